@@ -1,0 +1,1 @@
+//! What a `#[perf_test]` body records with.

@@ -1,0 +1,1 @@
+//! The `main` of a test crate, and what it shares with `chperf run`.

@@ -1,0 +1,14 @@
+//! What a run found, as plain data. Serialised, a [`Report`] is `report.json`.
+//!
+//! Stored reports must open in every later release: a new field takes `#[serde(default)]`.
+
+mod cause;
+mod query;
+mod run;
+mod seconds;
+mod test;
+
+pub use cause::*;
+pub use query::*;
+pub use run::*;
+pub use test::*;

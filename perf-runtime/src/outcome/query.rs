@@ -1,0 +1,199 @@
+//! What was measured for one query, and the verdict on it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cause, Failure, seconds};
+use crate::plan::{Query, Role, Sides};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct QueryOutcome {
+    pub index: usize,
+    pub name: Option<String>,
+    pub values: BTreeMap<String, String>,
+    /// As the tested side ran it.
+    pub text: String,
+    /// Only where it differs from `text`.
+    pub reference_text: Option<String>,
+    pub verdict: Verdict,
+    /// Tested over reference, less one: 0.1 is 10% slower.
+    pub change: Option<f64>,
+    pub interval: Option<[f64; 2]>,
+    pub method: Method,
+    /// Timed runs on each side.
+    pub runs: usize,
+    /// The threshold that applied, as a fraction.
+    pub threshold: f64,
+    pub evidence: Option<Evidence>,
+    /// The interval of the change in wall time of the runs alone, where CPU time decided.
+    pub wall_interval: Option<[f64; 2]>,
+    /// The classic rule's noise, `stat_threshold`, over the runs alone.
+    pub noise: Option<f64>,
+    /// Absent where there was no change to confirm.
+    pub confirmation: Option<Confirmation>,
+    pub sides: Sides<Measured>,
+    /// For a workload: throughput and each latency percentile.
+    pub metrics: Vec<Metric>,
+    /// For `partial`: why the reference has no samples.
+    pub partial_reason: Option<String>,
+    pub cause: Option<Cause>,
+    /// Any one makes the test red.
+    pub failures: Vec<Failure>,
+    pub warnings: Vec<String>,
+    /// From the prewarm to the last run, confirmation included.
+    #[serde(with = "seconds")]
+    pub elapsed: Duration,
+    /// The command that runs just this query again.
+    pub rerun: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Slower,
+    Faster,
+    Same,
+    Unsure,
+    /// Measured on the tested side alone.
+    Partial,
+    #[default]
+    Error,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    Duet,
+    #[default]
+    Paired,
+    Classic,
+    Workload,
+}
+
+/// Which clock decided the verdict, and why that one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    /// CPU time on a shared core.
+    CpuTime,
+    /// Wall time, because the method or the query allows nothing else.
+    WallTime,
+    /// Wall time, because the query spends part of it waiting.
+    Waiting,
+    /// Wall time, because the sides keep a different number of cores busy.
+    Parallelism,
+    /// Wall time, because it contradicts CPU time.
+    Disagreement,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Confirmation {
+    /// Seen again on restarted engines.
+    Confirmed,
+    /// Not seen again; the verdict is the second measurement's.
+    Cleared,
+    /// Seen again, but on a server that we cannot restart.
+    Unconfirmed,
+    /// Not measured again.
+    Skipped,
+}
+
+/// One side's numbers for one query.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measured {
+    /// The median wall time of the runs alone.
+    #[serde(with = "seconds::optional")]
+    pub time: Option<Duration>,
+    /// In the order they were taken.
+    pub samples: Vec<Sample>,
+    /// From one untimed run.
+    pub usage: Option<Usage>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sample {
+    pub kind: SampleKind,
+    /// The query id that was sent: `TEST.queryI.runN`.
+    pub id: String,
+    #[serde(with = "seconds")]
+    pub wall: Duration,
+    #[serde(with = "seconds::optional", skip_serializing_if = "Option::is_none")]
+    pub cpu: Option<Duration>,
+    #[serde(with = "seconds::optional", skip_serializing_if = "Option::is_none")]
+    pub server_time: Option<Duration>,
+    /// It hit the time limit, so its true time is longer.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub censored: bool,
+    /// Taken in the second measurement of a change.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub confirming: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SampleKind {
+    Prewarm,
+    /// With the other side idle.
+    #[default]
+    Alone,
+    /// On one core with the other side; only its CPU time means anything.
+    Duet,
+    /// With the profilers on.
+    Profile,
+}
+
+/// What one run of a query used. A figure that the side cannot give exactly is absent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    #[serde(with = "seconds::optional")]
+    pub server_time: Option<Duration>,
+    pub rows_read: Option<u64>,
+    pub bytes_read: Option<u64>,
+    pub peak_memory: Option<u64>,
+    /// ProfileEvents.
+    pub events: BTreeMap<String, u64>,
+}
+
+/// One of a workload's figures.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Metric {
+    /// `throughput`, `READ p99`.
+    pub name: String,
+    /// `ops/s`, `us`.
+    pub unit: String,
+    pub values: Sides<Option<f64>>,
+    pub verdict: Verdict,
+    /// Above zero is slower, for throughput too: it is the change in time per operation.
+    pub change: Option<f64>,
+    pub interval: Option<[f64; 2]>,
+    /// One value for each slice of the run.
+    pub slices: Sides<Vec<f64>>,
+}
+
+impl Verdict {
+    pub fn is_change(self) -> bool {
+        matches!(self, Verdict::Slower | Verdict::Faster)
+    }
+}
+
+impl QueryOutcome {
+    /// An outcome with nothing measured yet.
+    pub fn of(index: usize, query: &Query) -> QueryOutcome {
+        let text = query.text(Role::Tested);
+        QueryOutcome {
+            index,
+            name: query.name.clone(),
+            values: query.values.clone(),
+            reference_text: Some(query.text(Role::Reference)).filter(|other| *other != text),
+            text,
+            ..QueryOutcome::default()
+        }
+    }
+}

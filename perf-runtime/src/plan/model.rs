@@ -1,0 +1,150 @@
+//! A test after every substitution has been expanded.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use super::{Role, Sides};
+
+/// One statement as each side runs it, trimmed at both ends.
+pub type Statement = Sides<String>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plan {
+    pub name: String,
+    pub long: bool,
+    /// Every tag but `long`.
+    pub tags: Vec<String>,
+    pub attributes: Attributes,
+    pub requires: BTreeSet<Requirement>,
+    pub settings: BTreeMap<String, String>,
+    /// Values for ClickHouse's own `{name:Type}` parameters.
+    pub parameters: BTreeMap<String, String>,
+    pub failpoints: Vec<Failpoint>,
+    pub setup: Vec<Step>,
+    /// A query's position here is its index, which history is keyed by.
+    pub queries: Vec<Query>,
+    pub teardown: Vec<Step>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Attributes {
+    /// This test's threshold as a fraction, where that is above the run's.
+    pub max_ignored_relative_change: Option<f64>,
+    /// Replaces both the prewarm's and the timed runs' limit, for each statement.
+    pub max_query_time: Option<Duration>,
+    pub run_all_queries: bool,
+    pub profile_all_queries: bool,
+    pub keep_merges_running: bool,
+    /// `iceberg="0"`: the test does not want the Iceberg datasets attached.
+    pub without_iceberg: bool,
+}
+
+/// Something without which the test is skipped by name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Requirement {
+    S3,
+    S3ReadDataset,
+    S3PublicData,
+    S3Catalog,
+    ArrowFlight,
+    Keeper,
+    Table(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failpoint {
+    pub name: String,
+    /// Whether it is enabled before setup. Every failpoint is disabled after teardown.
+    pub enable: bool,
+}
+
+/// A statement of setup or teardown.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Step {
+    pub sql: Statement,
+    /// In this pull request the reference may fail the statement and drop out.
+    pub do_not_check_in_pr: Option<NonZeroU32>,
+    /// `file:line`, for messages.
+    pub origin: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Query {
+    pub body: Body,
+    /// Shared by all expansions of one template; `values` tells them apart.
+    pub name: Option<String>,
+    /// The substitutions that this expansion used.
+    pub values: BTreeMap<String, String>,
+    /// Keeps its index and is listed, but never runs.
+    pub disabled: bool,
+    /// Run before each run, untimed.
+    pub reset: Vec<Statement>,
+    pub expectations: Vec<Expectation>,
+    /// `file:line`, for messages.
+    pub origin: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    /// Statements that run in order and whose times are summed.
+    Sql(Vec<Statement>),
+    Shell(String),
+    /// A workload's properties on each side.
+    Workload(Sides<BTreeMap<String, String>>),
+}
+
+/// What must hold on the tested side for the query to be green.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Expectation {
+    SameResult,
+    /// Reference time over tested time is at least this.
+    Speedup(f64),
+    MaxTime(Duration),
+    MaxRowsRead(Limit),
+    /// In bytes.
+    MaxPeakMemory(Limit),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Limit {
+    Absolute(u64),
+    TimesReference(f64),
+}
+
+impl Query {
+    pub fn new(body: Body) -> Query {
+        Query {
+            body,
+            name: None,
+            values: BTreeMap::new(),
+            disabled: false,
+            reset: Vec::new(),
+            expectations: Vec::new(),
+            origin: None,
+        }
+    }
+
+    /// The query as one side runs it.
+    pub fn text(&self, role: Role) -> String {
+        match &self.body {
+            Body::Sql(statements) => statements.iter().map(|sql| &sql[role]).join(";\n"),
+            Body::Shell(script) => script.clone(),
+            Body::Workload(properties) => {
+                properties[role].iter().map(|(name, value)| format!("{name}={value}")).join("\n")
+            }
+        }
+    }
+
+    /// Whether a run may change what the next one finds.
+    pub fn writes(&self) -> bool {
+        match &self.body {
+            Body::Sql(statements) => {
+                statements.iter().flat_map(Sides::iter).any(|(_, sql)| super::sql::writes(sql))
+            }
+            Body::Shell(_) | Body::Workload(_) => true,
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Just enough of ClickHouse's lexical rules to tell code from strings and comments.
+
+use itertools::Itertools;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A keyword, a bare name or a number.
+    Word,
+    /// A name in backticks or double quotes.
+    QuotedName,
+    /// In single quotes, or a `$tag$…$tag$` heredoc.
+    String,
+    Comment,
+    /// A quote or a block comment that the text ends inside.
+    Unclosed,
+    /// Any other single character.
+    Symbol,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Token<'a> {
+    pub kind: Kind,
+    pub text: &'a str,
+    /// In bytes, from the start of the text.
+    pub offset: usize,
+}
+
+impl Token<'_> {
+    /// Whether this is the given keyword, in any case, or the given symbol.
+    pub fn is(&self, expected: &str) -> bool {
+        matches!(self.kind, Kind::Word | Kind::Symbol) && self.text.eq_ignore_ascii_case(expected)
+    }
+
+    pub fn is_any(&self, expected: &[&str]) -> bool {
+        expected.iter().any(|word| self.is(word))
+    }
+}
+
+/// Every token, comments included.
+pub fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
+    let mut rest = sql;
+    std::iter::from_fn(move || {
+        rest = rest.trim_start();
+        let offset = sql.len() - rest.len();
+        let (kind, length) = first_token(rest)?;
+        let (text, after) = rest.split_at(length);
+        rest = after;
+        Some(Token { kind, text, offset })
+    })
+}
+
+/// Every token but comments.
+pub fn code(sql: &str) -> impl Iterator<Item = Token<'_>> {
+    tokens(sql).filter(|token| token.kind != Kind::Comment)
+}
+
+/// The code outside any brackets.
+pub fn top_level(sql: &str) -> impl Iterator<Item = Token<'_>> {
+    let mut depth = 0_usize;
+    code(sql).filter(move |token| {
+        let outside = depth == 0;
+        if token.is_any(&["(", "["]) {
+            depth += 1;
+        } else if token.is_any(&[")", "]"]) {
+            depth = depth.saturating_sub(1);
+        }
+        outside && depth == 0
+    })
+}
+
+/// The statement's first word, in capitals.
+pub fn keyword(sql: &str) -> String {
+    let first = code(sql).find(|token| token.kind == Kind::Word);
+    first.map(|token| token.text.to_ascii_uppercase()).unwrap_or_default()
+}
+
+/// Whether the statement may change anything. One that is not known to only read counts as writing.
+pub fn writes(sql: &str) -> bool {
+    const READING: [&str; 8] =
+        ["SELECT", "WITH", "FROM", "EXPLAIN", "SHOW", "DESCRIBE", "DESC", "EXISTS"];
+    let keyword = keyword(sql);
+    !READING.contains(&keyword.as_str())
+        || (keyword != "EXPLAIN" && has_clause(sql, "INSERT", "INTO"))
+        || has_clause(sql, "INTO", "OUTFILE")
+}
+
+/// Whether the statement itself, rather than a subquery or a window, has an ORDER BY.
+pub fn orders(sql: &str) -> bool {
+    has_clause(sql, "ORDER", "BY")
+}
+
+/// The name in the statement's FORMAT clause.
+pub fn format_clause(sql: &str) -> Option<Token<'_>> {
+    let words: Vec<_> = top_level(sql).collect();
+    (0..words.len()).find_map(|at| {
+        let name =
+            words.get(at + 1).filter(|name| words[at].is("FORMAT") && name.kind == Kind::Word)?;
+        // A column may be called `format` too, but is then followed by more of the query.
+        let ends = words.get(at + 2).is_none_or(|next| next.is_any(&["SETTINGS", ";"]));
+        let adjacent = code(&sql[words[at].offset..]).nth(1)?.text == name.text;
+        let is_column = name.is_any(&["ASC", "DESC"]) || at > 0 && words[at - 1].is(".");
+        (ends && adjacent && !is_column).then_some(*name)
+    })
+}
+
+/// `text` as a string literal.
+pub fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
+}
+
+/// `name` as an identifier.
+pub fn identifier(name: &str) -> String {
+    format!("`{}`", name.replace('\\', "\\\\").replace('`', "\\`"))
+}
+
+fn has_clause(sql: &str, first: &str, second: &str) -> bool {
+    top_level(sql).tuple_windows().any(|(a, b)| a.is(first) && b.is(second))
+}
+
+fn first_token(text: &str) -> Option<(Kind, usize)> {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let closed = |kind, end: Option<usize>| end.map_or((Kind::Unclosed, text.len()), |n| (kind, n));
+    Some(match text.chars().next()? {
+        '\'' => closed(Kind::String, quoted_length(text)),
+        '"' | '`' => closed(Kind::QuotedName, quoted_length(text)),
+        _ if text.starts_with("/*") => closed(Kind::Comment, block_comment_length(text)),
+        _ if ["--", "#", "//"].iter().any(|start| text.starts_with(start)) => {
+            (Kind::Comment, text.find('\n').unwrap_or(text.len()))
+        }
+        '$' => heredoc_length(text).map_or((Kind::Symbol, 1), |length| (Kind::String, length)),
+        c if is_word(c) => {
+            (Kind::Word, text.find(|c| !is_word(c) && c != '$').unwrap_or(text.len()))
+        }
+        c => (Kind::Symbol, c.len_utf8()),
+    })
+}
+
+fn quoted_length(text: &str) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let quote = bytes[0];
+    let mut at = 1;
+    loop {
+        match *bytes.get(at)? {
+            b'\\' => at += 2,
+            byte if byte == quote && bytes.get(at + 1) == Some(&quote) => at += 2,
+            byte if byte == quote => return Some(at + 1),
+            _ => at += 1,
+        }
+    }
+}
+
+/// Block comments nest.
+fn block_comment_length(text: &str) -> Option<usize> {
+    let (mut at, mut depth) = (2, 1);
+    while depth > 0 {
+        match text.as_bytes().get(at..at + 2)? {
+            b"/*" => (at, depth) = (at + 2, depth + 1),
+            b"*/" => (at, depth) = (at + 2, depth - 1),
+            _ => at += 1,
+        }
+    }
+    Some(at)
+}
+
+fn heredoc_length(text: &str) -> Option<usize> {
+    let tag_end = 1 + text[1..].find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?;
+    let tag = text.get(..=tag_end).filter(|tag| tag.ends_with('$'))?;
+    Some(text[tag.len()..].find(tag)? + 2 * tag.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn strings_and_comments_hide_what_they_hold() {
+        let sql = "a 'b;''\\'' /* c /* d */ ; */ $x$ ; $x$ `e;` -- ;\n; 'f";
+        let kinds: Vec<_> = tokens(sql).map(|token| token.kind).collect();
+        use Kind::*;
+        assert_eq!(kinds, [Word, String, Comment, String, QuotedName, Comment, Symbol, Unclosed]);
+    }
+
+    #[test]
+    fn only_statements_known_to_read_do_not_write() {
+        for sql in ["/* x */ select 'INSERT INTO'", "(SELECT 1)", "EXPLAIN INSERT INTO t SELECT 1"]
+        {
+            assert!(!writes(sql), "{sql}");
+        }
+        for sql in ["optimize table t", "WITH 1 AS x INSERT INTO t SELECT x", "UNDROP TABLE t"] {
+            assert!(writes(sql), "{sql}");
+        }
+    }
+
+    #[test]
+    fn only_the_outer_query_orders() {
+        assert!(orders("SELECT 1 order by 1"));
+        assert!(!orders("SELECT sum(x) OVER (ORDER BY x) FROM (SELECT 1 x ORDER BY x)"));
+    }
+
+    #[test]
+    fn a_format_clause_is_told_from_a_column_or_a_function() {
+        let name = |sql| format_clause(sql).map(|token| token.text);
+        assert_eq!(name("SELECT 1 FORMAT Null SETTINGS a = 1"), Some("Null"));
+        assert_eq!(name("SELECT format FROM t format TSV;"), Some("TSV"));
+        assert_eq!(name("SELECT format('{}', 1) x"), None);
+        assert_eq!(name("SELECT format FROM t ORDER BY format DESC"), None);
+    }
+}

@@ -1,0 +1,1 @@
+//! Verdict rules, as pure functions of samples.

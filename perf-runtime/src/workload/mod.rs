@@ -1,0 +1,1 @@
+//! YCSB-style workloads.
