@@ -1,1 +1,34 @@
-fn main() {}
+//! The `chperf` binary: what needs no Rust.
+
+mod commands;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Compares two ClickHouse builds, servers or schemas, and says for each query: slower, faster,
+/// same or unsure.
+#[derive(Parser)]
+#[command(name = "chperf", version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  chperf run queries.sql --reference embedded:26.5 --tested embedded:26.7
+  chperf run tests/performance --batch 1/4
+  chperf plan joins.xml";
+
+#[derive(Subcommand)]
+enum Command {
+    Completions(commands::completions::Args),
+}
+
+fn main() -> ExitCode {
+    perf_runtime::internal::side::serve_if_engine();
+    match Cli::parse().command {
+        Command::Completions(args) => commands::completions::run(args),
+    }
+}

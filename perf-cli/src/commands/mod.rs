@@ -1,0 +1,3 @@
+//! One file a subcommand, each with its `Args` and its `run`.
+
+pub mod completions;
