@@ -1,8 +1,16 @@
 //! What to run, as plain data. Every way of declaring a test ends in a [`Plan`].
 
+pub mod expand;
+mod json;
 mod model;
+mod problem;
+pub mod query_file;
+pub mod settings_file;
 mod sides;
 pub mod sql;
+pub mod text;
+mod validate;
 
 pub use model::*;
+pub use problem::{Problem, Problems};
 pub use sides::{Role, Sides};

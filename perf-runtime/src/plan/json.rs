@@ -1,0 +1,163 @@
+//! Plan JSON: all of a plan but its origins, so that equal JSON means an equal test.
+//!
+//! The six fields that every plan has come first. The others appear only where they say something.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::{Body, Expectation, Limit, Plan, Query, Requirement, Role, Statement, Step};
+
+type Fields = Map<String, Value>;
+
+#[derive(Serialize)]
+struct PlanJson<'a> {
+    name: &'a str,
+    long: bool,
+    settings: &'a BTreeMap<String, String>,
+    setup: Vec<&'a str>,
+    queries: Vec<Fields>,
+    teardown: Vec<&'a str>,
+    #[serde(flatten)]
+    rest: Fields,
+}
+
+impl Plan {
+    /// One line. Statements are the tested side's; `reference_…` fields have the other side's
+    /// where they differ.
+    pub fn to_json(&self) -> String {
+        let attributes = &self.attributes;
+        let failpoints = self.failpoints.iter().map(
+            |failpoint| json!({"name": failpoint.name, "action": if failpoint.enable { "enable" } else { "disable" }}),
+        );
+        let pull_requests =
+            self.setup.iter().enumerate().filter_map(|(index, step)| {
+                Some((index.to_string(), json!(step.do_not_check_in_pr?)))
+            });
+        let rest = informative([
+            ("tags", json!(self.tags)),
+            ("requires", self.requires.iter().map(requirement).collect()),
+            ("parameters", json!(self.parameters)),
+            ("failpoints", failpoints.collect()),
+            ("max_ignored_relative_change", json!(attributes.max_ignored_relative_change)),
+            ("max_query_seconds", json!(attributes.max_query_time.map(|time| time.as_secs_f64()))),
+            ("run_all_queries", json!(attributes.run_all_queries)),
+            ("profile_all_queries", json!(attributes.profile_all_queries)),
+            ("keep_merges_running", json!(attributes.keep_merges_running)),
+            ("without_iceberg", json!(attributes.without_iceberg)),
+            ("do_not_check_in_pr", pull_requests.collect()),
+            ("reference_setup", reference_if_different(statements(&self.setup))),
+            ("reference_teardown", reference_if_different(statements(&self.teardown))),
+        ]);
+        let plan = PlanJson {
+            name: &self.name,
+            long: self.long,
+            settings: &self.settings,
+            setup: texts(statements(&self.setup), Role::Tested),
+            queries: self.queries.iter().map(query).collect(),
+            teardown: texts(statements(&self.teardown), Role::Tested),
+            rest,
+        };
+        serde_json::to_string(&plan).expect("every key is a string")
+    }
+}
+
+fn query(query: &Query) -> Fields {
+    let (kind, tested, reference) = match &query.body {
+        Body::Sql(sql) => {
+            ("sql", json!(texts(sql.iter(), Role::Tested)), reference_if_different(sql.iter()))
+        }
+        Body::Shell(script) => ("shell", json!(script), Value::Null),
+        Body::Workload(sides) => {
+            let reference = (sides.reference != sides.tested).then_some(&sides.reference);
+            ("workload", json!(sides.tested), json!(reference))
+        }
+    };
+    let mut fields = informative([
+        (&format!("reference_{kind}"), reference),
+        ("name", json!(query.name)),
+        ("values", json!(query.values)),
+        ("disabled", json!(query.disabled)),
+        ("reset", json!(texts(query.reset.iter(), Role::Tested))),
+        ("reference_reset", reference_if_different(query.reset.iter())),
+        ("expect", query.expectations.iter().map(expectation).collect()),
+    ]);
+    fields.insert(kind.to_owned(), tested);
+    fields
+}
+
+fn expectation(expectation: &Expectation) -> Value {
+    let limit = |limit| match limit {
+        Limit::Absolute(amount) => json!(amount),
+        Limit::TimesReference(factor) => json!({"times_reference": factor}),
+    };
+    match *expectation {
+        Expectation::SameResult => json!({"same_result": true}),
+        Expectation::Speedup(factor) => json!({"speedup": factor}),
+        Expectation::MaxTime(time) => json!({"max_seconds": time.as_secs_f64()}),
+        Expectation::MaxRowsRead(rows) => json!({"max_rows_read": limit(rows)}),
+        Expectation::MaxPeakMemory(bytes) => json!({"max_peak_memory": limit(bytes)}),
+    }
+}
+
+fn requirement(requirement: &Requirement) -> Value {
+    match requirement {
+        Requirement::S3 => json!("s3"),
+        Requirement::S3ReadDataset => json!("s3_read_dataset"),
+        Requirement::S3PublicData => json!("s3_public_data"),
+        Requirement::S3Catalog => json!("s3_catalog"),
+        Requirement::ArrowFlight => json!("arrow_flight"),
+        Requirement::Keeper => json!("keeper"),
+        Requirement::Table(name) => json!({"table": name}),
+    }
+}
+
+fn statements(steps: &[Step]) -> impl Iterator<Item = &Statement> + Clone {
+    steps.iter().map(|step| &step.sql)
+}
+
+fn texts<'a>(statements: impl Iterator<Item = &'a Statement>, role: Role) -> Vec<&'a str> {
+    statements.map(|sql| sql[role].as_str()).collect()
+}
+
+fn reference_if_different<'a>(statements: impl Iterator<Item = &'a Statement> + Clone) -> Value {
+    let differs = statements.clone().any(|sql| sql.reference != sql.tested);
+    json!(differs.then(|| texts(statements, Role::Reference)))
+}
+
+/// The fields that are not null, false or empty.
+fn informative<const N: usize>(fields: [(&str, Value); N]) -> Fields {
+    let blanks = [Value::Null, json!(false), json!([]), json!({})];
+    let kept = fields.into_iter().filter(|(_, value)| !blanks.contains(value));
+    kept.map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Sides;
+
+    fn plan(reference: &str) -> Plan {
+        let sql = Sides { reference: reference.to_owned(), tested: "SELECT\n1".to_owned() };
+        Plan {
+            name: "t".into(),
+            queries: vec![Query::new(Body::Sql(vec![sql]))],
+            ..Plan::default()
+        }
+    }
+
+    #[test]
+    fn a_plain_plan_has_only_the_fixed_fields() {
+        assert_eq!(
+            plan("SELECT\n1").to_json(),
+            r#"{"name":"t","long":false,"settings":{},"setup":[],"queries":[{"sql":["SELECT\n1"]}],"teardown":[]}"#
+        );
+    }
+
+    #[test]
+    fn the_reference_is_added_where_it_differs() {
+        let json = plan("SELECT 2").to_json();
+        assert!(json.contains(r#"{"reference_sql":["SELECT 2"],"sql":["SELECT\n1"]}"#), "{json}");
+    }
+}

@@ -1,0 +1,64 @@
+//! Text as users save it.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::Problem;
+
+/// The largest file that is read.
+pub const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// A user's UTF-8 file, [`normalized`].
+pub fn read(path: &Path) -> Result<String, Problem> {
+    let problem = |message: String| Problem::at(path.display(), message);
+    let unreadable = |error: io::Error| problem(format!("cannot read the file: {error}"));
+    let mut bytes = Vec::new();
+    let file = File::open(path).map_err(unreadable)?;
+    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        let limit = MAX_FILE_BYTES >> 20;
+        return Err(problem(format!("the file is larger than {limit} MiB; split it")));
+    }
+    str::from_utf8(&bytes).map(normalized).map_err(|error| {
+        let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+        let origin = format!("{}:{line}", path.display());
+        Problem::at(origin, "the file is not UTF-8; save it with that encoding")
+    })
+}
+
+/// Without a byte-order mark, and with every line ending in `\n`.
+pub fn normalized(text: &str) -> String {
+    text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Without white space at either end, by Python's definition, which the XML format inherits.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(is_space)
+}
+
+pub(super) fn is_space(c: char) -> bool {
+    c.is_whitespace() || ('\x1c'..='\x1f').contains(&c)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_bytes(bytes: &[u8]) -> Result<String, Problem> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        read(file.path())
+    }
+
+    #[test]
+    fn a_byte_order_mark_and_line_endings_change_nothing() {
+        assert_eq!(read_bytes("\u{feff}a\r\nb\rc\n".as_bytes()).unwrap(), "a\nb\nc\n");
+    }
+
+    #[test]
+    fn another_encoding_is_named_with_its_line() {
+        let message = read_bytes(b"a\ncaf\xe9").unwrap_err().to_string();
+        assert!(message.ends_with(":2: the file is not UTF-8; save it with that encoding"));
+    }
+}
