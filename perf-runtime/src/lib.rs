@@ -11,11 +11,30 @@ mod side;
 mod stats;
 pub mod workload;
 
+pub use dsl::{IntoSql, Properties, Query, Setup, Sql, Subst, Test};
+pub use perf_macros::perf_test;
 pub use plan::Sides;
+
+/// Everything that a file of tests needs: `use perf_runtime::prelude::*;`.
+pub mod prelude {
+    pub use crate::{Properties, Sides, Sql, Subst, Test, perf_test, sql, sql_file};
+}
+
+/// What our macros expand to.
+#[doc(hidden)]
+pub mod __private {
+    pub use inventory::submit;
+
+    pub use crate::dsl::{Entry, Header};
+    pub use crate::plan::{Attributes, Requirement};
+}
 
 /// What `chperf`, `xml-import` and this project's own checks share. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub mod dsl {
+        pub use crate::dsl::{Declared, declared};
+    }
     pub mod measure {
         pub use crate::measure::*;
     }

@@ -4,6 +4,7 @@ pub mod expand;
 mod json;
 mod model;
 mod problem;
+pub mod properties_file;
 pub mod query_file;
 pub mod settings_file;
 mod sides;

@@ -1,0 +1,137 @@
+//! From what a body recorded to a plan.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::num::NonZeroU32;
+
+use super::query::Source;
+use super::template::{self, Choice, Template};
+use super::{Properties, Query, Setup, Test, marker};
+use crate::plan::{self, Body, Plan, Problem, Problems, Sides, Statement, Step};
+use crate::plan::{properties_file, query_file, text};
+
+/// An error is a message for the test's author.
+type Fallible<T> = Result<T, Box<dyn Error>>;
+
+pub fn plan(test: Test) -> Result<Plan, Problems> {
+    let Test { mut plan, setup, queries, teardown, mut problems, .. } = test;
+    let mut note = |origin: &str, result: Fallible<()>| {
+        problems.extend(result.err().map(|error| Problem::at(origin, error)));
+    };
+    for step in &setup {
+        note(&step.statement.origin, add_setup(&mut plan, step));
+    }
+    for step in &teardown {
+        note(&step.origin, add_steps(&mut plan.teardown, &step.sql, &step.origin, None));
+    }
+    // Last, because what a query file adds to setup and teardown goes to their ends.
+    for query in &queries {
+        note(&query.origin, add_queries(&mut plan, query));
+    }
+    Problems::check(problems)?;
+    plan.validate()?;
+    Ok(plan)
+}
+
+fn add_setup(plan: &mut Plan, Setup { statement, do_not_check_in_pr }: &Setup) -> Fallible<()> {
+    let positive = |number| NonZeroU32::new(number).ok_or("a pull request's number is above zero");
+    let pull_request = do_not_check_in_pr.map(positive).transpose()?;
+    add_steps(&mut plan.setup, &statement.sql, &statement.origin, pull_request)
+}
+
+fn add_steps(
+    steps: &mut Vec<Step>,
+    sql: &str,
+    origin: &str,
+    do_not_check_in_pr: Option<NonZeroU32>,
+) -> Fallible<()> {
+    let step = |(sql, _)| Step { sql, do_not_check_in_pr, origin: Some(origin.to_owned()) };
+    steps.extend(expand(sql)?.into_iter().map(step));
+    Ok(())
+}
+
+fn add_queries(plan: &mut Plan, query: &Query) -> Fallible<()> {
+    if query.name.as_deref().is_some_and(marker::is_in) {
+        return Err(
+            "a query's name cannot hold a `Subst` or `Sides`; reports add the values to it".into(),
+        );
+    }
+    let bodies = match &query.source {
+        Source::Sql(sql) => groups(&[sql])?,
+        Source::File(sql) => {
+            let file = query_file::split(sql);
+            if !query.disabled {
+                for sql in file.setup {
+                    add_steps(&mut plan.setup, sql, &query.origin, None)?;
+                }
+                for sql in file.teardown {
+                    add_steps(&mut plan.teardown, sql, &query.origin, None)?;
+                }
+            }
+            groups(&file.timed)?
+        }
+        Source::Shell(script) if marker::is_in(script) => {
+            return Err(
+                "a shell script cannot hold a `Subst` or `Sides`; call `t.shell` in a loop".into(),
+            );
+        }
+        Source::Shell(script) => {
+            vec![(Body::Shell(text::trim(script).to_owned()), Choice::default())]
+        }
+        Source::Workload(properties) => workloads(properties)?,
+    };
+    let reset =
+        query.reset.iter().map(|sql| Template::parse(sql)).collect::<Result<Vec<_>, _>>()?;
+    for (body, choice) in bodies {
+        plan.queries.push(plan::Query {
+            body,
+            name: query.name.clone(),
+            values: choice.values(),
+            disabled: query.disabled,
+            reset: reset.iter().map(|sql| sql.render(&choice)).collect::<Result<_, _>>()?,
+            expectations: query.expectations.clone(),
+            origin: Some(query.origin.clone()),
+        });
+    }
+    Ok(())
+}
+
+fn expand(sql: &str) -> Result<Vec<(Statement, Choice)>, template::Error> {
+    let template = Template::parse(sql)?;
+    let choices = template::choices([&template])?;
+    choices.into_iter().map(|choice| Ok((template.render(&choice)?, choice))).collect()
+}
+
+/// Statements that are timed together.
+fn groups(statements: &[&str]) -> Fallible<Vec<(Body, Choice)>> {
+    let expansions = statements.iter().map(|sql| expand(sql)).collect::<Result<_, _>>()?;
+    let body = |group: Vec<(Statement, Choice)>| {
+        let (statements, choices): (Vec<_>, Vec<_>) = group.into_iter().unzip();
+        (Body::Sql(statements), choices.into_iter().fold(Choice::default(), Choice::or))
+    };
+    Ok(query_file::zip(expansions).into_iter().map(body).collect())
+}
+
+fn workloads(properties: &Properties) -> Fallible<Vec<(Body, Choice)>> {
+    let mut texts = properties_file::parse(&properties.file_text)?;
+    texts.extend(properties.overrides.clone());
+    let mut templates = BTreeMap::new();
+    for (name, text) in texts {
+        if marker::is_in(&name) {
+            return Err(
+                "a property's name cannot hold a `Subst` or `Sides`; only its value can".into()
+            );
+        }
+        templates.insert(name, Template::parse(&text)?);
+    }
+    let workload = |choice| {
+        let mut sides = Sides::<BTreeMap<_, _>>::default();
+        for (name, template) in &templates {
+            for (role, value) in template.render(&choice)?.iter() {
+                sides[role].insert(name.clone(), value.clone());
+            }
+        }
+        Ok((Body::Workload(sides), choice))
+    };
+    template::choices(templates.values())?.into_iter().map(workload).collect()
+}

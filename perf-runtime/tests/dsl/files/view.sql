@@ -1,0 +1,3 @@
+CREATE VIEW v AS SELECT '{{}}';
+SELECT {type} FROM v LIMIT {limit};
+DROP VIEW v;
