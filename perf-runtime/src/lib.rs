@@ -50,6 +50,9 @@ pub mod internal {
     pub mod runner {
         pub use crate::runner::*;
     }
+    pub mod stats {
+        pub use crate::stats::*;
+    }
     pub mod side {
         pub use crate::side::*;
     }

@@ -125,6 +125,9 @@ pub struct Sample {
     pub wall: Duration,
     #[serde(with = "seconds::optional", skip_serializing_if = "Option::is_none")]
     pub cpu: Option<Duration>,
+    /// The part of `wall` that went to waiting for a core that other work held.
+    #[serde(with = "seconds::optional", skip_serializing_if = "Option::is_none")]
+    pub queued: Option<Duration>,
     #[serde(with = "seconds::optional", skip_serializing_if = "Option::is_none")]
     pub server_time: Option<Duration>,
     /// It hit the time limit, so its true time is longer.

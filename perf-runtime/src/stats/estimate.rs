@@ -1,0 +1,75 @@
+//! The centre of some log ratios, and how far off it may be.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+/// Two processes of one build differ a little for as long as they live, by their memory layout.
+/// No number of runs averages that away, so it is part of every standard error.
+const PROCESS_BIAS: f64 = 0.007;
+
+/// A trimmed mean, with Tukey and McLaughlin's standard error.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    pub centre: f64,
+    pub standard_error: f64,
+    spread: StudentsT,
+}
+
+impl Estimate {
+    /// `None` for fewer than two values.
+    pub fn of(values: &[f64]) -> Option<Estimate> {
+        let count = values.len();
+        if count < 2 {
+            return None;
+        }
+        let mut sorted = values.to_vec();
+        sorted.sort_by(f64::total_cmp);
+        // Towards a fifth from each end; few values have none to spare.
+        let cut = count.saturating_sub(3) / 5;
+        let kept = &sorted[cut..count - cut];
+        let size = kept.len() as f64;
+
+        let winsorised = || sorted.iter().map(|value| value.clamp(kept[0], kept[kept.len() - 1]));
+        let mean = winsorised().sum::<f64>() / count as f64;
+        let squares: f64 = winsorised().map(|value| (value - mean).powi(2)).sum();
+        let sampling = squares / (size * (size - 1.0));
+        let variance = sampling + PROCESS_BIAS.powi(2);
+        // Satterthwaite's degrees of freedom, the bias being known.
+        let freedom = ((size - 1.0) * (variance / sampling).powi(2)).min(1000.0);
+
+        Some(Estimate {
+            centre: kept.iter().sum::<f64>() / size,
+            standard_error: variance.sqrt(),
+            spread: StudentsT::new(0.0, 1.0, freedom).ok()?,
+        })
+    }
+
+    /// The chance of a centre this far from `value`, either way, if `value` were the truth.
+    pub fn p_value(&self, value: f64) -> f64 {
+        2.0 * self.spread.sf((self.centre - value).abs() / self.standard_error)
+    }
+
+    /// The 95% interval.
+    pub fn interval(&self) -> [f64; 2] {
+        let reach = self.spread.inverse_cdf(0.975) * self.standard_error;
+        [self.centre - reach, self.centre + reach]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn few_values_get_students_interval() {
+        // Mean 3, standard error 1/√2, and t = 2.776 for four degrees of freedom.
+        let [low, high] = Estimate::of(&[1.0, 2.0, 3.0, 4.0, 5.0]).unwrap().interval();
+        assert!((low - 1.037).abs() < 0.001 && (high - 4.963).abs() < 0.001, "{low} {high}");
+    }
+
+    #[test]
+    fn one_stall_in_eight_runs_moves_nothing() {
+        let estimate = Estimate::of(&[0.1, 0.1, 0.1, 4.0, 0.1, 0.1, 0.1, 0.1]).unwrap();
+        assert!((estimate.centre - 0.1).abs() < 1e-9);
+        assert!((estimate.standard_error - PROCESS_BIAS).abs() < 1e-9);
+    }
+}

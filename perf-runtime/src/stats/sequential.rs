@@ -1,0 +1,106 @@
+//! A test that may be looked at after every round.
+
+use super::Estimate;
+use crate::outcome::Verdict;
+
+/// Fewer rounds can all fall on one hump of a two-humped distribution.
+const ROUNDS_FOR_A_CHANGE: usize = 6;
+const ROUNDS_FOR_SAME: usize = 4;
+
+/// Which measurement of a query this is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    First,
+    Confirming,
+}
+
+impl Stage {
+    /// The chance, over all looks, that this stage calls an unchanged query changed.
+    pub fn false_alarm_rate(self) -> f64 {
+        match self {
+            Stage::First => 0.01,
+            Stage::Confirming => 0.002,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// Tested over reference, less one.
+    pub change: Option<f64>,
+    /// At 95%.
+    pub interval: Option<[f64; 2]>,
+}
+
+/// Judges rounds in which the sides take turns to go first.
+#[derive(Clone, Copy, Debug)]
+pub struct Sequential {
+    threshold: f64,
+    false_alarm_rate: f64,
+}
+
+impl Sequential {
+    pub fn new(threshold: f64, stage: Stage) -> Sequential {
+        Sequential { threshold, false_alarm_rate: stage.false_alarm_rate() }
+    }
+
+    /// For one of several tests, any of which can raise the alarm.
+    pub fn one_of(self, tests: usize) -> Sequential {
+        Sequential { false_alarm_rate: self.false_alarm_rate / tests as f64, ..self }
+    }
+
+    /// Takes `ln(tested / reference)` for each round so far.
+    pub fn judge(&self, log_ratios: &[f64]) -> Judgement {
+        // An odd last round has nothing to cancel the effect of going first, so it waits.
+        let rounds = if log_ratios.len() > 3 { log_ratios.len() / 2 * 2 } else { log_ratios.len() };
+        let Some(estimate) = Estimate::of(&log_ratios[..rounds]) else {
+            let change = log_ratios.first().map(|ratio| ratio.exp_m1());
+            return Judgement { verdict: Verdict::Unsure, change, interval: None };
+        };
+        let change = estimate.centre.exp_m1();
+        let [low, high] = estimate.interval().map(f64::exp_m1);
+        let significant =
+            rounds >= ROUNDS_FOR_A_CHANGE && estimate.p_value(0.0) < self.allowance(rounds);
+        let verdict = if significant && change > self.threshold {
+            Verdict::Slower
+        } else if significant && change < -self.threshold {
+            Verdict::Faster
+        } else if rounds >= ROUNDS_FOR_SAME && -self.threshold <= low && high <= self.threshold {
+            Verdict::Same
+        } else {
+            Verdict::Unsure
+        };
+        Judgement { verdict, change: Some(change), interval: Some([low, high]) }
+    }
+
+    /// This look's share of the false alarm rate. The shares of all looks sum to one.
+    fn allowance(&self, rounds: usize) -> f64 {
+        let (look, first) = ((rounds / 2) as f64, (ROUNDS_FOR_A_CHANGE / 2) as f64);
+        self.false_alarm_rate * first / (look * (look + 1.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_looks_together_spend_the_stated_rate() {
+        let test = Sequential::new(0.05, Stage::First);
+        let spent: f64 = (ROUNDS_FOR_A_CHANGE..20_000).step_by(2).map(|n| test.allowance(n)).sum();
+        assert!((0.00999..=0.01).contains(&spent), "{spent}");
+    }
+
+    #[test]
+    fn a_verdict_needs_significance_and_a_size() {
+        let verdict = |ratios: &[f64]| Sequential::new(0.05, Stage::First).judge(ratios).verdict;
+        assert_eq!(verdict(&[0.2; 6]), Verdict::Slower);
+        assert_eq!(verdict(&[-0.2; 6]), Verdict::Faster);
+        assert_eq!(verdict(&[0.03; 6]), Verdict::Same);
+        assert_eq!(verdict(&[0.045; 6]), Verdict::Unsure);
+        assert_eq!(verdict(&[0.9, -0.5, 0.9, -0.5, 0.9, -0.5]), Verdict::Unsure);
+        assert_eq!(verdict(&[0.2; 5]), Verdict::Unsure);
+        assert_eq!(verdict(&[]), Verdict::Unsure);
+    }
+}
