@@ -1,10 +1,12 @@
 //! The `chperf` binary: what needs no Rust.
 
 mod commands;
+mod inputs;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use perf_runtime::internal::harness::parse_or_exit;
 
 /// Compares two ClickHouse builds, servers or schemas, and says for each query: slower, faster,
 /// same or unsure.
@@ -23,12 +25,16 @@ Examples:
 
 #[derive(Subcommand)]
 enum Command {
+    Run(commands::run::Args),
+    Plan(commands::plan::Args),
     Completions(commands::completions::Args),
 }
 
 fn main() -> ExitCode {
     perf_runtime::internal::side::serve_if_engine();
-    match Cli::parse().command {
+    match parse_or_exit(Cli::try_parse()).command {
+        Command::Run(args) => commands::run::run(args),
+        Command::Plan(args) => commands::plan::run(args),
         Command::Completions(args) => commands::completions::run(args),
     }
 }

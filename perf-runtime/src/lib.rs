@@ -35,6 +35,9 @@ pub mod internal {
     pub mod dsl {
         pub use crate::dsl::{Declared, declared};
     }
+    pub mod harness {
+        pub use crate::harness::*;
+    }
     pub mod measure {
         pub use crate::measure::*;
     }

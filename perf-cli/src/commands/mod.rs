@@ -1,3 +1,5 @@
 //! One file a subcommand, each with its `Args` and its `run`.
 
 pub mod completions;
+pub mod plan;
+pub mod run;

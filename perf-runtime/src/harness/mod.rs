@@ -1,1 +1,27 @@
 //! The `main` of a test crate, and what it shares with `chperf run`.
+
+mod batch;
+mod conditions;
+mod files;
+mod invocation;
+mod libtest;
+mod listing;
+mod lock;
+mod messages;
+mod options;
+mod parts;
+mod progress;
+mod project;
+mod record;
+mod rerun;
+mod schedule;
+mod suite;
+
+pub use files::run_files;
+pub use libtest::{Target, test_main};
+pub use listing::Listing;
+pub use lock::Lock;
+pub use messages::{BadInput, parse_or_exit, warn};
+pub use options::{Flags, Options, with_password};
+pub use schedule::Extent;
+pub use suite::exit_code;

@@ -1,0 +1,57 @@
+//! Runs tests that were read from files: all of `chperf run` but the reading.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::invocation::Invocation;
+use super::messages::{BadInput, print, warn};
+use super::options::Options;
+use super::schedule::{Extent, schedule};
+use super::suite::{Front, Suite, exit_code};
+use crate::outcome::TestOutcome;
+use crate::plan::Plan;
+use crate::report;
+
+/// The file of each test, by the test's name.
+struct Files(BTreeMap<String, PathBuf>);
+
+pub fn run_files(
+    tests: Vec<(PathBuf, Plan)>,
+    extent: Extent,
+    options: &Options,
+) -> Result<ExitCode, BadInput> {
+    let mut files = Files(BTreeMap::new());
+    for (path, plan) in &tests {
+        if let Some(other) = files.0.insert(plan.name.clone(), path.clone()) {
+            let (name, other, path) = (&plan.name, other.display(), path.display());
+            let why = format!("{other} and {path} would both be the test `{name}`; rename one");
+            return Err(BadInput::new(why));
+        }
+    }
+    let plans =
+        tests.into_iter().map(|(_, plan)| options.selection.with_parameters(plan)).collect();
+    let turns = schedule(plans, &options.selection, extent)?;
+    if let Some(listing) = options.output.listing() {
+        return Ok(listing.print(turns.iter().map(|turn| &turn.test)));
+    }
+    if let Some(share) = options.selection.share()?.label().filter(|_| turns.is_empty()) {
+        warn(format_args!("none of these tests belongs to {share}"));
+    }
+    let suite = Suite { options, turns: &turns, invocation: Invocation::Alone };
+    let report = suite.run(&mut files)?;
+    suite.summarize(&report);
+    Ok(exit_code(&report))
+}
+
+impl Front for Files {
+    fn select(&self, test: &str) -> Vec<String> {
+        let path = self.0[test].display().to_string();
+        let path = if path.starts_with('-') { format!("./{path}") } else { path };
+        vec!["chperf".into(), "run".into(), path]
+    }
+
+    fn show(&mut self, test: &TestOutcome) {
+        print(format_args!("{}\n\n", report::terminal_test(test).trim_end()));
+    }
+}

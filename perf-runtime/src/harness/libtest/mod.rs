@@ -1,0 +1,171 @@
+//! The `main` of a test crate, under `cargo test` and `cargo nextest`.
+
+mod args;
+mod output;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+use itertools::Itertools;
+
+use super::invocation::Invocation;
+use super::listing::print_lines;
+use super::messages::{BadInput, parse_or_exit};
+use super::options::Options;
+use super::schedule::{Extent, LeftOut, Schedulable, Turn, schedule};
+use super::suite::Suite;
+use crate::dsl::{Declared, declared};
+use crate::outcome::Report;
+use crate::plan::{Plan, Problems};
+use args::{Args, Format};
+use output::Output;
+
+/// libtest's exit code for failed tests.
+const FAILED: u8 = 101;
+
+/// Makes this crate's [`#[perf_test]`](crate::perf_test) functions run under `cargo test` and
+/// `cargo nextest`.
+///
+/// Put it once in `src/lib.rs`, and switch Rust's own harness off in `Cargo.toml`:
+///
+/// ```toml
+/// [lib]
+/// harness = false
+/// ```
+///
+/// ```no_run
+/// perf_runtime::main!();
+/// ```
+///
+/// Tests are found in every module of the crate. Rust links another crate only if something names
+/// it, so list each one whose tests should run too: `perf_runtime::main!(shared_tests);`.
+#[macro_export]
+macro_rules! main {
+    ($($helper:ident),* $(,)?) => {
+        $(use $helper as _;)*
+
+        /// Runs this crate's performance tests.
+        #[doc(hidden)]
+        pub fn main() -> ::std::process::ExitCode {
+            $crate::internal::harness::test_main($crate::internal::harness::Target {
+                package: ::std::option_env!("CARGO_PKG_NAME"),
+                file: ::std::file!(),
+                is_integration_test: ::std::option_env!("CARGO_TARGET_TMPDIR").is_some(),
+            })
+        }
+    };
+}
+
+/// The cargo target that `main!` was expanded in.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub package: Option<&'static str>,
+    pub file: &'static str,
+    pub is_integration_test: bool,
+}
+
+impl Target {
+    /// Names the target, because cargo hands the options to every test binary that it runs.
+    fn command(&self, test: &str) -> Vec<String> {
+        let file = Path::new(self.file);
+        let named = if file.ends_with("main.rs") { file.parent().unwrap_or(file) } else { file };
+        let stem = named.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
+        let mut words = vec!["cargo", "test"];
+        words.extend(self.package.into_iter().flat_map(|package| ["-p", package]));
+        words.extend(if self.is_integration_test { vec!["--test", stem] } else { vec!["--lib"] });
+        words.extend(["--", test, "--exact"]);
+        words.into_iter().map_into().collect()
+    }
+}
+
+impl Schedulable for Declared {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn is_long(&self) -> bool {
+        self.long
+    }
+}
+
+pub fn test_main(target: Target) -> ExitCode {
+    crate::side::serve_if_engine();
+    let args = parse_or_exit(Args::try_parse());
+    match args.color {
+        clap::ColorChoice::Auto => {}
+        clap::ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+        clap::ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+    }
+    run(target, &args).unwrap_or_else(|bad| bad.exit())
+}
+
+fn run(target: Target, args: &Args) -> Result<ExitCode, BadInput> {
+    let options = args.options.clone().resolve()?;
+    let tests = declared();
+    let total = tests.len();
+    let turns = select(tests, args, &options)?;
+    if args.list {
+        // A test that is placed nowhere is not listed, so that no flag of nextest's can start it.
+        let listed = turns.iter().filter(|turn| turn.left_out != Some(LeftOut::Placement));
+        return Ok(print_lines(listed.map(|turn| format!("{}: test", turn.test.name))));
+    }
+    let turns = with_plans(turns, &options)?;
+    if let Some(listing) = options.output.listing() {
+        return Ok(listing.print(turns.iter().map(|turn| &turn.test)));
+    }
+
+    let mut output = Output::start(target, args.format(), turns.len());
+    // A filter meant for another binary must leave the last report alone; an empty batch has one.
+    let report = if turns.is_empty() && options.selection.share()?.label().is_none() {
+        Report::default()
+    } else {
+        let invocation = Invocation::of_this_test_binary();
+        let suite = Suite { options: &options, turns: &turns, invocation };
+        let report = suite.run(&mut output)?;
+        if args.format() != Format::Json {
+            suite.summarize(&report);
+        }
+        report
+    };
+    let green = output.finish(&report, total - turns.len());
+    Ok(if green { ExitCode::SUCCESS } else { FAILED.into() })
+}
+
+fn select(
+    tests: Vec<Declared>,
+    args: &Args,
+    options: &Options,
+) -> Result<Vec<Turn<Declared>>, BadInput> {
+    if tests.is_empty() {
+        return Err(BadInput::new(
+            "this crate has no #[perf_test]; declare each file that holds one with `mod`, and \
+             name each other crate that does in `perf_runtime::main!(other_crate)`",
+        ));
+    }
+    let mut turns = schedule(tests, &options.selection, Extent::WholeSuite)?;
+    turns.retain(|turn| args.matches(turn.test.name));
+    match (args.ignored, args.list) {
+        // This is how nextest asks what to leave out, which under `--long` is no long test.
+        (true, true) => turns.retain(|turn| turn.left_out.is_some()),
+        (true, false) => turns.retain(|turn| turn.test.long),
+        (false, _) => {}
+    }
+    if args.ignored || args.include_ignored {
+        for turn in &mut turns {
+            turn.left_out.take_if(|left_out| *left_out == LeftOut::Long);
+        }
+    }
+    Ok(turns)
+}
+
+/// Runs the bodies of these tests only: under nextest there is a process for every test.
+fn with_plans(turns: Vec<Turn<Declared>>, options: &Options) -> Result<Vec<Turn>, BadInput> {
+    let with_plan = |Turn { test, left_out }: Turn<Declared>| {
+        let plan: Plan = test.plan()?;
+        Ok(Turn { test: options.selection.with_parameters(plan), left_out })
+    };
+    let (turns, problems): (Vec<_>, Vec<Problems>) =
+        turns.into_iter().map(with_plan).partition_result();
+    if problems.is_empty() { Ok(turns) } else { Err(BadInput::new(problems.iter().join("\n"))) }
+}

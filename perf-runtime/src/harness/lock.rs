@@ -1,0 +1,54 @@
+//! Keeps two processes from measuring at once.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anstyle::AnsiColor;
+
+use super::messages::{BadInput, tell};
+
+/// Held until it is dropped or the process ends, however it ends.
+pub struct Lock {
+    _file: File,
+}
+
+impl Lock {
+    /// Waits for the lock in `path`, or for the user's own on this machine.
+    pub fn acquire(path: Option<&Path>) -> Result<Lock, BadInput> {
+        let path = path.map_or_else(usual_path, Path::to_owned);
+        let file = wait_for(&path).map_err(|error| {
+            let path = path.display();
+            BadInput::new(format!("cannot lock {path}: {error}; choose another file with --lock"))
+        })?;
+        Ok(Lock { _file: file })
+    }
+}
+
+/// Opens a file that is only ever locked, never written.
+pub fn open(path: &Path) -> io::Result<File> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    File::options().create(true).append(true).open(path)
+}
+
+fn wait_for(path: &Path) -> io::Result<File> {
+    let file = open(path)?;
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => {
+            let why = format!("another run is measuring, and holds the lock {}", path.display());
+            tell(AnsiColor::Cyan, "waiting", why);
+            file.lock()?;
+        }
+        Err(TryLockError::Error(error)) => return Err(error),
+    }
+    Ok(file)
+}
+
+/// Not under `TMPDIR`, which differs between a user's sessions, nor the home folder, which several
+/// machines may share.
+fn usual_path() -> PathBuf {
+    format!("/tmp/chperf-{}.lock", rustix::process::getuid().as_raw()).into()
+}

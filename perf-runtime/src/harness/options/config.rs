@@ -1,0 +1,138 @@
+//! Turns the options into what the runner takes.
+
+use std::env;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use super::Options;
+use crate::harness::messages::BadInput;
+use crate::harness::project;
+use crate::measure::{ClassicRule, Reading, Rules};
+use crate::plan::{Role, Sides, Step, text};
+use crate::runner::{Permissions, RunConfig};
+use crate::side::{SideConfig, SideSpec};
+
+impl Options {
+    /// Reads the files that the options name, and the passwords in the environment.
+    pub fn run_config(&self) -> Result<RunConfig, BadInput> {
+        let Options { sides, selection, measuring, course, servers, .. } = self;
+        let reference = sides.reference.0.as_ref().map(|spec| self.side(Role::Reference, spec));
+        let init: Vec<_> = sides.init.iter().map(|path| init(path)).collect::<Result<_, _>>()?;
+        Ok(RunConfig {
+            reference: reference.transpose()?,
+            tested: self.side(Role::Tested, &sides.tested)?,
+            rules: self.rules()?,
+            permissions: Permissions {
+                change_existing: servers.allow_change_existing,
+                write_outside: servers.allow_write_outside,
+                server_wide: servers.allow_server_wide,
+                shell: servers.allow_shell,
+            },
+            init: init.concat(),
+            pr_number: course.pull_request(),
+            queries_to_run: Some(selection.queries_to_run.clone()).filter(|list| !list.is_empty()),
+            max_queries: selection.max_queries.filter(|most| *most > 0 && !selection.nightly),
+            soft_max_queries: selection.soft_max_queries,
+            stop_merges: course.stop_merges,
+            keep_created_tables: course.keep_created_tables,
+            use_existing_tables: course.use_existing_tables,
+            skip_confirmation: measuring.no_confirm || selection.nightly,
+            strict: measuring.strict,
+            test_budget: course.test_budget,
+            profile_time: measuring.profile_seconds.filter(|time| !time.is_zero()),
+            profile_all_queries: measuring.profile_all_queries,
+        })
+    }
+
+    /// The folder for the reports.
+    pub fn out(&self) -> PathBuf {
+        self.output.out.clone().unwrap_or_else(|| project::target_folder().join("perf"))
+    }
+
+    fn rules(&self) -> Result<Rules, BadInput> {
+        let options = &self.measuring;
+        if let Some((least, most)) = options.runs.zip(options.max_runs).filter(|(a, b)| a > b) {
+            return Err(BadInput::new(format!("--runs {least} is above --max-runs {most}")));
+        }
+        let usual = Rules::default();
+        Ok(Rules {
+            method: options.method,
+            threshold: options.threshold,
+            runs: options.runs,
+            max_runs: options.max_runs,
+            query_budget: options.query_budget.unwrap_or(usual.query_budget),
+            classic: ClassicRule {
+                min_runs: options.min_runs.map_or(usual.classic.min_runs, NonZeroUsize::get),
+                tau: options.tau.unwrap_or(usual.classic.tau),
+                cap: options.cap.map_or(usual.classic.cap, NonZeroUsize::get),
+                cap_fast: options.cap_fast.map_or(usual.classic.cap_fast, NonZeroUsize::get),
+                fast_query: options.fast_query_seconds.unwrap_or(usual.classic.fast_query),
+            },
+            run_limit: options.max_query_seconds.unwrap_or(usual.run_limit),
+            prewarm_limit: options.prewarm_max_query_seconds.unwrap_or(usual.prewarm_limit),
+            reading: if self.selection.nightly { Reading::Lenient } else { Reading::Ordinary },
+            compare_results: options.compare_results,
+            format: options.result_format.clone(),
+            purge: options.jemalloc_purge,
+            server_wide: self.servers.allow_server_wide,
+            inspect: !options.no_inspect,
+        })
+    }
+
+    fn side(&self, role: Role, spec: &SideSpec) -> Result<SideConfig, BadInput> {
+        fn of<T: Clone>(role: Role, reference: &T, tested: &T) -> T {
+            Sides { reference, tested }[role].clone()
+        }
+        let Options { sides, servers, .. } = self;
+        let config_file = of(role, &sides.reference_config, &sides.tested_config);
+        if config_file.is_some() && !spec.is_ours() {
+            let why = format!("--{role}-config is for a side that chperf starts, not for {spec}");
+            return Err(BadInput::new(why));
+        }
+        Ok(SideConfig {
+            spec: with_password(spec.clone(), role),
+            settings: of(role, &sides.reference_set, &sides.tested_set).into_iter().collect(),
+            data: sides.data.as_ref().map(|folder| folder.join(role.to_string())),
+            read_only: servers.read_only,
+            extra_config: config_file.as_deref().map(extra_config).transpose()?.unwrap_or_default(),
+            binary: of(role, &servers.reference_binary, &servers.tested_binary),
+            http_port: of(role, &servers.reference_http_port, &servers.tested_http_port),
+            tcp_port: of(role, &servers.reference_tcp_port, &servers.tested_tcp_port),
+        })
+    }
+}
+
+/// Supplies `PERF_REFERENCE_PASSWORD` or `PERF_TESTED_PASSWORD`, or else `PERF_PASSWORD`.
+pub fn with_password(spec: SideSpec, role: Role) -> SideSpec {
+    let own = format!("PERF_{}_PASSWORD", role.to_string().to_ascii_uppercase());
+    let set = |name: &str| env::var(name).ok().filter(|password| !password.is_empty());
+    match set(&own).or_else(|| set("PERF_PASSWORD")) {
+        Some(password) => spec.with_password(&password),
+        None => spec,
+    }
+}
+
+fn init(path: &Path) -> Result<Vec<Step>, BadInput> {
+    let text = text::read(path)?;
+    let ends =
+        crate::plan::sql::code(&text).filter(|token| token.is(";")).map(|token| token.offset);
+    let mut start = 0;
+    let pieces =
+        ends.chain([text.len()]).map(|end| &text[std::mem::replace(&mut start, end + 1)..end]);
+    let statements = pieces.filter(|sql| crate::plan::sql::code(sql).next().is_some());
+    Ok(statements
+        .map(|sql| Step { sql: Sides::both(sql.trim().into()), ..Step::default() })
+        .collect())
+}
+
+/// The children of a configuration file's root.
+fn extra_config(path: &Path) -> Result<String, BadInput> {
+    let text = text::read(path)?;
+    let bad = |why: &dyn std::fmt::Display| BadInput::new(format!("{}: {why}", path.display()));
+    let document = roxmltree::Document::parse(&text).map_err(|error| bad(&error))?;
+    let root = document.root_element();
+    if !["clickhouse", "yandex"].contains(&root.tag_name().name()) {
+        return Err(bad(&"the root must be <clickhouse>"));
+    }
+    Ok(root.children().filter(|node| node.is_element()).map(|node| &text[node.range()]).collect())
+}

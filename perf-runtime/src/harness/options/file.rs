@@ -1,0 +1,158 @@
+//! Reads `perf.toml`.
+
+use std::path::Path;
+
+use clap::{Arg, ValueHint};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::layers::{Given, Layer, Shape, known, name, shape, value_name};
+use crate::harness::messages::{BadInput, did_you_mean};
+use crate::plan::text;
+
+pub fn read(path: &Path) -> Result<Vec<Given>, BadInput> {
+    parse(&text::read(path)?, path)
+}
+
+pub fn parse(text: &str, path: &Path) -> Result<Vec<Given>, BadInput> {
+    let line_starts: Vec<_> = text.match_indices('\n').map(|(at, _)| at + 1).collect();
+    let place = |offset| {
+        format!("{}:{}", path.display(), 1 + line_starts.partition_point(|start| *start <= offset))
+    };
+    // The parser's own rendering quotes the line, which may hold a password.
+    let table = DeTable::parse(text).map_err(|error| {
+        let place = place(error.span().map_or(0, |span| span.start));
+        BadInput::new(format!("{place}: not valid TOML: {}", error.message().trim()))
+    })?;
+    let folder = path.parent().unwrap_or(path);
+
+    let mut all: Vec<Given> = Vec::new();
+    for (key, value) in table.get_ref() {
+        let place = format!("{}: {}", place(key.span().start), key.get_ref());
+        let bad = |why| BadInput::new(format!("{place}: {why}"));
+        let option = find(key.get_ref()).map_err(bad)?;
+        if let Some(first) = all.iter().find(|given| given.name == name(option)) {
+            return Err(bad(format!("already set at {}", first.place)));
+        }
+        let values = values(option, value.get_ref()).map_err(bad)?;
+        let values = values.into_iter().map(|value| anchor(option, value, folder)).collect();
+        all.push(Given { name: name(option).into(), values, layer: Layer::File, place });
+    }
+    Ok(all)
+}
+
+/// A key is spelt like the flag, with dashes or underscores.
+fn find(key: &str) -> Result<&'static Arg, String> {
+    let key = key.replace('_', "-");
+    match known().find(|option| name(option) == key) {
+        Some(_) if key == "options-file" => Err("this can only be a flag or a variable".into()),
+        Some(option) => Ok(option),
+        None if key.ends_with("password") => {
+            Err("set PERF_REFERENCE_PASSWORD and PERF_TESTED_PASSWORD, or PERF_PASSWORD".into())
+        }
+        None => {
+            let key = key.to_ascii_lowercase();
+            Err(format!("no such option{}", did_you_mean(&key, known().map(name))))
+        }
+    }
+}
+
+fn values(option: &Arg, value: &DeValue<'_>) -> Result<Vec<String>, String> {
+    match (shape(option), value) {
+        (Shape::List | Shape::Pairs, DeValue::Array(items)) => {
+            items.iter().map(|item| scalar(item.get_ref())).collect()
+        }
+        (Shape::Pairs, DeValue::Table(table)) => {
+            table.iter().map(|(key, value)| pair(option, key.get_ref(), value)).collect()
+        }
+        _ => Ok(vec![scalar(value)?]),
+    }
+}
+
+fn pair(option: &Arg, key: &str, value: &Spanned<DeValue<'_>>) -> Result<String, String> {
+    // A line added at the end of the file lands in its last table, where it would do nothing.
+    if key.contains('-') && name(option) != "placement" && find(key).is_ok() {
+        return Err(format!("`{key}` is an option; move it above the first [table]"));
+    }
+    Ok(format!("{key}={}", scalar(value.get_ref()).map_err(|why| format!("{key}: {why}"))?))
+}
+
+fn scalar(value: &DeValue<'_>) -> Result<String, String> {
+    match value {
+        DeValue::String(text) => Ok(text.to_string()),
+        DeValue::Integer(number) => i128::from_str_radix(number.as_str(), number.radix())
+            .map(|number| number.to_string())
+            .map_err(|error| error.to_string()),
+        DeValue::Float(number) => Ok(number.as_str().into()),
+        DeValue::Boolean(on) => Ok(u8::from(*on).to_string()),
+        DeValue::Datetime(moment) => Ok(moment.to_string()),
+        DeValue::Array(_) => Err("expected a single value, found an array".into()),
+        DeValue::Table(_) => Err("expected a single value, found a table".into()),
+    }
+}
+
+/// Makes a path relative to the file's folder.
+fn anchor(option: &Arg, value: String, folder: &Path) -> String {
+    let join = |path: &str| match path.strip_prefix("~/").zip(dirs::home_dir()) {
+        Some((rest, home)) => home.join(rest).display().to_string(),
+        None => folder.join(path).display().to_string(),
+    };
+    // A bare word is a version, or a program on PATH, unless the folder has such a file.
+    let is_path = |text: &str| text.contains('/') || folder.join(text).is_file();
+    match value_name(option) {
+        _ if value.is_empty() || value.contains("://") => value,
+        "SIDE" | "PROGRAM" => match value.strip_prefix("embedded:") {
+            Some(library) if is_path(library) => format!("embedded:{}", join(library)),
+            None if is_path(&value) => join(&value),
+            _ => value,
+        },
+        _ if option.get_value_hint() == ValueHint::AnyPath => join(&value),
+        _ => value,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(toml: &str) -> Result<String, String> {
+        let given = parse(toml, Path::new("/s/perf.toml")).map_err(|error| error.to_string())?;
+        Ok(given.iter().flat_map(Given::words).collect::<Vec<_>>().join(" "))
+    }
+
+    #[test]
+    fn only_a_side_that_is_a_path_is_relative_to_the_file() {
+        for (side, expected) in [
+            ("embedded", "embedded"),
+            ("embedded:26.5", "embedded:26.5"),
+            ("embedded:lib/chdb.so", "embedded:/s/lib/chdb.so"),
+            ("build/clickhouse", "/s/build/clickhouse"),
+            ("clickhouse", "clickhouse"),
+            ("http://localhost:8123/db", "http://localhost:8123/db"),
+        ] {
+            assert_eq!(words(&format!("tested = '{side}'")), Ok(format!("--tested={expected}")));
+        }
+    }
+
+    #[test]
+    fn numbers_keep_their_value_and_their_spelling() {
+        let toml = "[param]\r\na = 1_000\r\nb = 0x10\r\nc = 1.0\r\nd = 2026-01-02\r\ne = true";
+        let expected = "--param=a=1000 --param=b=16 --param=c=1.0 --param=d=2026-01-02 --param=e=1";
+        assert_eq!(words(toml).unwrap(), expected);
+    }
+
+    #[test]
+    fn mistakes_name_the_line_and_the_fix() {
+        for (toml, expected) in [
+            ("\ntreshold = 3", ":2: treshold: no such option; did you mean `threshold`?"),
+            ("max-runs = 1\nmax_runs = 2", ":2: max_runs: already set at /s/perf.toml:1"),
+            ("runs = [1]", ":1: runs: expected a single value, found an array"),
+            ("[tested-set]\nmax-runs = 2", "`max-runs` is an option; move it above"),
+            ("password = 'x'", "PERF_PASSWORD"),
+            ("\n\ntested = http://me:hunter2@db", ":3: not valid TOML"),
+        ] {
+            let message = words(toml).unwrap_err();
+            assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
+        }
+    }
+}

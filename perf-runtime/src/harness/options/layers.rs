@@ -1,0 +1,367 @@
+//! Lays flags over variables over `perf.toml`.
+//!
+//! Every layer is first read as text, and only the text that wins is parsed. A message can
+//! therefore name the layer that a bad value came from, and leave passwords out.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::{env, iter};
+
+use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use itertools::Itertools;
+
+use super::{Options, file, values};
+use crate::harness::messages::{BadInput, closest, warn};
+use crate::harness::project;
+
+/// What one layer says about one option.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Given {
+    /// The flag, less its dashes.
+    pub name: String,
+    pub values: Vec<String>,
+    pub layer: Layer,
+    /// For messages: the flag, the variable, or the file and line.
+    pub place: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Layer {
+    File,
+    Variable,
+    Flag,
+}
+
+/// The options on a command line, not yet laid over the others.
+#[derive(Clone, Debug, Default)]
+pub struct Flags(Vec<Given>);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shape {
+    Switch,
+    Single,
+    List,
+    Pairs,
+}
+
+static TYPED: LazyLock<Command> = LazyLock::new(|| {
+    Options::augment_args(Command::new("options").no_binary_name(true).disable_help_flag(true))
+});
+
+/// Every option, as clap derived it.
+pub(super) fn known() -> impl Iterator<Item = &'static Arg> {
+    TYPED.get_arguments()
+}
+
+pub(super) fn name(option: &Arg) -> &str {
+    option.get_long().unwrap_or_default()
+}
+
+pub(super) fn value_name(option: &Arg) -> &str {
+    option.get_value_names().and_then(<[_]>::first).map_or("", |name| name.as_str())
+}
+
+pub(super) fn shape(option: &Arg) -> Shape {
+    match option.get_action() {
+        ArgAction::SetTrue => Shape::Switch,
+        ArgAction::Append if value_name(option) == values::PAIR => Shape::Pairs,
+        ArgAction::Append => Shape::List,
+        _ => Shape::Single,
+    }
+}
+
+fn variable(option: &Arg) -> String {
+    format!("PERF_{}", name(option).to_ascii_uppercase().replace('-', "_"))
+}
+
+impl Flags {
+    /// Reads the environment and `perf.toml`, and lays these flags over them.
+    pub fn resolve(self) -> Result<Options, BadInput> {
+        let environment: BTreeMap<_, _> = env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
+            .collect();
+        misspelt_variables(&environment).for_each(warn);
+        let given = overlay(from_variables(&environment)?, self.0);
+        let named = given.iter().find(|given| given.name == "options-file");
+        let path =
+            named.map(|given| PathBuf::from(&given.values[0])).or_else(project::options_file);
+        let from_file = path.as_deref().map(file::read).transpose()?.unwrap_or_default();
+        parse(overlay(from_file, given))
+    }
+}
+
+impl Given {
+    /// As words of a command line.
+    pub fn words(&self) -> Vec<String> {
+        let Given { name, values, .. } = self;
+        match values.as_slice() {
+            [value] if self.is_switch() && values::switch(value) == Ok(true) => {
+                vec![format!("--{name}")]
+            }
+            _ => values.iter().map(|value| format!("--{name}={value}")).collect(),
+        }
+    }
+
+    /// Whether this is `--batch` or `--job`, which an empty value switches off.
+    pub fn is_share(&self) -> bool {
+        ["batch", "job"].contains(&self.name.as_str())
+    }
+
+    fn shape(&self) -> Option<Shape> {
+        known().find(|option| name(option) == self.name).map(shape)
+    }
+
+    fn is_switch(&self) -> bool {
+        self.shape() == Some(Shape::Switch)
+    }
+
+    /// The words for [`TYPED`], each value checked on its own so that the message can name it.
+    fn checked_words(&self) -> Result<Vec<String>, BadInput> {
+        let bad = |value, why: &str| BadInput::new(format!("{}: `{value}`: {why}", self.place));
+        if self.is_switch() {
+            let on = values::switch(&self.values[0]).map_err(|why| bad(&self.values[0], why))?;
+            return Ok(if on { self.words() } else { Vec::new() });
+        }
+        let mut typed = TYPED.clone();
+        for (value, word) in iter::zip(&self.values, self.words()) {
+            let parsed = typed.try_get_matches_from_mut([word]);
+            parsed.map_err(|error| bad(value, &self.explain(&error)))?;
+        }
+        Ok(self.words())
+    }
+
+    fn explain(&self, error: &clap::Error) -> String {
+        let option = known().find(|option| name(option) == self.name);
+        let choices = option.map(Arg::get_possible_values).unwrap_or_default();
+        match error.source() {
+            Some(cause) if cause.is::<std::num::ParseIntError>() => {
+                format!("expected a whole number ({cause})")
+            }
+            Some(cause) => cause.to_string(),
+            None if choices.is_empty() => "expected a value".into(),
+            None => format!("expected one of {}", choices.iter().map(|c| c.get_name()).join(", ")),
+        }
+    }
+}
+
+/// `upper` replaces what `lower` says about an option; pairs add up, and the later of a name wins.
+fn overlay(mut lower: Vec<Given>, upper: Vec<Given>) -> Vec<Given> {
+    lower.retain(|low| {
+        low.shape() == Some(Shape::Pairs) || upper.iter().all(|high| high.name != low.name)
+    });
+    lower.extend(upper);
+    lower
+}
+
+fn parse(mut given: Vec<Given>) -> Result<Options, BadInput> {
+    given.retain(|given| !(given.is_share() && given.values == [""]));
+    let words: Vec<_> = given.iter().map(Given::checked_words).flatten_ok().try_collect()?;
+    let matches = TYPED.clone().try_get_matches_from(words);
+    let options = matches.and_then(|matches| Options::from_arg_matches(&matches));
+    Ok(Options { given, ..options.map_err(BadInput::new)? })
+}
+
+/// An empty variable counts as unset, which is how CI systems spell "no value".
+fn from_variables(environment: &BTreeMap<String, OsString>) -> Result<Vec<Given>, BadInput> {
+    let given = known().filter_map(|option| {
+        let place = variable(option);
+        let Some(text) = environment.get(&place)?.to_str().map(str::trim) else {
+            return Some(Err(BadInput::new(format!("{place} is not UTF-8"))));
+        };
+        let values = match shape(option) {
+            _ if text.is_empty() => return None,
+            Shape::Switch | Shape::Single => vec![text.to_owned()],
+            Shape::Pairs if !text.contains('\n') => split_pairs(text),
+            Shape::Pairs | Shape::List => {
+                text.lines().map(str::trim).filter(|line| !line.is_empty()).map_into().collect()
+            }
+        };
+        Some(Ok(Given { name: name(option).into(), values, layer: Layer::Variable, place }))
+    });
+    given.collect()
+}
+
+/// Splits `a=1,b=2` and `a=1 b=2`, but leaves `join_algorithm=hash,partial_merge` whole.
+fn split_pairs(text: &str) -> Vec<String> {
+    let separators = [',', ' '];
+    let mut pairs: Vec<String> = Vec::new();
+    for piece in text.split_inclusive(separators) {
+        let is_name =
+            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+        match pairs.last_mut() {
+            Some(last) if !piece.split_once('=').is_some_and(|(name, _)| is_name(name)) => {
+                last.push_str(piece);
+            }
+            _ => pairs.push(piece.into()),
+        }
+    }
+    pairs.iter().map(|pair| pair.trim_end_matches(separators).into()).collect()
+}
+
+/// Other programs have `PERF_…` variables too, so only a near miss is worth a word.
+fn misspelt_variables(environment: &BTreeMap<String, OsString>) -> impl Iterator<Item = String> {
+    let ours: Vec<_> = known().map(variable).collect();
+    environment.keys().filter(|name| name.starts_with("PERF_")).filter_map(move |name| {
+        let meant = closest(name, ours.iter().map(String::as_str))?;
+        (strsim::osa_distance(name, meant) == 1)
+            .then(|| format!("{name} is not an option and is ignored; did you mean {meant}?"))
+    })
+}
+
+/// The option as the command line takes it: any text, any number of times.
+fn as_text(option: &Arg) -> Arg {
+    let text = option.clone().action(ArgAction::Append).value_hint(option.get_value_hint());
+    match shape(option) {
+        Shape::Switch => text
+            .value_parser(AnyText(Vec::new()))
+            .value_name("BOOL")
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true"),
+        _ => text.value_parser(AnyText(option.get_possible_values())),
+    }
+}
+
+/// Accepts anything, yet offers these values to `--help` and to completions.
+#[derive(Clone)]
+struct AnyText(Vec<PossibleValue>);
+
+impl TypedValueParser for AnyText {
+    type Value = String;
+
+    fn parse_ref(
+        &self,
+        command: &Command,
+        option: Option<&Arg>,
+        value: &std::ffi::OsStr,
+    ) -> Result<String, clap::Error> {
+        StringValueParser::new().parse_ref(command, option, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        (!self.0.is_empty()).then(|| Box::new(self.0.iter().cloned()) as _)
+    }
+}
+
+impl Args for Flags {
+    fn augment_args(command: Command) -> Command {
+        let first = command.get_arguments().count();
+        let in_order = |(at, option)| as_text(option).display_order(first + at);
+        command.args(known().enumerate().map(in_order))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Flags::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Flags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Flags, clap::Error> {
+        let given = known().filter_map(|option| {
+            let id = option.get_id().as_str();
+            matches.value_source(id).filter(|source| *source == ValueSource::CommandLine)?;
+            let all = matches.get_many::<String>(id)?.cloned();
+            let values = match shape(option) {
+                Shape::List | Shape::Pairs => all.collect(),
+                Shape::Switch | Shape::Single => all.tail(1).collect(),
+            };
+            let place = format!("--{}", name(option));
+            Some(Given { name: name(option).into(), values, layer: Layer::Flag, place })
+        });
+        Ok(Flags(given.collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Flags::from_arg_matches(matches).map(|flags| *self = flags)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    fn layered(
+        flags: &[&str],
+        variables: &[(&str, &str)],
+        toml: &str,
+    ) -> Result<Options, BadInput> {
+        let command = Flags::augment_args(Command::new("t").no_binary_name(true));
+        let flags = Flags::from_arg_matches(&command.get_matches_from(flags)).unwrap();
+        let variables = variables.iter().map(|(name, value)| (name.to_string(), value.into()));
+        let upper = overlay(from_variables(&variables.collect())?, flags.0);
+        parse(overlay(file::parse(toml, Path::new("/suite/perf.toml"))?, upper))
+    }
+
+    #[test]
+    fn a_flag_beats_a_variable_beats_the_file() {
+        let toml = "runs = 1\nmax-runs = 10\nmax_queries = 100\nstrict = true\nlong = true";
+        let variables = [("PERF_RUNS", "2"), ("PERF_MAX_RUNS", "20"), ("PERF_LONG", "0")];
+        let options = layered(&["--runs", "3", "--strict=false"], &variables, toml).unwrap();
+        assert_eq!((options.measuring.runs, options.measuring.max_runs), (Some(3), Some(20)));
+        assert_eq!(options.selection.max_queries, Some(100));
+        assert!(!options.measuring.strict && !options.selection.long);
+    }
+
+    #[test]
+    fn settings_add_up_over_the_layers() {
+        let variables = [("PERF_TESTED_SET", "b=2, join=hash,merge c=2")];
+        let toml = "[tested-set]\na = 1\nb = 1\nc = 1";
+        let options = layered(&["--tested-set", "c=3"], &variables, toml).unwrap();
+        let settings: BTreeMap<_, _> = options.sides.tested_set.into_iter().collect();
+        let settings = settings.iter().map(|(name, value)| format!("{name}={value}")).join(" ");
+        assert_eq!(settings, "a=1 b=2 c=3 join=hash,merge");
+    }
+
+    #[test]
+    fn a_list_is_replaced_whole() {
+        let indexes = |flags, variables| {
+            layered(flags, variables, "queries-to-run = [7, 8]").unwrap().selection.queries_to_run
+        };
+        assert_eq!(indexes(&[], &[]), [7, 8]);
+        assert_eq!(indexes(&[], &[("PERF_QUERIES_TO_RUN", "1, 2")]), [1, 2]);
+        assert_eq!(indexes(&["--queries-to-run", "0", "3,4"], &[]), [0, 3, 4]);
+    }
+
+    #[test]
+    fn a_bad_value_is_named_with_its_place() {
+        let message =
+            |flags, variables, toml| layered(flags, variables, toml).unwrap_err().to_string();
+        assert_eq!(
+            message(&["--method", "duel"], &[], ""),
+            "--method: `duel`: expected one of auto, duet, paired, classic"
+        );
+        assert_eq!(
+            message(&[], &[("PERF_STRICT", "maybe")], ""),
+            "PERF_STRICT: `maybe`: expected true or false"
+        );
+        assert!(message(&[], &[], "\nruns = -1").starts_with("/suite/perf.toml:2: runs: `-1`"));
+    }
+
+    #[test]
+    fn unrelated_and_empty_variables_are_ignored() {
+        let variables =
+            [("PERF_CONFIG", "/dev/null"), ("PERF_BATCH", ""), ("PERF_TRESHOLD", "ten")];
+        assert!(layered(&[], &variables, "").unwrap().selection.batch.is_none());
+        let environment = variables.map(|(name, value)| (name.into(), value.into())).into();
+        assert_eq!(
+            misspelt_variables(&environment).collect_vec(),
+            ["PERF_TRESHOLD is not an option and is ignored; did you mean PERF_THRESHOLD?"]
+        );
+    }
+
+    #[test]
+    fn paths_in_the_file_are_relative_to_it() {
+        let options =
+            layered(&["--data", "d"], &[], "out = 'r'\ninit = ['a.sql', '/b.sql']").unwrap();
+        assert_eq!(options.output.out.unwrap(), Path::new("/suite/r"));
+        assert_eq!(options.sides.init, [Path::new("/suite/a.sql"), Path::new("/b.sql")]);
+        assert_eq!(options.sides.data.unwrap(), Path::new("d"));
+    }
+}

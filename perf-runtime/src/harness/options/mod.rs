@@ -1,0 +1,280 @@
+//! The options of a test crate and of `chperf run`. Each is a flag, a variable `PERF_NAME` and a
+//! key in `perf.toml`, in that order of precedence: a field added here becomes all three.
+
+mod config;
+mod file;
+mod layers;
+mod values;
+
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use config::with_password;
+pub use layers::{Flags, Given, Layer};
+
+use super::batch::{Batch, Placement};
+use crate::measure::{MethodChoice, Purge};
+use crate::side::SideSpec;
+use values::Reference;
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub sides: SideOptions,
+    #[command(flatten)]
+    pub selection: SelectionOptions,
+    #[command(flatten)]
+    pub measuring: MeasuringOptions,
+    #[command(flatten)]
+    pub course: CourseOptions,
+    #[command(flatten)]
+    pub servers: ServerOptions,
+    #[command(flatten)]
+    pub output: OutputOptions,
+    #[command(flatten)]
+    pub labels: LabelOptions,
+    /// The text that these were parsed from, for the commands that rerun a test.
+    #[arg(skip)]
+    pub given: Vec<Given>,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Sides")]
+pub struct SideOptions {
+    /// The side to compare against, written like --tested; `none` measures the tested side alone
+    #[arg(long, value_name = "SIDE", default_value = "embedded")]
+    pub reference: Reference,
+    /// The side to judge: `embedded`, `embedded:VERSION`, `embedded:PATH` to a libchdb, a
+    /// `clickhouse` binary, `http[s]://user@host:port[/database]` or `tcp[s]://…`
+    #[arg(long, value_name = "SIDE", default_value = "embedded")]
+    pub tested: SideSpec,
+    /// A setting for the reference, in setup too; beats the test's own
+    #[arg(long, value_name = values::PAIR, value_parser = values::pair)]
+    pub reference_set: Vec<(String, String)>,
+    /// A setting for the tested side, in setup too; beats the test's own
+    #[arg(long, value_name = values::PAIR, value_parser = values::pair)]
+    pub tested_set: Vec<(String, String)>,
+    /// An XML configuration file for a reference that chperf starts
+    #[arg(long, value_name = "FILE")]
+    pub reference_config: Option<PathBuf>,
+    /// An XML configuration file for a tested side that chperf starts
+    #[arg(long, value_name = "FILE")]
+    pub tested_config: Option<PathBuf>,
+    /// Keep the data of the sides that chperf starts here between runs
+    #[arg(long, value_name = "DIR")]
+    pub data: Option<PathBuf>,
+    /// SQL to run on each side before the first test
+    #[arg(long, value_name = "FILE")]
+    pub init: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "What runs")]
+pub struct SelectionOptions {
+    /// Run long tests too
+    #[arg(long)]
+    pub long: bool,
+    /// Run long tests and all queries, the calibration first; a slowdown is not red
+    #[arg(long)]
+    pub nightly: bool,
+    /// Run the Nth of M batches, counted from 1
+    #[arg(long, value_name = "N/M")]
+    pub batch: Option<Batch>,
+    /// Run the tests that are placed in this job
+    #[arg(long, value_name = "NAME")]
+    pub job: Option<String>,
+    /// Place a test in a batch (TEST=N/M), in a job (TEST=NAME) or nowhere (TEST=skip)
+    #[arg(long, value_name = values::PAIR, value_parser = values::placement)]
+    pub placement: Vec<(String, Placement)>,
+    /// The test that runs first in every nightly job [default: calibration]
+    #[arg(long, value_name = "TEST")]
+    pub calibration: Option<String>,
+    /// Run only the queries with these indexes, counted from 0
+    #[arg(long, value_name = "INDEX", num_args = 1.., value_delimiter = ',', value_parser = values::index)]
+    pub queries_to_run: Vec<usize>,
+    /// Run a random sample of each test's queries; 0 runs them all
+    #[arg(long, value_name = "N")]
+    pub max_queries: Option<usize>,
+    /// Exempt tests marked run_all_queries from --max-queries
+    #[arg(long)]
+    pub soft_max_queries: bool,
+    /// A value for ClickHouse's own {name:Type} parameters
+    #[arg(long, value_name = values::PAIR, value_parser = values::pair)]
+    pub param: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Measuring")]
+pub struct MeasuringOptions {
+    /// How a verdict is reached
+    #[arg(long, value_name = "METHOD", default_value = "auto")]
+    pub method: MethodChoice,
+    /// The smallest change that counts [default: 5; 15 for classic]
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
+    pub threshold: Option<f64>,
+    /// Make unsure, partial and skipped red
+    #[arg(long)]
+    pub strict: bool,
+    /// Run each query at least this often on each side
+    #[arg(long, value_name = "N")]
+    pub runs: Option<usize>,
+    /// Run each query at most this often on each side; 0 leaves only the prewarm
+    #[arg(long, value_name = "N")]
+    pub max_runs: Option<usize>,
+    /// How long a query is measured before it is called unsure [default: 30]
+    #[arg(long, value_name = "SECONDS", value_parser = values::limit)]
+    pub query_budget: Option<Duration>,
+    /// The time limit of a timed run [default: 15]
+    #[arg(long, value_name = "SECONDS", value_parser = values::limit)]
+    pub max_query_seconds: Option<Duration>,
+    /// The time limit of a prewarm [default: 180]
+    #[arg(long, value_name = "SECONDS", value_parser = values::limit)]
+    pub prewarm_max_query_seconds: Option<Duration>,
+    /// Do not measure a change a second time
+    #[arg(long)]
+    pub no_confirm: bool,
+    /// Do not run each query once more for its rows read, memory and ProfileEvents
+    #[arg(long)]
+    pub no_inspect: bool,
+    /// Compare the two sides' results of every query that only reads
+    #[arg(long)]
+    pub compare_results: bool,
+    /// The format of a query that names none [default: Null if embedded, Native on a server]
+    #[arg(long, value_name = "FORMAT", value_parser = values::format)]
+    pub result_format: Option<String>,
+    /// When to empty the allocator's caches [default: by the method]
+    #[arg(long, value_name = "WHEN")]
+    pub jemalloc_purge: Option<Purge>,
+    /// Profile each changed query for this long
+    #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
+    pub profile_seconds: Option<Duration>,
+    /// Profile unchanged queries too
+    #[arg(long)]
+    pub profile_all_queries: bool,
+    /// classic: the fewest runs [default: 5]
+    #[arg(long, value_name = "N")]
+    pub min_runs: Option<NonZeroUsize>,
+    /// classic: stop once the noise is at most this [default: 0.08]
+    #[arg(long, value_name = "FRACTION", value_parser = values::fraction)]
+    pub tau: Option<f64>,
+    /// classic: the most runs [default: 7]
+    #[arg(long, value_name = "N")]
+    pub cap: Option<NonZeroUsize>,
+    /// classic: the most runs of a fast query [default: 30]
+    #[arg(long, value_name = "N")]
+    pub cap_fast: Option<NonZeroUsize>,
+    /// classic: a query below this is fast [default: 0.02]
+    #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
+    pub fast_query_seconds: Option<Duration>,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "A test's course")]
+pub struct CourseOptions {
+    /// How long one test may take [default: 4h]
+    #[arg(long, value_name = "SECONDS", value_parser = values::limit)]
+    pub test_budget: Option<Duration>,
+    /// Stop background merges between setup and teardown
+    #[arg(long)]
+    pub stop_merges: bool,
+    /// Leave out teardown
+    #[arg(long)]
+    pub keep_created_tables: bool,
+    /// Leave out setup and teardown
+    #[arg(long)]
+    pub use_existing_tables: bool,
+    /// The pull request under test, for do_not_check_in_pr and the report; 0 is none
+    #[arg(long, value_name = "N")]
+    pub pr_number: Option<u32>,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Servers that chperf did not start")]
+pub struct ServerOptions {
+    /// Have both sides refuse every write
+    #[arg(long)]
+    pub read_only: bool,
+    /// Let tests drop or alter what was there before them
+    #[arg(long)]
+    pub allow_change_existing: bool,
+    /// Let tests write outside their database
+    #[arg(long)]
+    pub allow_write_outside: bool,
+    /// Allow statements that act on the whole server, such as SYSTEM
+    #[arg(long)]
+    pub allow_server_wide: bool,
+    /// Allow shell queries
+    #[arg(long)]
+    pub allow_shell: bool,
+    /// The `clickhouse` binary for the reference's shell queries
+    #[arg(long, value_name = "PROGRAM")]
+    pub reference_binary: Option<PathBuf>,
+    /// The `clickhouse` binary for the tested side's shell queries
+    #[arg(long, value_name = "PROGRAM")]
+    pub tested_binary: Option<PathBuf>,
+    /// The reference's HTTP port, for shell queries
+    #[arg(long, value_name = "PORT")]
+    pub reference_http_port: Option<u16>,
+    /// The tested side's HTTP port, for shell queries
+    #[arg(long, value_name = "PORT")]
+    pub tested_http_port: Option<u16>,
+    /// The reference's native port, for shell queries
+    #[arg(long, value_name = "PORT")]
+    pub reference_tcp_port: Option<u16>,
+    /// The tested side's native port, for shell queries
+    #[arg(long, value_name = "PORT")]
+    pub tested_tcp_port: Option<u16>,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Files and listings")]
+pub struct OutputOptions {
+    /// The folder for the reports [default: target/perf]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Runs that share this file take turns [default: one for this user on this machine]
+    #[arg(long, value_name = "FILE")]
+    pub lock: Option<PathBuf>,
+    /// Read this in place of the nearest perf.toml
+    #[arg(long, value_name = "FILE")]
+    pub options_file: Option<PathBuf>,
+    /// Run nothing; print each test's plan as a line of JSON
+    #[arg(long)]
+    pub print_plan: bool,
+    /// Run nothing; list each query with its index, name and values
+    #[arg(long)]
+    pub list_queries: bool,
+    /// Run nothing; print each query's text
+    #[arg(long)]
+    pub print_queries: bool,
+    /// Run nothing; print each test's settings as --name=value
+    #[arg(long)]
+    pub print_settings: bool,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Labels in the report")]
+pub struct LabelOptions {
+    /// The CI workflow [default: $GITHUB_WORKFLOW, or `nightly` under --nightly]
+    #[arg(long, value_name = "NAME")]
+    pub workflow_name: Option<String>,
+    /// Where the report will be found [default: the GitHub Actions run]
+    #[arg(long, value_name = "URL")]
+    pub report_url: Option<String>,
+    /// The kind of machine [default: the firmware's product name]
+    #[arg(long, value_name = "NAME")]
+    pub instance_type: Option<String>,
+    /// This very machine [default: its host name]
+    #[arg(long, value_name = "NAME")]
+    pub instance_id: Option<String>,
+    /// The machine's image [default: $ImageOS and $ImageVersion]
+    #[arg(long, value_name = "NAME")]
+    pub image: Option<String>,
+}
+
+impl CourseOptions {
+    pub fn pull_request(&self) -> Option<NonZeroU32> {
+        self.pr_number.and_then(NonZeroU32::new)
+    }
+}

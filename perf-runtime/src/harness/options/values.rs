@@ -1,0 +1,108 @@
+//! Parsers for the values of options.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::harness::batch::Placement;
+use crate::side::{SideError, SideSpec};
+
+/// The value name of an option that is a table in `perf.toml`, and that adds up over the layers.
+pub const PAIR: &str = "NAME=VALUE";
+
+/// A side, or `none`.
+#[derive(Clone, Debug)]
+pub struct Reference(pub Option<SideSpec>);
+
+impl FromStr for Reference {
+    type Err = SideError;
+
+    fn from_str(text: &str) -> Result<Reference, SideError> {
+        (text != "none").then(|| text.parse()).transpose().map(Reference)
+    }
+}
+
+pub fn switch(text: &str) -> Result<bool, &'static str> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "1" | "yes" | "on" => Ok(true),
+        "false" | "0" | "no" | "off" => Ok(false),
+        _ => Err("expected true or false"),
+    }
+}
+
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().into(), value.into())),
+        _ => Err("expected NAME=VALUE"),
+    }
+}
+
+pub fn placement(text: &str) -> Result<(String, Placement), String> {
+    let (test, place) = text.rsplit_once('=').ok_or("expected TEST=N/M, TEST=JOB or TEST=skip")?;
+    Ok((test.trim().into(), place.trim().parse()?))
+}
+
+pub fn index(text: &str) -> Result<usize, &'static str> {
+    text.trim().parse().or(Err("expected a query's index; files and filters go before this option"))
+}
+
+pub fn format(text: &str) -> Result<String, &'static str> {
+    let is_name = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_name.then(|| text.into()).ok_or("expected the name of a format, such as Native")
+}
+
+/// A number of percent, as a fraction.
+pub fn percent(text: &str) -> Result<f64, &'static str> {
+    let percent = number(text.trim().trim_end_matches('%')).filter(|percent| *percent > 0.0);
+    percent.map(|percent| percent / 100.0).ok_or("expected a percentage above 0, such as 5 or 2.5")
+}
+
+pub fn fraction(text: &str) -> Result<f64, &'static str> {
+    number(text).ok_or("expected a fraction, such as 0.08")
+}
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    const UNITS: [(&str, f64); 5] =
+        [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
+    const YEAR: f64 = 365.0 * 24.0 * 3600.0;
+    let seconds = UNITS
+        .iter()
+        .find_map(|(unit, scale)| Some(number(text.trim().strip_suffix(unit)?)? * scale))
+        .ok_or("expected seconds, or a time such as 500ms, 90s, 30m or 4h")?;
+    (seconds <= YEAR).then(|| Duration::from_secs_f64(seconds)).ok_or("the most is a year")
+}
+
+pub fn limit(text: &str) -> Result<Duration, &'static str> {
+    Some(seconds(text)?).filter(|limit| !limit.is_zero()).ok_or("a limit must be above 0")
+}
+
+fn number(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite() && number.is_sign_positive())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_take_a_unit_or_are_seconds() {
+        for (text, millis) in [("1.5", 1500), ("20ms", 20), ("2 m", 120_000), ("4h", 14_400_000)] {
+            assert_eq!(seconds(text), Ok(Duration::from_millis(millis)), "{text}");
+        }
+        for text in ["", "-1", "1,5", "nan", "inf", "1e30", "4d", "0"] {
+            assert!(limit(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_threshold_is_in_percent() {
+        assert_eq!(percent("5"), Ok(0.05));
+        assert_eq!(percent("2.5 %"), Ok(0.025));
+        assert!(percent("0").is_err() && percent("2,5").is_err());
+    }
+
+    #[test]
+    fn a_value_may_hold_the_equals_sign() {
+        assert_eq!(pair("filter=a = 1"), Ok(("filter".into(), "a = 1".into())));
+        assert!(pair("max_threads").is_err() && pair("=1").is_err());
+    }
+}

@@ -1,0 +1,124 @@
+//! Gathers the reports of the processes of one `cargo test` or nextest run.
+//!
+//! Each process keeps its own as a file under `OUT/.parts/INVOCATION`. All of it but [`Queue`] is
+//! touched only under the measuring lock.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use itertools::Itertools;
+use sha2::{Digest, Sha256};
+
+use super::lock;
+use crate::outcome::{FORMAT, Report};
+
+/// An invocation that has added nothing for this long is over.
+const ABANDONED: Duration = Duration::from_secs(24 * 3600);
+
+pub struct Parts {
+    folder: PathBuf,
+    own: PathBuf,
+    halt: PathBuf,
+}
+
+/// While this lives, other processes know that one more will write the report after them.
+pub struct Queue {
+    _file: File,
+}
+
+impl Parts {
+    /// A retry has the name of the first attempt, and so replaces it.
+    pub fn new(out: &Path, invocation: &str, own: &Report) -> Parts {
+        let folder = out.join(".parts").join(digest(invocation));
+        let run = own.runs.iter().map(|run| &run.id).join(" ");
+        let tests = own.tests.iter().map(|test| &test.name).join(" ");
+        Parts {
+            own: folder.join(format!("{}.json", digest(&format!("{run} {tests}")))),
+            halt: folder.join(format!("{run}.halted")),
+            folder,
+        }
+    }
+
+    pub fn join_queue(&self) -> io::Result<Queue> {
+        let file = lock::open(&self.folder.join("queue"))?;
+        file.lock_shared()?;
+        Ok(Queue { _file: file })
+    }
+
+    pub fn anyone_queued(&self) -> bool {
+        let queue = lock::open(&self.folder.join("queue"));
+        queue.is_ok_and(|file| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)))
+    }
+
+    pub fn is_first(&self) -> io::Result<bool> {
+        Ok(self.files()?.next().is_none())
+    }
+
+    pub fn store(&self, own: &Report) -> io::Result<()> {
+        let unfinished = self.own.with_extension("new");
+        fs::write(&unfinished, serde_json::to_vec(own)?)?;
+        fs::rename(unfinished, &self.own)
+    }
+
+    pub fn gather(&self) -> io::Result<Report> {
+        let read = |path| io::Result::Ok(serde_json::from_slice::<Report>(&fs::read(path)?)?);
+        Ok(combine(self.files()?.map(read).try_collect()?))
+    }
+
+    /// Tells the processes that have yet to run this binary's tests not to.
+    pub fn halt(&self, reason: &str) -> io::Result<()> {
+        fs::write(&self.halt, reason)
+    }
+
+    pub fn halted(&self) -> Option<String> {
+        fs::read_to_string(&self.halt).ok()
+    }
+
+    /// Best effort: what stays behind only takes room.
+    pub fn remove_abandoned(&self) {
+        let siblings = self.folder.parent().and_then(|parent| fs::read_dir(parent).ok());
+        for entry in siblings.into_iter().flatten().flatten() {
+            let modified = entry.metadata().and_then(|metadata| metadata.modified());
+            if modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED)) {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+
+    fn files(&self) -> io::Result<impl Iterator<Item = PathBuf>> {
+        let paths: Vec<_> =
+            fs::read_dir(&self.folder)?.map_ok(|entry| entry.path()).try_collect()?;
+        Ok(paths.into_iter().filter(|path| path.extension().is_some_and(|end| end == "json")))
+    }
+}
+
+/// A short name for any text.
+pub fn digest(text: &str) -> String {
+    Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The processes of one test binary share a run's id, and become one run that began with the first.
+fn combine(mut parts: Vec<Report>) -> Report {
+    parts.sort_by_key(|part| part.runs.first().map(|run| run.started));
+    let mut whole = Report { format: FORMAT, ..Report::default() };
+    for part in parts {
+        for run in part.runs {
+            let Some(known) = whole.runs.iter_mut().find(|known| known.id == run.id) else {
+                whole.runs.push(run);
+                continue;
+            };
+            for (role, side) in known.sides.iter_mut().filter(|(_, side)| side.is_none()) {
+                side.clone_from(&run.sides[role]);
+            }
+        }
+        whole.tests.extend(part.tests);
+        for failure in part.failures {
+            if !whole.failures.contains(&failure) {
+                whole.failures.push(failure);
+            }
+        }
+    }
+    whole
+}

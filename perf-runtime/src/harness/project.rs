@@ -1,0 +1,23 @@
+//! Finds the user's project from the working directory, which under cargo is the package's.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+/// The nearest `perf.toml`, looking no higher than the repository or, outside one, the workspace.
+pub fn options_file() -> Option<PathBuf> {
+    let here = env::current_dir().ok()?;
+    let top = holding(&here, ".git").or_else(|| holding(&here, "Cargo.lock")).unwrap_or(&here);
+    let folder = holding(&here, "perf.toml").filter(|folder| folder.starts_with(top))?;
+    Some(folder.join("perf.toml"))
+}
+
+/// The workspace's `target`; outside a workspace, the working directory's.
+pub fn target_folder() -> PathBuf {
+    let here = env::current_dir().unwrap_or_default();
+    let name = env::var_os("CARGO_TARGET_DIR").filter(|name| !name.is_empty());
+    holding(&here, "Cargo.lock").unwrap_or(&here).join(name.unwrap_or("target".into()))
+}
+
+fn holding<'a>(start: &'a Path, name: &str) -> Option<&'a Path> {
+    start.ancestors().find(|folder| folder.join(name).exists())
+}

@@ -1,0 +1,119 @@
+//! Keeps the report on disk in step with the run.
+//!
+//! Until the run ends, the report there is red and says that it is unfinished, so neither an
+//! earlier run's report nor a killed run's can pass for green.
+
+use std::error::Error;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::lock::Lock;
+use super::messages::{BadInput, warn};
+use super::parts::Parts;
+use crate::outcome::{Failure, FailureKind, Report};
+use crate::report;
+
+/// In mid-run the report is rewritten only as fast as this, which keeps a large suite linear.
+const BYTES_PER_SECOND: f64 = 100_000.0;
+
+type Written = Result<(), Box<dyn Error>>;
+
+pub struct Record {
+    /// This process's tests; those still to come are placeholders.
+    pub report: Report,
+    folder: PathBuf,
+    /// Present where other processes add to the same report.
+    parts: Option<Parts>,
+    _lock: Lock,
+}
+
+impl Record {
+    /// Waits for this process's turn, and proves that the folder can be written.
+    pub fn open(
+        mut report: Report,
+        folder: PathBuf,
+        lock: Option<&Path>,
+        invocation: Option<&str>,
+    ) -> Result<Record, BadInput> {
+        let unwritable = |error: Box<dyn Error>| {
+            BadInput::new(format!("{}; choose another folder with --out", describe(&folder, error)))
+        };
+        fs::create_dir_all(&folder).map_err(|error| unwritable(error.into()))?;
+        let parts = invocation.map(|id| Parts::new(&folder, id, &report));
+        let queue = parts.as_ref().map(Parts::join_queue).transpose();
+        let _queue = queue.map_err(|error| unwritable(error.into()))?;
+        let _lock = Lock::acquire(lock)?;
+        report.runs.iter_mut().for_each(|run| run.started = jiff::Timestamp::now());
+        let record = Record { report, folder: folder.clone(), parts, _lock };
+        record.begin().map_err(unwritable)?;
+        Ok(record)
+    }
+
+    /// Why an earlier process of this run stopped the batch.
+    pub fn halted(&self) -> Option<String> {
+        self.parts.as_ref().and_then(Parts::halted)
+    }
+
+    /// Saves the tests so far, if the last time was long enough ago.
+    pub fn checkpoint(&self) {
+        if let Some(Err(error)) = self.is_due().then(|| self.publish(&self.unfinished())) {
+            warn(describe(&self.folder, error));
+        }
+    }
+
+    /// Writes the final report, unless a process that is waiting for its turn will.
+    pub fn close(mut self, halted: Option<&str>) -> Report {
+        if let Err(error) = self.end(halted) {
+            let message = describe(&self.folder, error);
+            self.report.failures.push(Failure::new(FailureKind::Error, None, message));
+            // Whichever files can still be written must be red too.
+            let _ = self.publish(&self.report);
+        }
+        self.report
+    }
+
+    fn begin(&self) -> Written {
+        match &self.parts {
+            Some(parts) if parts.is_first()? => parts.remove_abandoned(),
+            Some(parts) if !self.is_due() => return Ok(parts.store(&self.unfinished())?),
+            _ => {}
+        }
+        self.publish(&self.unfinished())
+    }
+
+    fn end(&self, halted: Option<&str>) -> Written {
+        match (&self.parts, halted) {
+            (Some(parts), Some(reason)) => parts.halt(reason)?,
+            (Some(parts), None) if parts.anyone_queued() => return Ok(parts.store(&self.report)?),
+            _ => {}
+        }
+        self.publish(&self.report)
+    }
+
+    fn publish(&self, own: &Report) -> Written {
+        let Some(parts) = &self.parts else {
+            return Ok(report::write_all(own, &self.folder)?);
+        };
+        parts.store(own)?;
+        Ok(report::write_all(&parts.gather()?, &self.folder)?)
+    }
+
+    fn unfinished(&self) -> Report {
+        let mut report = self.report.clone();
+        let message = "the run has not finished: it is still going, or it was killed";
+        report.failures.push(Failure::new(FailureKind::Error, None, message));
+        report
+    }
+
+    fn is_due(&self) -> bool {
+        let Ok(last) = fs::metadata(self.folder.join("report.json")) else {
+            return true;
+        };
+        let age = last.modified().ok().and_then(|time| time.elapsed().ok());
+        age.is_none_or(|age| age.as_secs_f64() * BYTES_PER_SECOND >= last.len() as f64)
+    }
+}
+
+fn describe(folder: &Path, error: Box<dyn Error>) -> String {
+    format!("cannot write the report to {}: {error}", folder.display())
+}

@@ -1,0 +1,100 @@
+//! The commands that run one test, or one query, again.
+
+use std::borrow::Cow;
+
+use itertools::Itertools;
+
+use super::messages::without_password;
+use super::options::{Given, Layer};
+use crate::outcome::TestOutcome;
+
+/// Options that choose among tests and queries, or that would send a rerun's results where the
+/// whole run's are.
+const DROPPED: &[&str] = &[
+    "long",
+    "queries-to-run",
+    "max-queries",
+    "soft-max-queries",
+    "out",
+    "workflow-name",
+    "report-url",
+    "instance-type",
+    "instance-id",
+    "image",
+];
+
+/// Gives the test and each of its queries a command. `start` is the words that select the test.
+pub fn annotate(test: &mut TestOutcome, start: Vec<String>, long: bool, given: &[Given]) {
+    let words = start.into_iter().chain(long.then(|| "--long".into()));
+    let words = words.chain(given.iter().flat_map(repeated));
+    let command = words.map(|word| quote(&without_password(&word)).into_owned()).join(" ");
+    let variables = given.iter().filter_map(password_variable).join(" and ");
+    let note = if variables.is_empty() { variables } else { format!("  # needs {variables}") };
+    for query in &mut test.queries {
+        query.rerun = Some(format!("{command} --queries-to-run={}{note}", query.index));
+    }
+    test.rerun = Some(format!("{command}{note}"));
+}
+
+fn repeated(given: &Given) -> Vec<String> {
+    match given.layer {
+        Layer::Flag if given.is_share() => Vec::new(),
+        // It may still be in force, and would deal the one test to another batch.
+        _ if given.is_share() => vec![format!("--{}=", given.name)],
+        Layer::File => Vec::new(),
+        _ if DROPPED.contains(&given.name.as_str()) => Vec::new(),
+        _ => given.words(),
+    }
+}
+
+/// The variable that stands in for a password that was cut from a side's URL.
+fn password_variable(given: &Given) -> Option<String> {
+    let is_side = ["reference", "tested"].contains(&given.name.as_str());
+    (is_side
+        && given.layer != Layer::File
+        && given.values.iter().any(|url| without_password(url) != *url))
+    .then(|| format!("PERF_{}_PASSWORD", given.name.to_ascii_uppercase()))
+}
+
+/// For a POSIX shell. Unlike `shlex`, this leaves `--name=value` bare.
+fn quote(word: &str) -> Cow<'_, str> {
+    if !word.is_empty()
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-=:/.,@+%".contains(c))
+    {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''")).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::outcome::QueryOutcome;
+
+    #[test]
+    fn a_command_keeps_what_matters_and_no_password() {
+        let given = [
+            (Layer::File, "runs", "9"),
+            (Layer::Flag, "tested", "http://me:hunter2@db:8123"),
+            (Layer::Flag, "out", "results"),
+            (Layer::Variable, "batch", "1/4"),
+            (Layer::Variable, "strict", "1"),
+            (Layer::Flag, "param", "who=it's $HOME"),
+        ];
+        let given = given.map(|(layer, name, value)| Given {
+            layer,
+            name: name.into(),
+            values: vec![value.into()],
+            place: String::new(),
+        });
+        let query = QueryOutcome { index: 3, ..QueryOutcome::default() };
+        let mut test = TestOutcome { queries: vec![query], ..TestOutcome::default() };
+        annotate(&mut test, ["chperf", "run", "my test.xml"].map(Into::into).into(), true, &given);
+        assert_eq!(
+            test.queries[0].rerun.as_deref().unwrap(),
+            "chperf run 'my test.xml' --long --tested=http://me@db:8123 --batch= --strict \
+             '--param=who=it'\\''s $HOME' --queries-to-run=3  # needs PERF_TESTED_PASSWORD"
+        );
+    }
+}

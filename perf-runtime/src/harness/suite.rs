@@ -1,0 +1,169 @@
+//! Runs this process's tests one at a time, on sides that they share.
+
+use std::env;
+use std::process::ExitCode;
+
+use clap::ValueEnum;
+
+use super::invocation::Invocation;
+use super::messages::{BadInput, print};
+use super::options::Options;
+use super::progress::Progress;
+use super::record::Record;
+use super::schedule::Turn;
+use super::{conditions, parts, rerun};
+use crate::outcome::{
+    FORMAT, Failure, FailureKind, NotRun, NotRunReason, Report, Run, Status, TestOutcome,
+};
+use crate::plan::{Plan, Role};
+use crate::report;
+use crate::runner::{RunConfig, Runner};
+
+/// What differs between `cargo test` and `chperf run`.
+pub trait Front {
+    /// The words of a command that runs just this test, to which options can be added.
+    fn select(&self, test: &str) -> Vec<String>;
+    fn begin(&mut self, _test: &str) {}
+    fn show(&mut self, test: &TestOutcome);
+}
+
+pub struct Suite<'a> {
+    pub options: &'a Options,
+    pub turns: &'a [Turn],
+    pub invocation: Invocation,
+}
+
+impl Suite<'_> {
+    /// Fails only before any engine has started. The report that it returns has been written.
+    pub fn run(&self, front: &mut dyn Front) -> Result<Report, BadInput> {
+        let config = self.options.run_config()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(BadInput::new)?;
+        let mut record = Record::open(
+            self.blank_report(&config)?,
+            self.options.out(),
+            self.options.output.lock.as_deref(),
+            self.invocation.shared_id(),
+        )?;
+        let halted = runtime.block_on(self.take_turns(config, &mut record, front));
+        Ok(record.close(halted.as_deref()))
+    }
+
+    /// The closing counts, and where the report is.
+    pub fn summarize(&self, report: &Report) {
+        let html = self.options.out().join("report.html");
+        let summary = report::terminal_summary(report);
+        print(format_args!("\n{}\nreport: {}\n", summary.trim_end(), html.display()));
+    }
+
+    /// Returns why the batch stopped, if it did.
+    async fn take_turns(
+        &self,
+        config: RunConfig,
+        record: &mut Record,
+        front: &mut dyn Front,
+    ) -> Option<String> {
+        let mut runner = Runner::new(config);
+        let mut halted = record.halted();
+        for (at, turn) in self.turns.iter().enumerate() {
+            let plan = &turn.test;
+            front.begin(&plan.name);
+            let mut test = match (&turn.left_out, &halted) {
+                (Some(left_out), _) => unrun(plan, left_out.reason(), NotRunReason::Skipped),
+                (None, Some(why)) => unrun(plan, &format!("not run: {why}"), NotRunReason::Stopped),
+                (None, None) => {
+                    let title = format!("[{}/{}] {}", at + 1, self.turns.len(), plan.name);
+                    let mut progress = Progress::start(title);
+                    runner.run(plan, &mut |event| progress.show(&event)).await
+                }
+            };
+            if self.invocation.is_nextest() {
+                fail_if_skipped(&mut test);
+            }
+            test.run.clone_from(&record.report.runs[0].id);
+            rerun::annotate(&mut test, front.select(&plan.name), plan.long, &self.options.given);
+            front.show(&test);
+            record.report.tests[at] = test;
+            record.report.runs[0].sides = runner.sides();
+            halted = halted.or_else(|| runner.halted().map(str::to_owned));
+            if at + 1 < self.turns.len() {
+                record.checkpoint();
+            }
+        }
+        if let Some(why) = &halted {
+            // A stop that the user's input caused is still bad input.
+            let worst = record.report.all_failures().map(|failure| failure.kind).max();
+            let kind = worst.filter(|kind| *kind == FailureKind::Refused);
+            let failure = Failure::new(kind.unwrap_or(FailureKind::Error), None, why);
+            record.report.failures.push(failure);
+        }
+        record.report.failures.extend(runner.finish().await);
+        halted
+    }
+
+    fn blank_report(&self, config: &RunConfig) -> Result<Report, BadInput> {
+        let binary = env::current_exe().unwrap_or_default();
+        let id = match self.invocation.shared_id() {
+            Some(shared) => parts::digest(&format!("{shared} {}", binary.display())),
+            None => format!("{:016x}", rand::random::<u64>()),
+        };
+        let method = config.rules.method.to_possible_value();
+        let run = Run {
+            id: id.clone(),
+            chperf_version: env!("CARGO_PKG_VERSION").into(),
+            machine: conditions::machine(self.options),
+            method: method.map(|method| method.get_name().into()).unwrap_or_default(),
+            threshold: config.rules.threshold(),
+            strict: config.strict,
+            nightly: self.options.selection.nightly,
+            job: self.options.selection.share()?.label(),
+            labels: conditions::labels(self.options),
+            ..Run::default()
+        };
+        let placeholder = |turn: &Turn| TestOutcome {
+            run: id.clone(),
+            ..unrun(&turn.test, "not run: the run has not finished", NotRunReason::Stopped)
+        };
+        let tests = self.turns.iter().map(placeholder).collect();
+        Ok(Report { format: FORMAT, runs: vec![run], tests, failures: Vec::new() })
+    }
+}
+
+/// 0 for green, 1 for a regression or a failed expectation, 2 for bad input, 3 for a broken run.
+pub fn exit_code(report: &Report) -> ExitCode {
+    ExitCode::from(match report.all_failures().map(|failure| failure.kind).max() {
+        None => 0,
+        Some(FailureKind::Regression | FailureKind::Expectation | FailureKind::Strict) => 1,
+        Some(FailureKind::Refused) => 2,
+        Some(FailureKind::Timeout | FailureKind::Error) => 3,
+    })
+}
+
+fn unrun(plan: &Plan, why: &str, reason: NotRunReason) -> TestOutcome {
+    let not_run = plan.queries.iter().enumerate().map(|(index, query)| NotRun {
+        index,
+        text: query.text(Role::Tested),
+        reason: if query.disabled { NotRunReason::Disabled } else { reason },
+    });
+    TestOutcome {
+        name: plan.name.clone(),
+        status: Status::Skipped,
+        skip_reason: Some(why.into()),
+        not_run: not_run.collect(),
+        ..TestOutcome::default()
+    }
+}
+
+/// Once nextest has started a test it knows only pass and fail, and a skip must not pass.
+fn fail_if_skipped(test: &mut TestOutcome) {
+    if test.status == Status::Skipped {
+        let why = test.skip_reason.as_deref().unwrap_or_default();
+        let message = format!(
+            "skipped ({why}), which nextest cannot show for a test that it has started; \
+             to leave it out, add -E 'not test(={})'",
+            test.name
+        );
+        test.failures.push(Failure::new(FailureKind::Strict, None, message));
+        test.status = Status::Red;
+    }
+}
