@@ -1,0 +1,107 @@
+//! What a failed run means for its query: the table of red and green.
+
+use super::Reading;
+use crate::outcome::{Failure, FailureKind};
+use crate::plan::{Body, Role};
+use crate::side::QueryError;
+
+/// A run that did not finish.
+#[derive(Debug)]
+pub struct Fault {
+    pub role: Role,
+    pub during: During,
+    pub error: QueryError,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum During {
+    Reset,
+    Prewarm,
+    TimedRun,
+    Duet,
+    UntimedRun,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consequence {
+    Red,
+    /// The tested side goes on alone.
+    Partial,
+    /// The run counts as having taken its limit.
+    Censored,
+    /// Sharing a core caused it, so the query goes on `paired`.
+    LeaveDuet,
+}
+
+/// TOO_SLOW, SOCKET_TIMEOUT and MEMORY_LIMIT_EXCEEDED.
+const CODES_OF_CROWDING: [u32; 3] = [160, 209, 241];
+
+impl Fault {
+    pub fn consequence(&self, body: &Body, reading: Reading) -> Consequence {
+        let lenient = reading == Reading::Lenient;
+        match (self.during, self.role, &self.error) {
+            // A side that is gone says nothing about the query.
+            (_, _, QueryError::Connection(_)) => Consequence::Red,
+            (During::Duet, _, QueryError::Timeout(_)) => Consequence::LeaveDuet,
+            (During::Duet, _, QueryError::Server { code: Some(code), .. })
+                if CODES_OF_CROWDING.contains(code) =>
+            {
+                Consequence::LeaveDuet
+            }
+            (During::Prewarm, Role::Reference, _) if lenient || !matches!(body, Body::Shell(_)) => {
+                Consequence::Partial
+            }
+            (During::TimedRun, Role::Reference, QueryError::Timeout(_)) if lenient => {
+                Consequence::Censored
+            }
+            _ => Consequence::Red,
+        }
+    }
+
+    pub fn failure(&self) -> Failure {
+        let during = match self.during {
+            During::Reset => "the reset step",
+            During::Prewarm => "the prewarm",
+            During::TimedRun | During::Duet => "a timed run",
+            During::UntimedRun => "an untimed run",
+        };
+        let (kind, message) = match &self.error {
+            QueryError::Timeout(limit) => {
+                let option = match self.during {
+                    During::TimedRun => "--max-query-seconds",
+                    _ => "--prewarm-max-query-seconds",
+                };
+                let fix = format!("allow more with {option} or the test's max_query_seconds");
+                (FailureKind::Timeout, format!("{during} timed out at a limit of {limit:?}; {fix}"))
+            }
+            error => (FailureKind::Error, format!("{during} failed: {error}")),
+        };
+        Failure::new(kind, Some(self.role), message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn consequence(role: Role, during: During, error: QueryError) -> Consequence {
+        Fault { role, during, error }.consequence(&Body::Sql(Vec::new()), Reading::Lenient)
+    }
+
+    #[test]
+    fn a_lost_reference_is_red_even_in_the_lenient_reading() {
+        let lost = QueryError::Connection("refused".into());
+        assert_eq!(consequence(Role::Reference, During::Prewarm, lost), Consequence::Red);
+    }
+
+    #[test]
+    fn a_duet_is_forgiven_only_what_crowding_causes() {
+        let server = |code| QueryError::Server { code: Some(code), message: String::new() };
+        let in_duet = |error| consequence(Role::Tested, During::Duet, error);
+        assert_eq!(in_duet(QueryError::Timeout(Duration::ZERO)), Consequence::LeaveDuet);
+        assert_eq!(in_duet(server(241)), Consequence::LeaveDuet);
+        assert_eq!(in_duet(server(395)), Consequence::Red);
+    }
+}

@@ -1,0 +1,170 @@
+//! Chooses a query's method, and takes its timed rounds.
+
+use std::time::{Duration, Instant};
+
+use super::cores::{self, Process, SharedCore};
+use super::faults::{Consequence, Fault};
+use super::sampler::Sampler;
+use super::{ClassicRule, MethodChoice, Purge, expectations, purge};
+use crate::outcome::{Evidence, Method};
+use crate::plan::{Expectation, Role, Sides};
+use crate::stats::{Finding, Next, Round, Rounds, Schedule, Stage, classic};
+
+/// A duet's round takes both sides' CPU time. `auto` accepts that if the round is short, or not
+/// many times a round alone.
+const CHEAP_DUET: Duration = Duration::from_secs(1);
+const MOST_STRETCH: u32 = 4;
+/// The engines count as idle if they use under a tenth of a core for this long, a tick or more.
+const IDLE_WINDOW: Duration = Duration::from_millis(4);
+const IDLE_PATIENCE: Duration = Duration::from_secs(3);
+const CLASSIC_CONFIRMING_RUNS: usize = 7;
+/// For a median that a time limit is held against.
+const RUNS_FOR_A_LIMIT: usize = 6;
+
+/// Takes rounds until there is a finding, and notes the method in the outcome.
+pub async fn take_rounds(
+    sampler: &mut Sampler<'_>,
+    prewarm: Round,
+) -> Result<(Rounds, Finding), Fault> {
+    let choice = sampler.subject.rules.method;
+    if choice == MethodChoice::Classic {
+        return classic_rounds(sampler).await;
+    }
+    let mut duet = choice != MethodChoice::Paired;
+    if duet && let Some(reason) = obstacle_to_duet(sampler, prewarm).await {
+        if choice == MethodChoice::Duet {
+            sampler.outcome.warnings.push(format!("measured paired, because {reason}"));
+        }
+        duet = false;
+    }
+    let taken = sequential_rounds(sampler, duet).await;
+    sampler.shared_core = None;
+    taken
+}
+
+async fn obstacle_to_duet(sampler: &Sampler<'_>, prewarm: Round) -> Option<&'static str> {
+    let Some(processes) = sampler.processes else {
+        return Some("a duet needs two engines that chperf started, on Linux");
+    };
+    let cpu = prewarm.reference.cpu + prewarm.tested.cpu;
+    let wall = prewarm.reference.wall + prewarm.tested.wall;
+    let memory = processes.reference.memory_given_back() + processes.tested.memory_given_back();
+    let costly = cpu > CHEAP_DUET && cpu > wall * MOST_STRETCH || cpu > sampler.subject.run_limit();
+    if sampler.subject.query().writes() {
+        Some("a duet is only for SQL that reads")
+    } else if memory > cores::free_memory() / 2 {
+        Some("two copies of the query might not fit in memory")
+    } else if costly && sampler.subject.rules.method == MethodChoice::Auto {
+        Some("it would take too long on one core")
+    } else if !become_idle(processes).await {
+        Some("an engine is busy in the background, which would count as the query's CPU time")
+    } else {
+        None
+    }
+}
+
+async fn become_idle(processes: Sides<Process>) -> bool {
+    let used = || processes.reference.cpu_time() + processes.tested.cpu_time();
+    let start = Instant::now();
+    while start.elapsed() < IDLE_PATIENCE {
+        let before = used();
+        tokio::time::sleep(IDLE_WINDOW).await;
+        if used().saturating_sub(before) < IDLE_WINDOW / 10 {
+            return true;
+        }
+    }
+    false
+}
+
+async fn sequential_rounds(
+    sampler: &mut Sampler<'_>,
+    duet: bool,
+) -> Result<(Rounds, Finding), Fault> {
+    let subject = sampler.subject;
+    let expected = &subject.query().expectations;
+    let limited = expected.iter().any(|one| matches!(one, Expectation::MaxTime(_)));
+    let mut schedule = Schedule {
+        duet,
+        threshold: subject.threshold(),
+        stage: sampler.stage,
+        budget: subject.budget(),
+        least_rounds: subject.rules.runs.unwrap_or(0),
+        least_rounds_alone: if limited { RUNS_FOR_A_LIMIT } else { 0 },
+        most_rounds: subject.rules.max_runs,
+        target: expectations::target_change(expected),
+    };
+    sampler.watches_queues = duet;
+    let (mut rounds, mut start) = (Rounds::default(), Instant::now());
+    loop {
+        match schedule.next(&rounds, start.elapsed()) {
+            Next::Alone => rounds.alone.push(round_alone(sampler, rounds.alone.len()).await?),
+            Next::Duet => match round_in_duet(sampler, rounds.duet.len()).await? {
+                Ok(round) => rounds.duet.push(round),
+                Err(reason) => {
+                    sampler.outcome.warnings.push(format!("measured paired, because {reason}"));
+                    (schedule.duet, start) = (false, Instant::now());
+                    rounds.duet.clear();
+                }
+            },
+            Next::Done(finding) => {
+                let by_cpu = finding.evidence == Evidence::CpuTime;
+                sampler.outcome.method = if by_cpu { Method::Duet } else { Method::Paired };
+                return Ok((rounds, finding));
+            }
+        }
+    }
+}
+
+async fn classic_rounds(sampler: &mut Sampler<'_>) -> Result<(Rounds, Finding), Fault> {
+    let (subject, rules) = (sampler.subject, sampler.subject.rules);
+    let for_stage = if sampler.stage == Stage::Confirming { CLASSIC_CONFIRMING_RUNS } else { 0 };
+    let min_runs = rules.classic.min_runs.max(rules.runs.unwrap_or(0)).max(for_stage);
+    let rule = ClassicRule { min_runs, ..rules.classic.clone() };
+    let mut rounds = Rounds::default();
+    while rules.max_runs.is_none_or(|most| rounds.count() < most) {
+        rounds.alone.push(round_alone(sampler, rounds.count()).await?);
+        if rule.stops(&rounds.walls(), subject.budget()) {
+            break;
+        }
+    }
+    let times = rounds.walls();
+    let judgement = classic::judge(&times, subject.threshold());
+    if !judgement.verdict.is_change() && classic::noise(&times) > Some(classic::UNSTABLE) {
+        sampler.outcome.warnings.push("unstable: its runs differ by more than 25%".into());
+    }
+    Ok((rounds, Finding { judgement, evidence: Evidence::WallTime, wall_interval: None }))
+}
+
+/// The sides take turns to go first.
+fn leader(round: usize) -> Role {
+    Role::BOTH[round % 2]
+}
+
+async fn round_alone(sampler: &mut Sampler<'_>, number: usize) -> Result<Round, Fault> {
+    purge(sampler.subject.rules, sampler.sessions, Purge::BeforeEachRun).await;
+    let mut round = Round::default();
+    for role in [leader(number), leader(number).other()] {
+        round[role] = sampler.alone(role).await?;
+    }
+    Ok(round)
+}
+
+/// The inner error is a reason to go on without duets.
+async fn round_in_duet(
+    sampler: &mut Sampler<'_>,
+    number: usize,
+) -> Result<Result<Round, String>, Fault> {
+    purge(sampler.subject.rules, sampler.sessions, Purge::BeforeEachRun).await;
+    if let (None, Some(processes)) = (&sampler.shared_core, sampler.processes) {
+        match SharedCore::pin(processes) {
+            Ok(core) => sampler.shared_core = Some(core),
+            Err(error) => return Ok(Err(format!("the engines could not be pinned: {error}"))),
+        }
+    }
+    match sampler.duet(leader(number)).await {
+        Err(fault) if sampler.consequence(&fault) == Consequence::LeaveDuet => {
+            Ok(Err(format!("a run on the shared core failed: {}", fault.error)))
+        }
+        result => result.map(Ok),
+    }
+}

@@ -1,0 +1,202 @@
+//! One query's course: prewarm, timed rounds, untimed checks, and later confirmation.
+
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+
+use super::faults::{Consequence, Fault};
+use super::sampler::Sampler;
+use super::{MethodChoice, Purge, Sessions, Subject, expectations, method, purge, results};
+use crate::outcome::{Confirmation, Failure, FailureKind, Method, QueryOutcome, Verdict};
+use crate::plan::Role;
+use crate::stats::{self, Round, Stage, classic};
+
+/// Prewarms, times and judges a SQL or shell query. Errors, timeouts and failed expectations are
+/// in the outcome's `failures`; a `slower` verdict is not, since that depends on confirmation.
+/// The future may be dropped at any point.
+pub async fn measure(subject: Subject<'_>, sessions: &mut Sessions) -> QueryOutcome {
+    let start = Instant::now();
+    let mut outcome = QueryOutcome::of(subject.index, subject.query());
+    outcome.threshold = subject.threshold();
+    if subject.rules.method == MethodChoice::Classic {
+        outcome.method = Method::Classic;
+    }
+    let mut sampler = Sampler::new(subject, sessions, &mut outcome, Stage::First);
+    let mut result = time(&mut sampler).await;
+    if result.is_ok() {
+        result = check_untimed(&mut sampler).await.map_err(|fault| vec![fault]);
+    }
+    drop(sampler);
+    conclude(subject, &mut outcome, result);
+    outcome.elapsed = start.elapsed();
+    outcome
+}
+
+/// Measures a change again and settles its verdict and `confirmation`. If the future is dropped,
+/// `first` is left as it was.
+pub async fn confirm(
+    subject: Subject<'_>,
+    sessions: &mut Sessions,
+    first: &mut QueryOutcome,
+    restarted: bool,
+) {
+    let start = Instant::now();
+    let mut second = first.clone();
+    let result = time(&mut Sampler::new(subject, sessions, &mut second, Stage::Confirming)).await;
+    if result.is_ok() {
+        settle(first.verdict, &mut second, restarted);
+    }
+    second.failures.retain(|failure| !expectations::is_about_figures(failure));
+    conclude(subject, &mut second, result);
+    second.elapsed += start.elapsed();
+    *first = second;
+}
+
+fn settle(first: Verdict, second: &mut QueryOutcome, restarted: bool) {
+    if second.verdict == Verdict::Partial {
+        let reason = second.partial_reason.take().unwrap_or_default();
+        let message = format!("the change could not be measured again: {reason}");
+        second.failures.push(Failure::new(FailureKind::Error, Some(Role::Reference), message));
+        second.verdict = Verdict::Error;
+    } else if second.verdict == first {
+        second.confirmation =
+            Some(if restarted { Confirmation::Confirmed } else { Confirmation::Unconfirmed });
+    } else {
+        second.confirmation = Some(Confirmation::Cleared);
+        if second.verdict.is_change() {
+            // Once each way is no finding.
+            second.verdict = Verdict::Unsure;
+        }
+    }
+}
+
+fn conclude(subject: Subject<'_>, outcome: &mut QueryOutcome, result: Result<(), Vec<Fault>>) {
+    match result {
+        Ok(()) => expectations::check_figures(&subject.query().expectations, outcome),
+        Err(faults) => {
+            outcome.failures.extend(faults.iter().map(Fault::failure));
+            outcome.verdict = Verdict::Error;
+            (outcome.change, outcome.interval, outcome.evidence) = (None, None, None);
+        }
+    }
+    outcome.warnings = outcome.warnings.drain(..).unique().collect();
+}
+
+async fn time(sampler: &mut Sampler<'_>) -> Result<(), Vec<Fault>> {
+    purge(sampler.subject.rules, sampler.sessions, Purge::BeforeEachQuery).await;
+    let timed = match prewarm(sampler).await? {
+        Some(prewarm) => compare(sampler, prewarm).await,
+        None => time_tested_only(sampler).await,
+    };
+    timed.map_err(|fault| vec![fault])
+}
+
+/// `None` if the reference cannot take part.
+async fn prewarm(sampler: &mut Sampler<'_>) -> Result<Option<Round>, Vec<Fault>> {
+    if let Some(processes) = sampler.processes {
+        processes.iter().for_each(|(_, process)| process.forget_peak_memory());
+    }
+    let reference = match sampler.sessions.reference {
+        Some(_) => Some(sampler.prewarm(Role::Reference).await),
+        None => None,
+    };
+    let reason = match (reference, sampler.prewarm(Role::Tested).await) {
+        (Some(Ok(reference)), Ok(tested)) => return Ok(Some(Round { reference, tested })),
+        (None, Ok(_)) => "there is no reference".to_owned(),
+        (Some(Err(fault)), Ok(_)) if sampler.consequence(&fault) == Consequence::Partial => {
+            fault.failure().message
+        }
+        (reference, tested) => {
+            return Err(reference.into_iter().chain([tested]).filter_map(Result::err).collect());
+        }
+    };
+    sampler.outcome.partial_reason = Some(reason);
+    Ok(None)
+}
+
+async fn compare(sampler: &mut Sampler<'_>, prewarm: Round) -> Result<(), Fault> {
+    let (rounds, finding) = method::take_rounds(sampler, prewarm).await?;
+    let outcome = &mut *sampler.outcome;
+    let walls = rounds.walls();
+    outcome.verdict = finding.judgement.verdict;
+    outcome.change = finding.judgement.change;
+    outcome.interval = finding.judgement.interval;
+    outcome.evidence = Some(finding.evidence);
+    outcome.wall_interval = finding.wall_interval;
+    outcome.noise = classic::noise(&walls);
+    outcome.runs = rounds.count();
+    for (role, times) in walls.iter() {
+        note_times(outcome, role, times);
+    }
+    // A censored time is too low, so it can prove only that the tested side is faster.
+    let censored = outcome.sides.reference.samples.iter().any(|sample| sample.censored);
+    if censored && outcome.verdict != Verdict::Faster {
+        outcome.verdict = Verdict::Unsure;
+    }
+    Ok(())
+}
+
+async fn time_tested_only(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
+    let rules = sampler.subject.rules;
+    let runs = rules
+        .classic
+        .min_runs
+        .max(rules.runs.unwrap_or(0))
+        .min(rules.max_runs.unwrap_or(usize::MAX));
+    let mut times = Vec::new();
+    while times.len() < runs && times.iter().sum::<Duration>() <= sampler.subject.budget() {
+        times.push(sampler.alone(Role::Tested).await?.wall);
+    }
+    sampler.outcome.verdict = Verdict::Partial;
+    sampler.outcome.runs = times.len();
+    note_times(sampler.outcome, Role::Tested, &times);
+    Ok(())
+}
+
+fn note_times(outcome: &mut QueryOutcome, role: Role, times: &[Duration]) {
+    outcome.sides[role].time = stats::median(times);
+    if stats::grows_with_each_run(times) {
+        outcome.warnings.push(format!(
+            "each run on the {role} side was slower than the last; if the query leaves work behind, give it a reset step"
+        ));
+    }
+}
+
+/// What needs runs of its own, after the timing so as not to disturb it.
+async fn check_untimed(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
+    let (rules, query) = (sampler.subject.rules, sampler.subject.query());
+    // A reference that is past its time limit would only be waited for again.
+    let censored = sampler.outcome.sides.reference.samples.iter().any(|sample| sample.censored);
+    let both = sampler.outcome.verdict != Verdict::Partial && !censored;
+    if rules.inspect && rules.max_runs != Some(0) || expectations::need_usage(&query.expectations) {
+        if both {
+            sampler.inspect(Role::Reference).await?;
+        }
+        sampler.inspect(Role::Tested).await?;
+    }
+    if sampler.outcome.verdict != Verdict::Partial {
+        results::compare(sampler).await?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settled(second: Verdict, restarted: bool) -> (Verdict, Option<Confirmation>) {
+        let mut outcome = QueryOutcome { verdict: second, ..QueryOutcome::default() };
+        settle(Verdict::Slower, &mut outcome, restarted);
+        (outcome.verdict, outcome.confirmation)
+    }
+
+    #[test]
+    fn a_change_stands_only_if_it_is_seen_again() {
+        use Confirmation::*;
+        assert_eq!(settled(Verdict::Slower, true), (Verdict::Slower, Some(Confirmed)));
+        assert_eq!(settled(Verdict::Slower, false), (Verdict::Slower, Some(Unconfirmed)));
+        assert_eq!(settled(Verdict::Same, true), (Verdict::Same, Some(Cleared)));
+        assert_eq!(settled(Verdict::Faster, true), (Verdict::Unsure, Some(Cleared)));
+        assert_eq!(settled(Verdict::Partial, true), (Verdict::Error, None));
+    }
+}

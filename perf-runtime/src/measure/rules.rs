@@ -1,0 +1,125 @@
+//! How the user asked for queries to be measured.
+
+use std::time::Duration;
+
+use super::ClassicRule;
+use crate::plan::{Plan, Query};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum MethodChoice {
+    #[default]
+    Auto,
+    Duet,
+    Paired,
+    Classic,
+}
+
+/// How the table of red and green is read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reading {
+    #[default]
+    Ordinary,
+    /// `--nightly`, and `chperf perf-py --long`.
+    Lenient,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Purge {
+    Disabled,
+    AfterFill,
+    BeforeEachQuery,
+    BeforeEachRun,
+}
+
+/// How to measure.
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub method: MethodChoice,
+    /// A fraction; the method's default if absent.
+    pub threshold: Option<f64>,
+    /// Raises the least number of runs.
+    pub runs: Option<usize>,
+    /// Caps the number of runs; 0 leaves only the prewarm.
+    pub max_runs: Option<usize>,
+    /// How long one query is measured before it is called `unsure`; six times this while it looks changed.
+    pub query_budget: Duration,
+    pub classic: ClassicRule,
+    pub run_limit: Duration,
+    pub prewarm_limit: Duration,
+    pub reading: Reading,
+    /// Compare every reading query's result, not only where the test asks.
+    pub compare_results: bool,
+    /// For queries with no FORMAT clause; by the kind of the sides if absent.
+    pub format: Option<String>,
+    /// The method's default if absent.
+    pub purge: Option<Purge>,
+    /// Whether server-wide steps, such as the purge, may be taken on a server that is not ours.
+    pub server_wide: bool,
+    /// Whether to run each query once more to learn what it uses.
+    pub inspect: bool,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Rules {
+            method: MethodChoice::Auto,
+            threshold: None,
+            runs: None,
+            max_runs: None,
+            query_budget: Duration::from_secs(30),
+            classic: ClassicRule::default(),
+            run_limit: Duration::from_secs(15),
+            prewarm_limit: Duration::from_secs(180),
+            reading: Reading::Ordinary,
+            compare_results: false,
+            format: None,
+            purge: None,
+            server_wide: false,
+            inspect: true,
+        }
+    }
+}
+
+impl Rules {
+    /// The run's threshold, which a test may raise.
+    pub fn threshold(&self) -> f64 {
+        self.threshold.unwrap_or(if self.method == MethodChoice::Classic { 0.15 } else { 0.05 })
+    }
+}
+
+/// One query of one test.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub plan: &'a Plan,
+    pub index: usize,
+    pub rules: &'a Rules,
+}
+
+impl<'a> Subject<'a> {
+    pub fn query(&self) -> &'a Query {
+        &self.plan.queries[self.index]
+    }
+
+    pub fn threshold(&self) -> f64 {
+        self.rules.threshold().max(self.plan.attributes.max_ignored_relative_change.unwrap_or(0.0))
+    }
+
+    pub fn run_limit(&self) -> Duration {
+        self.plan.attributes.max_query_time.unwrap_or(self.rules.run_limit)
+    }
+
+    pub fn prewarm_limit(&self) -> Duration {
+        self.plan.attributes.max_query_time.unwrap_or(self.rules.prewarm_limit)
+    }
+
+    /// A test that allows its queries longer also gets longer to judge them.
+    pub fn budget(&self) -> Duration {
+        let own = self.plan.attributes.max_query_time.map(|limit| limit.saturating_mul(3));
+        own.unwrap_or(self.rules.query_budget)
+    }
+
+    /// The id that a run is sent with; `run` is `prewarm0`, `run3` or the like.
+    pub fn query_id(&self, run: &str) -> String {
+        format!("{}.query{}.{run}", self.plan.name, self.index)
+    }
+}

@@ -1,0 +1,261 @@
+//! Runs a query, alone or in a duet, and writes down each sample.
+
+use std::time::Duration;
+
+use super::cores::{self, Process, SharedCore};
+use super::faults::{Consequence, During, Fault};
+use super::{Sessions, Subject};
+use crate::outcome::{QueryOutcome, Sample, SampleKind, Usage};
+use crate::plan::{Body, Role, Sides};
+use crate::side::{QueryError, Request, Session, Timing};
+use crate::stats::{Round, Run, Stage};
+
+pub struct Sampler<'a> {
+    pub subject: Subject<'a>,
+    pub sessions: &'a mut Sessions,
+    pub outcome: &'a mut QueryOutcome,
+    pub stage: Stage,
+    /// Present if we started both sides and can watch them.
+    pub processes: Option<Sides<Process>>,
+    /// Whether runs alone also learn how long they were queued, which only a duet's checks need.
+    pub watches_queues: bool,
+    pub shared_core: Option<SharedCore>,
+    format: &'a str,
+}
+
+/// A failed run, and the time of the statements that it completed.
+type Unfinished = (QueryError, Duration);
+
+impl<'a> Sampler<'a> {
+    pub fn new(
+        subject: Subject<'a>,
+        sessions: &'a mut Sessions,
+        outcome: &'a mut QueryOutcome,
+        stage: Stage,
+    ) -> Sampler<'a> {
+        let process = |session: &Session| session.side().pid().and_then(Process::find);
+        let processes =
+            (sessions.reference.as_ref().and_then(process).zip(process(&sessions.tested)))
+                .map(|(reference, tested)| Sides { reference, tested });
+        let format = sessions.default_format(subject.rules);
+        Sampler {
+            subject,
+            sessions,
+            outcome,
+            stage,
+            processes,
+            watches_queues: false,
+            shared_core: None,
+            format,
+        }
+    }
+
+    pub fn consequence(&self, fault: &Fault) -> Consequence {
+        fault.consequence(&self.subject.query().body, self.subject.rules.reading)
+    }
+
+    pub async fn prewarm(&mut self, role: Role) -> Result<Run, Fault> {
+        self.run(role, SampleKind::Prewarm).await
+    }
+
+    /// One timed run, with the other side idle.
+    pub async fn alone(&mut self, role: Role) -> Result<Run, Fault> {
+        self.shared_core = None;
+        self.run(role, SampleKind::Alone).await
+    }
+
+    /// Both sides at once. They must already share a core.
+    pub async fn duet(&mut self, first: Role) -> Result<Round, Fault> {
+        for role in Role::BOTH {
+            self.prepare(role, During::Duet).await?;
+        }
+        let (subject, format) = (self.subject, self.format);
+        let (id, limit) =
+            (self.next_id(first, SampleKind::Duet), subject.run_limit().saturating_mul(2));
+        let Sessions { reference: Some(reference), tested } = &mut *self.sessions else {
+            unreachable!("a duet needs both sides")
+        };
+        let (leader, follower) = match first {
+            Role::Reference => (reference, tested),
+            Role::Tested => (tested, reference),
+        };
+        let clocks = |processes: Option<Sides<Process>>| {
+            processes.map(|each| each.map(Process::cpu_time)).unwrap_or_default()
+        };
+        let before = clocks(self.processes);
+        let (led, followed) = tokio::join!(
+            biased;
+            send(subject, leader, &id, limit, format),
+            send(subject, follower, &id, limit, format),
+        );
+        let after = clocks(self.processes);
+
+        let mut round = Round::default();
+        let mut faults = Vec::new();
+        for (role, result) in [(first, led), (first.other(), followed)] {
+            match result {
+                Ok(timing) => {
+                    round[role].wall = timing.wall;
+                    round[role].cpu = after[role].saturating_sub(before[role]);
+                }
+                Err((error, _)) => faults.push(Fault { role, during: During::Duet, error }),
+            }
+        }
+        if let Some(gravest) =
+            faults.into_iter().max_by_key(|fault| self.consequence(fault) == Consequence::Red)
+        {
+            return Err(gravest);
+        }
+        for (role, run) in round.iter() {
+            let sample =
+                Sample { wall: run.wall, cpu: Some(run.cpu), ..self.sample(SampleKind::Duet, &id) };
+            self.outcome.sides[role].samples.push(sample);
+        }
+        Ok(round)
+    }
+
+    /// One untimed run, to learn what the query uses.
+    pub async fn inspect(&mut self, role: Role) -> Result<(), Fault> {
+        let Body::Sql(statements) = &self.subject.query().body else { return Ok(()) };
+        self.prepare(role, During::UntimedRun).await?;
+        let (id, limit) = (self.subject.query_id("inspect"), self.subject.prewarm_limit());
+        let mut usages = Vec::new();
+        for statement in statements {
+            let request = Request { sql: &statement[role], id: &id, limit, format: self.format };
+            let usage = self.sessions.get_mut(role).inspect(request).await;
+            usages.push(usage.map_err(|error| Fault {
+                role,
+                during: During::UntimedRun,
+                error,
+            })?);
+        }
+        self.outcome.sides[role].usage = usages.into_iter().reduce(combined);
+        Ok(())
+    }
+
+    /// The reset step, and any reconnecting, so that neither is in a sample.
+    pub async fn prepare(&mut self, role: Role, during: During) -> Result<(), Fault> {
+        let session = self.sessions.get_mut(role);
+        for statement in &self.subject.query().reset {
+            let (id, limit) = (self.subject.query_id("reset"), self.subject.prewarm_limit());
+            let request = Request { sql: &statement[role], id: &id, limit, format: self.format };
+            // What the reference cannot do the first time, it cannot do at all.
+            let during = if during == During::Prewarm { during } else { During::Reset };
+            session.timed(request).await.map_err(|error| Fault { role, during, error })?;
+        }
+        session.ready().await.map_err(|error| Fault { role, during, error })
+    }
+
+    async fn run(&mut self, role: Role, kind: SampleKind) -> Result<Run, Fault> {
+        let (during, limit) = match kind {
+            SampleKind::Prewarm => (During::Prewarm, self.subject.prewarm_limit()),
+            _ => (During::TimedRun, self.subject.run_limit()),
+        };
+        self.prepare(role, during).await?;
+        let mut sample = self.sample(kind, &self.next_id(role, kind));
+        let process = self.processes.map(|processes| processes[role]);
+        let queues = process.filter(|_| self.watches_queues);
+
+        let (line_before, cpu_before) =
+            (queues.map(Process::time_in_line), process.map(Process::cpu_time));
+        let result =
+            send(self.subject, self.sessions.get_mut(role), &sample.id, limit, self.format).await;
+        // The queues first: by then the engine's thread is asleep, and its clock up to date.
+        let (line_after, cpu_after) =
+            (queues.map(Process::time_in_line), process.map(Process::cpu_time));
+
+        match result {
+            Ok(timing) => {
+                let since = |(after, before): (Duration, Duration)| after.saturating_sub(before);
+                let in_line = line_after.zip(line_before).map(since);
+                sample.wall = timing.wall;
+                sample.server_time = timing.server_time;
+                sample.cpu = cpu_after.zip(cpu_before).map(since);
+                sample.queued =
+                    queues.zip(sample.cpu.zip(in_line)).map(|(process, (cpu, in_line))| {
+                        cores::queued(timing.wall, cpu, in_line, process.cores())
+                    });
+            }
+            Err((error, completed)) => {
+                let fault = Fault { role, during, error };
+                if self.consequence(&fault) != Consequence::Censored {
+                    return Err(fault);
+                }
+                sample.wall = completed + limit;
+                sample.censored = true;
+            }
+        }
+        let run = Run {
+            wall: sample.wall,
+            cpu: sample.cpu.unwrap_or_default(),
+            queued: sample.queued.unwrap_or_default(),
+        };
+        self.outcome.sides[role].samples.push(sample);
+        Ok(run)
+    }
+
+    fn sample(&self, kind: SampleKind, id: &str) -> Sample {
+        Sample {
+            kind,
+            id: id.to_owned(),
+            confirming: self.stage == Stage::Confirming,
+            ..Sample::default()
+        }
+    }
+
+    fn next_id(&self, role: Role, kind: SampleKind) -> String {
+        let samples = &self.outcome.sides[role].samples;
+        let prewarms = samples.iter().filter(|sample| sample.kind == SampleKind::Prewarm).count();
+        self.subject.query_id(&match kind {
+            SampleKind::Prewarm => format!("prewarm{prewarms}"),
+            _ => format!("run{}", samples.len() - prewarms),
+        })
+    }
+}
+
+async fn send(
+    subject: Subject<'_>,
+    session: &mut Session,
+    id: &str,
+    limit: Duration,
+    format: &str,
+) -> Result<Timing, Unfinished> {
+    match &subject.query().body {
+        Body::Sql(statements) => {
+            let role = session.side().role();
+            let mut total = Timing { wall: Duration::ZERO, server_time: Some(Duration::ZERO) };
+            for statement in statements {
+                let request = Request { sql: &statement[role], id, limit, format };
+                let timing = session.timed(request).await.map_err(|error| (error, total.wall))?;
+                total.wall += timing.wall;
+                total.server_time = sum(total.server_time, timing.server_time);
+            }
+            Ok(total)
+        }
+        Body::Shell(script) => {
+            match session.side().shell(script, session.database(), limit).await {
+                Ok(wall) => Ok(Timing { wall, server_time: None }),
+                Err(error) => Err((error, Duration::ZERO)),
+            }
+        }
+        Body::Workload(_) => unreachable!("a workload has its own driver"),
+    }
+}
+
+/// The usage of two statements run one after the other.
+fn combined(mut first: Usage, second: Usage) -> Usage {
+    for (event, count) in second.events {
+        *first.events.entry(event).or_default() += count;
+    }
+    Usage {
+        server_time: sum(first.server_time, second.server_time),
+        rows_read: sum(first.rows_read, second.rows_read),
+        bytes_read: sum(first.bytes_read, second.bytes_read),
+        peak_memory: first.peak_memory.zip(second.peak_memory).map(|(a, b)| a.max(b)),
+        events: first.events,
+    }
+}
+
+fn sum<T: std::ops::Add<Output = T>>(a: Option<T>, b: Option<T>) -> Option<T> {
+    Some(a? + b?)
+}

@@ -1,0 +1,200 @@
+//! The rules against seeded machines whose truth is known.
+
+use std::time::Duration;
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::{Finding, Next, Rounds, Run, Schedule, Stage};
+use crate::outcome::{Evidence, Verdict};
+use crate::plan::{Role, Sides};
+
+const PAIRED: Schedule = Schedule {
+    duet: false,
+    threshold: 0.05,
+    stage: Stage::First,
+    budget: Duration::from_secs(30),
+    least_rounds: 0,
+    least_rounds_alone: 0,
+    most_rounds: None,
+    target: None,
+};
+const DUET: Schedule = Schedule { duet: true, ..PAIRED };
+
+/// The run that a machine is asked for.
+struct Turn {
+    role: Role,
+    round: usize,
+    duet: bool,
+}
+
+/// Milliseconds of CPU time and of wall time.
+type Times = (f64, f64);
+
+fn measure(schedule: Schedule, mut machine: impl FnMut(Turn) -> Times) -> (Finding, Rounds) {
+    let (mut rounds, mut elapsed) = (Rounds::default(), Duration::ZERO);
+    loop {
+        let (list, duet) = match schedule.next(&rounds, elapsed) {
+            Next::Done(finding) => return (finding, rounds),
+            Next::Alone => (&mut rounds.alone, false),
+            Next::Duet => (&mut rounds.duet, true),
+        };
+        let round = list.len();
+        list.push(Sides::from_fn(|role| {
+            let (cpu, wall) = machine(Turn { role, round, duet });
+            let [cpu, wall] = [cpu, wall].map(|ms| Duration::from_secs_f64(ms / 1000.0));
+            elapsed += wall;
+            Run { wall, cpu, queued: Duration::ZERO }
+        }));
+    }
+}
+
+/// A log-normal factor, near enough.
+fn noise(random: &mut StdRng, spread: f64) -> f64 {
+    let normal: f64 = (0..12).map(|_| random.random::<f64>()).sum::<f64>() - 6.0;
+    (normal * spread).exp()
+}
+
+/// Runs alone differ by 14%, and runs in a duet by 3%.
+fn noisy(random: &mut StdRng, truth: Sides<Times>) -> impl FnMut(Turn) -> Times {
+    move |turn| {
+        let (cpu, wall) = truth[turn.role];
+        let speed = noise(random, if turn.duet { 0.02 } else { 0.1 });
+        (cpu * speed, wall * speed * noise(random, 0.01))
+    }
+}
+
+fn tested(cpu: f64, wall: f64) -> Sides<Times> {
+    Sides { reference: (100.0, 100.0), tested: (cpu, wall) }
+}
+
+fn findings(schedule: Schedule, truth: Sides<Times>, trials: usize) -> Vec<Finding> {
+    let mut random = StdRng::seed_from_u64(7);
+    (0..trials).map(|_| measure(schedule, noisy(&mut random, truth)).0).collect()
+}
+
+fn count(findings: &[Finding], verdict: Verdict) -> usize {
+    findings.iter().filter(|finding| finding.judgement.verdict == verdict).count()
+}
+
+#[test]
+fn thousands_of_unchanged_queries_raise_no_alarm_and_their_intervals_hold_zero() {
+    let found = findings(DUET, tested(100.0, 100.0), 3000);
+    assert_eq!(count(&found, Verdict::Slower) + count(&found, Verdict::Faster), 0);
+    assert!(count(&found, Verdict::Same) >= 2970);
+    let intervals = found.iter().filter_map(|finding| finding.judgement.interval);
+    assert!(intervals.filter(|[low, high]| *low <= 0.0 && 0.0 <= *high).count() >= 2850);
+}
+
+#[test]
+fn looking_after_every_round_stays_within_the_rate_with_no_threshold_to_help() {
+    let eager = Schedule { threshold: 0.0, ..PAIRED };
+    let found = findings(eager, tested(100.0, 100.0), 1000);
+    assert!(count(&found, Verdict::Slower) + count(&found, Verdict::Faster) <= 10);
+}
+
+#[test]
+fn twice_the_threshold_is_found_and_never_called_same() {
+    assert_eq!(count(&findings(DUET, tested(110.0, 110.0), 300), Verdict::Slower), 300);
+    assert!(count(&findings(PAIRED, tested(110.0, 110.0), 300), Verdict::Same) <= 1);
+}
+
+#[test]
+fn a_clear_case_stops_early() {
+    let mut random = StdRng::seed_from_u64(1);
+    let (finding, rounds) = measure(DUET, noisy(&mut random, tested(130.0, 130.0)));
+    assert_eq!((finding.judgement.verdict, rounds.count()), (Verdict::Slower, 8));
+}
+
+#[test]
+fn two_humps_on_both_sides_stay_within_the_rate() {
+    let mut random = StdRng::seed_from_u64(2);
+    let mut humps = |_| {
+        let time = if random.random() { 100.0 } else { 140.0 } * noise(&mut random, 0.01);
+        (time, time)
+    };
+    let found: Vec<_> = (0..1000).map(|_| measure(PAIRED, &mut humps).0).collect();
+    assert!(count(&found, Verdict::Slower) + count(&found, Verdict::Faster) <= 10);
+    assert!(count(&found, Verdict::Unsure) > 500);
+}
+
+#[test]
+fn a_stall_on_both_sides_is_no_change() {
+    let mut random = StdRng::seed_from_u64(3);
+    for query in 0..50 {
+        let mut machine = noisy(&mut random, tested(100.0, 100.0));
+        let (finding, _) = measure([DUET, PAIRED][query % 2], |turn| {
+            // It catches one side, and then the other in the following round.
+            let stalled = turn.round == query % 5 + usize::from(turn.role == Role::Tested);
+            let (cpu, wall) = machine(turn);
+            (cpu, if stalled { wall + 2000.0 } else { wall })
+        });
+        assert!(!finding.judgement.verdict.is_change(), "query {query}: {finding:?}");
+    }
+}
+
+#[test]
+fn one_slow_query_among_many_is_found_on_its_own() {
+    let mut random = StdRng::seed_from_u64(4);
+    let slower = (0..200).filter(|&query| {
+        let time = if query == 137 { 130.0 } else { 100.0 };
+        let (finding, _) = measure(DUET, noisy(&mut random, tested(time, time)));
+        finding.judgement.verdict == Verdict::Slower
+    });
+    assert_eq!(slower.collect::<Vec<_>>(), [137]);
+}
+
+#[test]
+fn three_pairs_that_look_slower_are_unsure() {
+    let short = Schedule { budget: Duration::from_millis(100), ..PAIRED };
+    let (finding, rounds) = measure(short, |turn| tested(120.0, 120.0)[turn.role]);
+    assert_eq!((finding.judgement.verdict, rounds.count()), (Verdict::Unsure, 3));
+    assert!((finding.judgement.change.unwrap() - 0.2).abs() < 1e-6);
+}
+
+#[test]
+fn a_cost_of_going_second_is_no_change() {
+    for schedule in [DUET, PAIRED] {
+        let (finding, _) = measure(schedule, |turn| {
+            let second = Role::BOTH[turn.round % 2] != turn.role;
+            if second { (110.0, 110.0) } else { (100.0, 100.0) }
+        });
+        assert!(!finding.judgement.verdict.is_change());
+        assert!(finding.judgement.change.unwrap().abs() < 1e-6);
+    }
+}
+
+#[test]
+fn what_cpu_time_cannot_see_is_decided_by_wall_time() {
+    let lost_parallelism = Sides { reference: (100.0, 50.0), tested: (100.0, 100.0) };
+    for (truth, evidence) in
+        [(tested(100.0, 110.0), Evidence::Waiting), (lost_parallelism, Evidence::Parallelism)]
+    {
+        let found = findings(DUET, truth, 50);
+        assert!(count(&found, Verdict::Slower) >= 48, "{evidence:?}");
+        assert!(found.iter().all(|finding| finding.evidence == evidence));
+    }
+}
+
+#[test]
+fn more_cpu_time_spread_over_more_cores_is_not_slower() {
+    let found = findings(DUET, tested(150.0, 75.0), 50);
+    assert_eq!(count(&found, Verdict::Faster), 50);
+}
+
+#[test]
+fn contention_that_one_core_hides_is_found() {
+    let (finding, _) = measure(DUET, |turn| match (turn.role, turn.duet) {
+        (Role::Tested, false) => (150.0, 75.0),
+        _ => (100.0, 50.0),
+    });
+    assert_eq!(finding.judgement.verdict, Verdict::Slower);
+    assert_eq!(finding.evidence, Evidence::Disagreement);
+}
+
+#[test]
+fn cpu_time_that_the_runs_alone_still_doubt_is_not_called_same() {
+    let capped = Schedule { most_rounds: Some(6), ..DUET };
+    let (finding, _) = measure(capped, |turn| tested(100.0, 110.0)[turn.role]);
+    assert_eq!(finding.judgement.verdict, Verdict::Unsure);
+}
