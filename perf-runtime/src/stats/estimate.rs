@@ -1,9 +1,9 @@
 //! The centre of some log ratios, and how far off it may be.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 /// Two processes of one build differ a little for as long as they live, by their memory layout.
-/// No number of runs averages that away, so it is part of every standard error.
+/// No number of runs averages that away, so it is part of every interval.
 const PROCESS_BIAS: f64 = 0.007;
 
 /// A trimmed mean, with Tukey and McLaughlin's standard error.
@@ -31,27 +31,30 @@ impl Estimate {
         let winsorised = || sorted.iter().map(|value| value.clamp(kept[0], kept[kept.len() - 1]));
         let mean = winsorised().sum::<f64>() / count as f64;
         let squares: f64 = winsorised().map(|value| (value - mean).powi(2)).sum();
-        let sampling = squares / (size * (size - 1.0));
-        let variance = sampling + PROCESS_BIAS.powi(2);
-        // Satterthwaite's degrees of freedom, the bias being known.
-        let freedom = ((size - 1.0) * (variance / sampling).powi(2)).min(1000.0);
 
         Some(Estimate {
             centre: kept.iter().sum::<f64>() / size,
-            standard_error: variance.sqrt(),
-            spread: StudentsT::new(0.0, 1.0, freedom).ok()?,
+            standard_error: (squares / (size * (size - 1.0))).sqrt(),
+            spread: StudentsT::new(0.0, 1.0, size - 1.0).ok()?,
         })
     }
 
-    /// The chance of a centre this far from `value`, either way, if `value` were the truth.
-    pub fn p_value(&self, value: f64) -> f64 {
-        2.0 * self.spread.sf((self.centre - value).abs() / self.standard_error)
+    /// Whether a centre this far from `value`, were `value` the truth, is rarer than `chance`.
+    pub fn rules_out(&self, value: f64, chance: f64) -> bool {
+        (self.centre - value).abs() > self.reach(chance)
     }
 
     /// The 95% interval.
     pub fn interval(&self) -> [f64; 2] {
-        let reach = self.spread.inverse_cdf(0.975) * self.standard_error;
+        let reach = self.reach(0.05);
         [self.centre - reach, self.centre + reach]
+    }
+
+    /// How far the centre strays from the truth, either way, with the given chance.
+    fn reach(&self, chance: f64) -> f64 {
+        let quantile = 1.0 - chance / 2.0;
+        let sampling = self.spread.inverse_cdf(quantile) * self.standard_error;
+        sampling.hypot(Normal::standard().inverse_cdf(quantile) * PROCESS_BIAS)
     }
 }
 
@@ -70,6 +73,6 @@ mod tests {
     fn one_stall_in_eight_runs_moves_nothing() {
         let estimate = Estimate::of(&[0.1, 0.1, 0.1, 4.0, 0.1, 0.1, 0.1, 0.1]).unwrap();
         assert!((estimate.centre - 0.1).abs() < 1e-9);
-        assert!((estimate.standard_error - PROCESS_BIAS).abs() < 1e-9);
+        assert!((estimate.interval()[1] - 0.1 - 1.96 * PROCESS_BIAS).abs() < 1e-5);
     }
 }

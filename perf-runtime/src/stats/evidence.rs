@@ -37,7 +37,7 @@ pub fn choose(rounds: &Rounds, cpu: f64, threshold: f64) -> Option<Evidence> {
 
     if shape.centre.abs() + shape.standard_error > 0.8 * tolerance {
         let matters = shape.centre.abs() > tolerance || class(cpu + shape.centre) != class(cpu);
-        if matters && (last_look || count >= 4 && shape.p_value(0.0) < 0.05) {
+        if matters && (last_look || count >= 4 && shape.rules_out(0.0, 0.05)) {
             return Some(why_shapes_differ(rounds));
         }
         if !last_look {
@@ -47,7 +47,7 @@ pub fn choose(rounds: &Rounds, cpu: f64, threshold: f64) -> Option<Evidence> {
 
     let gap = (wall.centre - cpu).abs();
     if gap > tolerance && class(wall.centre) != class(cpu) {
-        if count >= 4 && wall.p_value(cpu) < 0.01 {
+        if count >= 4 && wall.rules_out(cpu, 0.01) {
             return Some(Evidence::Disagreement);
         }
         if gap > SUSPICIOUS_GAP && !last_look {

@@ -61,7 +61,7 @@ impl Sequential {
         let change = estimate.centre.exp_m1();
         let [low, high] = estimate.interval().map(f64::exp_m1);
         let significant =
-            rounds >= ROUNDS_FOR_A_CHANGE && estimate.p_value(0.0) < self.allowance(rounds);
+            rounds >= ROUNDS_FOR_A_CHANGE && estimate.rules_out(0.0, self.allowance(rounds));
         let verdict = if significant && change > self.threshold {
             Verdict::Slower
         } else if significant && change < -self.threshold {

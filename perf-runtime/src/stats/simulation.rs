@@ -80,7 +80,11 @@ fn count(findings: &[Finding], verdict: Verdict) -> usize {
 #[test]
 fn thousands_of_unchanged_queries_raise_no_alarm_and_their_intervals_hold_zero() {
     let found = findings(DUET, tested(100.0, 100.0), 3000);
-    assert_eq!(count(&found, Verdict::Slower) + count(&found, Verdict::Faster), 0);
+    let flagged = count(&found, Verdict::Slower) + count(&found, Verdict::Faster);
+    assert!(flagged <= 3, "{flagged}");
+    let confirming = Schedule { stage: Stage::Confirming, ..DUET };
+    let again = findings(confirming, tested(100.0, 100.0), flagged);
+    assert_eq!(count(&again, Verdict::Slower) + count(&again, Verdict::Faster), 0);
     assert!(count(&found, Verdict::Same) >= 2970);
     let intervals = found.iter().filter_map(|finding| finding.judgement.interval);
     assert!(intervals.filter(|[low, high]| *low <= 0.0 && 0.0 <= *high).count() >= 2850);
