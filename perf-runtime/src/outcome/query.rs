@@ -1,6 +1,7 @@
 //! What was measured for one query, and the verdict on it.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -186,7 +187,38 @@ impl Verdict {
     }
 }
 
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Measured {
+    pub fn is_censored(&self) -> bool {
+        self.samples.iter().any(|sample| sample.censored && sample.kind == SampleKind::Alone)
+    }
+
+    /// The median of the server's own times for the runs alone, or else the untimed run's.
+    pub fn server_time(&self) -> Option<Duration> {
+        let alone = self.samples.iter().filter(|sample| sample.kind == SampleKind::Alone);
+        let mut times: Vec<_> = alone.filter_map(|sample| sample.server_time).collect();
+        times.sort();
+        times.get(times.len() / 2).copied().or(self.usage.as_ref().and_then(|u| u.server_time))
+    }
+}
+
 impl QueryOutcome {
+    /// Whether a timed run hit its limit, so that the figures are only bounds.
+    pub fn is_censored(&self) -> bool {
+        self.sides.iter().any(|(_, side)| side.is_censored())
+    }
+
     /// An outcome with nothing measured yet.
     pub fn of(index: usize, query: &Query) -> QueryOutcome {
         let text = query.text(Role::Tested);

@@ -1,5 +1,6 @@
 //! What became of one test.
 
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -94,6 +95,12 @@ pub enum FailureKind {
     Refused,
     Timeout,
     Error,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl Failure {

@@ -1,0 +1,137 @@
+//! One query in words, the same in every output.
+
+use itertools::Itertools;
+
+use super::{text, units};
+use crate::outcome::{
+    Confirmation, Evidence, Failure, FailureKind, Measured, Metric, QueryOutcome, Verdict,
+};
+use crate::plan::Sides;
+
+/// The cells of a table's row, for a query or for one of a workload's metrics. None holds a
+/// hidden character; a figure that is absent is empty.
+pub struct Figures {
+    pub values: Sides<String>,
+    pub change: String,
+    pub interval: String,
+    /// With how far a change was confirmed.
+    pub verdict: String,
+    /// With the evidence that decided.
+    pub method: String,
+}
+
+impl Figures {
+    pub const HEADINGS: [&str; 6] =
+        ["reference", "tested", "change", "interval", "verdict", "method"];
+
+    pub fn of_query(query: &QueryOutcome) -> Figures {
+        Figures {
+            values: query.sides.each_ref().map(side_time),
+            change: query.change.map(units::change).unwrap_or_default(),
+            interval: query.interval.map(units::interval).unwrap_or_default(),
+            verdict: verdict(query),
+            method: method(query),
+        }
+    }
+
+    pub fn of_metric(metric: &Metric) -> Figures {
+        let unit = text::line(&metric.unit, 12);
+        let with_unit = |value| format!("{} {unit}", units::number(value));
+        Figures {
+            values: metric.values.map(|value| value.map(with_unit).unwrap_or_default()),
+            change: metric.change.map(units::change).unwrap_or_default(),
+            interval: metric.interval.map(units::interval).unwrap_or_default(),
+            verdict: metric.verdict.to_string(),
+            method: String::new(),
+        }
+    }
+
+    /// In the order of [`Figures::HEADINGS`].
+    pub fn cells(self) -> [String; 6] {
+        let Figures { values, change, interval, verdict, method } = self;
+        [values.reference, values.tested, change, interval, verdict, method]
+    }
+
+    /// `verdict slower; change +9.4%; …`, for where there is no table.
+    pub fn sentence(self) -> String {
+        let cells = Figures::HEADINGS.into_iter().zip(self.cells());
+        let present = cells.filter(|(_, cell)| !cell.is_empty());
+        present.map(|(heading, cell)| format!("{heading} {cell}")).join("; ")
+    }
+}
+
+fn side_time(side: &Measured) -> String {
+    let at_least = if side.is_censored() { "≥ " } else { "" };
+    side.time.map(|time| format!("{at_least}{}", units::time(time))).unwrap_or_default()
+}
+
+fn verdict(query: &QueryOutcome) -> String {
+    let confirmation = match query.confirmation {
+        Some(Confirmation::Confirmed) => ", confirmed",
+        Some(Confirmation::Cleared) => ", cleared",
+        _ if query.verdict.is_change() => ", unconfirmed",
+        _ => "",
+    };
+    let censored = if query.is_censored() { ", censored" } else { "" };
+    format!("{}{confirmation}{censored}", query.verdict)
+}
+
+fn method(query: &QueryOutcome) -> String {
+    let evidence = match query.evidence {
+        None => "",
+        Some(Evidence::CpuTime) => ", CPU",
+        Some(Evidence::WallTime) => ", wall",
+        Some(Evidence::Waiting) => ", wall: it waits",
+        Some(Evidence::Parallelism) => ", wall: parallelism differs",
+        Some(Evidence::Disagreement) => ", wall: CPU disagrees",
+    };
+    let wall = query.wall_interval.map(|wall| format!("; wall {}", units::interval(wall)));
+    format!("{}{evidence}{}", query.method, wall.unwrap_or_default())
+}
+
+/// The query's name or the start of its text, then its substitutions, in about `width` characters.
+pub fn label(query: &QueryOutcome, width: usize) -> String {
+    let start = query.name.as_deref().unwrap_or(&query.text);
+    if query.values.is_empty() {
+        return text::line(start, width);
+    }
+    // The values are what tells one expansion from the next, so they get most of the room.
+    let values = query.values.iter().map(|(name, value)| format!("{name}={value}")).join(", ");
+    let values = text::line(&values, width * 3 / 5);
+    let room = width.saturating_sub(values.chars().count() + 3);
+    format!("{} ({values})", text::line(start, room))
+}
+
+/// What qualifies the verdict, if anything does.
+pub fn caveat(query: &QueryOutcome) -> Option<String> {
+    if query.verdict == Verdict::Partial {
+        let reason = query.partial_reason.as_ref().map(|reason| format!(": {reason}"));
+        return Some(format!("measured on the tested side alone{}", reason.unwrap_or_default()));
+    }
+    let caveat = match query.confirmation? {
+        Confirmation::Confirmed => return None,
+        Confirmation::Cleared => "cleared: a change in the first measurement did not come back",
+        Confirmation::Unconfirmed => "unconfirmed: seen twice, but with no restart in between",
+        Confirmation::Skipped => "unconfirmed: it was not measured a second time",
+    };
+    Some(caveat.to_owned())
+}
+
+pub fn failure_kind(kind: FailureKind) -> &'static str {
+    match kind {
+        FailureKind::Regression => "regression",
+        FailureKind::Expectation => "failed expectation",
+        FailureKind::Strict => "red under --strict",
+        FailureKind::Refused => "refused",
+        FailureKind::Timeout => "timeout",
+        FailureKind::Error => "error",
+    }
+}
+
+/// `timeout on the tested side: …`. Like any message, it may hold hidden characters.
+pub fn failure(failure: &Failure) -> String {
+    let side = failure.side.map(|role| format!(" on the {role} side")).unwrap_or_default();
+    let status = failure.exit_status.map(|status| format!(" (status {status})"));
+    let kind = failure_kind(failure.kind);
+    format!("{kind}{side}{}: {}", status.unwrap_or_default(), failure.message)
+}

@@ -1,0 +1,122 @@
+//! `report.md`: what needs attention, short enough for a pull request comment.
+
+use itertools::Itertools;
+
+use super::figures::{self, Figures};
+use super::sections::{self, Entry, Remark, Section};
+use super::{Summary, cause, conditions, text};
+use crate::outcome::{Report, Status};
+
+/// No list is longer, and there are at most twelve: GitHub takes 65,536 characters in a comment.
+const LIST_BYTES: usize = 5_000;
+const NAME_WIDTH: usize = 60;
+const MESSAGE_WIDTH: usize = 300;
+const MOST_METRICS: usize = 20;
+
+pub fn render(report: &Report, summary: &Summary) -> String {
+    let mark = match summary.status {
+        Status::Green => "✅",
+        Status::Red => "❌",
+        Status::Skipped => "⚪",
+    };
+    let mut out = format!("### {mark} chperf {}\n\n", summary.sentence());
+    let conditions = conditions::brief(report);
+    out += &list(&conditions, |(name, value)| format!("- {name}: {}\n", message(value)));
+    for section in Section::ALL {
+        let errors = if section == Section::Errors { sections::errors(report) } else { Vec::new() };
+        let entries = section.entries(report);
+        let body = format!("{}\n{}", list(&errors, remark), table(&entries));
+        let count = errors.len() + entries.len();
+        out += &match section {
+            Section::Same => folded(section.title(), count, &body),
+            _ => headed(section.title(), count, &body),
+        };
+    }
+    let (skips, warnings) = (sections::skips(report), sections::warnings(report));
+    out += &headed("Skips", skips.len(), &list(&skips, remark));
+    out += &headed("Warnings", warnings.len(), &list(&warnings, remark));
+    out
+}
+
+fn headed(title: &str, count: usize, body: &str) -> String {
+    match count {
+        0 => String::new(),
+        _ => format!("\n#### {title} ({count})\n\n{}\n", body.trim()),
+    }
+}
+
+fn folded(title: &str, count: usize, body: &str) -> String {
+    let body = body.trim();
+    match count {
+        0 => String::new(),
+        _ => format!("\n<details><summary>{title} ({count})</summary>\n\n{body}\n\n</details>\n"),
+    }
+}
+
+/// As many of the items as fit, and the number of the rest.
+fn list<T>(items: &[T], show: impl Fn(&T) -> String) -> String {
+    let mut out = String::new();
+    for (shown, item) in items.iter().enumerate() {
+        let item = show(item);
+        if out.len() + item.len() > LIST_BYTES {
+            return out + &format!("\n… and {} more in `report.html`.\n", items.len() - shown);
+        }
+        out += &item;
+    }
+    out
+}
+
+fn remark(remark: &Remark<'_>) -> String {
+    format!("- {}: {}\n", name(&remark.place), message(&remark.message))
+}
+
+fn table(entries: &[Entry<'_>]) -> String {
+    if entries.is_empty() {
+        return String::new();
+    }
+    let head = row(["query"].into_iter().chain(Figures::HEADINGS).map(str::to_owned));
+    format!("{head}|---|--:|--:|--:|---|---|---|\n{}", list(entries, rows))
+}
+
+fn rows(entry: &Entry<'_>) -> String {
+    let Entry { test, query } = entry;
+    let label = code(&figures::label(query, NAME_WIDTH));
+    let title = format!("{} {label}", name(&entry.place()));
+    let failures = query.failures.iter().take(2).map(figures::failure);
+    let notes = failures.chain(figures::caveat(query)).chain(cause::headline(query));
+    let rerun = query.rerun.as_ref().or(test.rerun.as_ref()).filter(|_| !query.failures.is_empty());
+    // Part of a command is of no use.
+    let rerun = rerun.filter(|command| command.len() <= MESSAGE_WIDTH).cloned();
+    let first =
+        [title].into_iter().chain(notes.chain(rerun).map(|note| message(&note))).join("<br>");
+    let mut out = row([first].into_iter().chain(Figures::of_query(query).cells()));
+    for metric in query.metrics.iter().take(MOST_METRICS) {
+        let mut figures = Figures::of_metric(metric);
+        // They end in the metric's unit, which is the report's text and not ours.
+        figures.values = figures.values.map(|value| code(&value));
+        out += &row([format!("· {}", name(&metric.name))].into_iter().chain(figures.cells()));
+    }
+    out
+}
+
+fn row(cells: impl Iterator<Item = String>) -> String {
+    format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
+}
+
+fn name(name: &str) -> String {
+    code(&text::line(name, NAME_WIDTH))
+}
+
+fn message(message: &str) -> String {
+    code(&text::line(message, MESSAGE_WIDTH))
+}
+
+/// One line as a code span, inside which nothing is markup, a link or a mention.
+fn code(line: &str) -> String {
+    let longest_run = line.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    match longest_run {
+        _ if line.is_empty() => String::new(),
+        0 => format!("`{line}`"),
+        _ => format!("{fence} {line} {fence}", fence = "`".repeat(longest_run + 1)),
+    }
+}

@@ -1,0 +1,75 @@
+//! Makes one report of several. Nothing that was red or missing comes out green.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::outcome::{FORMAT, Failure, FailureKind, Report, Run};
+
+/// More batches than this are taken for a job's name, not for a count to check.
+const MOST_BATCHES: usize = 10_000;
+
+/// One report of all their runs and tests; a run given twice counts once.
+///
+/// Only exact repeats are left out: two different results of one test both stay.
+pub fn merge(reports: Vec<Report>) -> Report {
+    let mut merged = Report { format: FORMAT, ..Report::default() };
+    let mut namesakes: HashMap<(String, String), Vec<usize>> = HashMap::new();
+    for report in reports {
+        report.runs.into_iter().for_each(|run| add_run(&mut merged.runs, run));
+        report.failures.into_iter().for_each(|failure| add_failure(&mut merged, failure));
+        for test in report.tests {
+            let earlier = namesakes.entry((test.run.clone(), test.name.clone())).or_default();
+            if !earlier.iter().any(|&at| merged.tests[at] == test) {
+                earlier.push(merged.tests.len());
+                merged.tests.push(test);
+            }
+        }
+    }
+    // A job that an earlier merge lacked may have come since.
+    let arrived: Vec<_> = jobs(&merged).map(missing).collect();
+    merged.failures.retain(|failure| !arrived.contains(failure));
+    merged
+}
+
+/// All M batches, for each job `N/M` in the report.
+pub fn sibling_batches(report: &Report) -> Vec<String> {
+    let total = |job: &str| job.split_once('/')?.1.parse().ok().filter(|&m| m <= MOST_BATCHES);
+    let totals: BTreeSet<usize> = jobs(report).filter_map(total).collect();
+    totals.into_iter().flat_map(|m| (1..=m).map(move |n| format!("{n}/{m}"))).collect()
+}
+
+/// Makes the report red for each of these jobs that it has no run of.
+pub fn require_jobs(report: &mut Report, expected: &[String]) {
+    for job in expected {
+        if !jobs(report).any(|present| present == job) {
+            add_failure(report, missing(job));
+        }
+    }
+}
+
+fn jobs(report: &Report) -> impl Iterator<Item = &str> {
+    report.runs.iter().filter_map(|run| run.job.as_deref())
+}
+
+fn missing(job: &str) -> Failure {
+    Failure::new(FailureKind::Error, None, format!("the report of job {job} is missing"))
+}
+
+fn add_failure(report: &mut Report, failure: Failure) {
+    if !report.failures.contains(&failure) {
+        report.failures.push(failure);
+    }
+}
+
+/// The processes of one run, as under nextest, start at different times and may not all reach
+/// the sides.
+fn add_run(runs: &mut Vec<Run>, mut run: Run) {
+    match runs.iter_mut().find(|known| known.id == run.id && known.job == run.job) {
+        None => runs.push(run),
+        Some(known) => {
+            known.started = known.started.min(run.started);
+            for (role, side) in known.sides.iter_mut() {
+                *side = side.take().or(run.sides[role].take());
+            }
+        }
+    }
+}

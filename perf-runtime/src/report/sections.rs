@@ -1,0 +1,186 @@
+//! Sorts a report's contents under the headings that the page and the Markdown share.
+
+use itertools::Itertools;
+
+use super::{figures, summary};
+use crate::outcome::{
+    FailureKind, NotRun, NotRunReason, QueryOutcome, Report, Status, TestOutcome, Verdict,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Section {
+    Regressions,
+    Expectations,
+    Errors,
+    Faster,
+    Unsure,
+    Partial,
+    Censored,
+    Same,
+}
+
+/// A query and its test.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub test: &'a TestOutcome,
+    pub query: &'a QueryOutcome,
+}
+
+/// Something to say about a test, a query or the whole run.
+pub struct Remark<'a> {
+    pub place: String,
+    pub message: String,
+    pub rerun: Option<&'a str>,
+}
+
+impl Section {
+    pub const ALL: [Section; 8] = [
+        Section::Regressions,
+        Section::Expectations,
+        Section::Errors,
+        Section::Faster,
+        Section::Unsure,
+        Section::Partial,
+        Section::Censored,
+        Section::Same,
+    ];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Section::Regressions => "Regressions",
+            Section::Expectations => "Failed expectations",
+            Section::Errors => "Errors",
+            Section::Faster => "Faster",
+            Section::Unsure => "Unsure",
+            Section::Partial => "Backward-incompatible queries",
+            Section::Censored => "Censored runs",
+            Section::Same => "Same",
+        }
+    }
+
+    /// The query's own section. One with censored runs is listed under `Censored` as well.
+    pub fn of(query: &QueryOutcome) -> Section {
+        let kinds = || query.failures.iter().map(|failure| failure.kind);
+        match query.verdict {
+            Verdict::Slower => Section::Regressions,
+            _ if kinds().any(|kind| kind >= FailureKind::Refused) => Section::Errors,
+            _ if kinds().contains(&FailureKind::Regression) => Section::Regressions,
+            _ if kinds().contains(&FailureKind::Expectation) => Section::Expectations,
+            Verdict::Error => Section::Errors,
+            Verdict::Faster => Section::Faster,
+            Verdict::Unsure => Section::Unsure,
+            Verdict::Partial => Section::Partial,
+            Verdict::Same => Section::Same,
+        }
+    }
+
+    fn holds(self, query: &QueryOutcome) -> bool {
+        if self == Section::Censored { query.is_censored() } else { Section::of(query) == self }
+    }
+
+    /// Changes by size, the largest first; anything else in the order it ran.
+    pub fn entries(self, report: &Report) -> Vec<Entry<'_>> {
+        let mut held: Vec<_> = entries(report).filter(|entry| self.holds(entry.query)).collect();
+        if matches!(self, Section::Regressions | Section::Faster) {
+            let size = |entry: &Entry<'_>| entry.query.change.unwrap_or_default().abs();
+            held.sort_by(|a, b| size(b).total_cmp(&size(a)));
+        }
+        held
+    }
+}
+
+impl Entry<'_> {
+    pub fn place(&self) -> String {
+        place(self.test, self.query.index)
+    }
+}
+
+fn place(test: &TestOutcome, index: usize) -> String {
+    format!("{} #{index}", test.name)
+}
+
+pub fn entries(report: &Report) -> impl Iterator<Item = Entry<'_>> {
+    let tests = report.tests.iter();
+    tests.flat_map(|test| test.queries.iter().map(move |query| Entry { test, query }))
+}
+
+/// The failures that belong to no one query.
+pub fn errors(report: &Report) -> Vec<Remark<'_>> {
+    let of_run = report.failures.iter().map(|failure| Remark {
+        place: "the run".to_owned(),
+        message: figures::failure(failure),
+        rerun: None,
+    });
+    let of_tests = report.tests.iter().flat_map(|test| {
+        summary::test_failures(test).into_iter().map(|failure| Remark {
+            place: test.name.clone(),
+            message: figures::failure(&failure),
+            rerun: test.rerun.as_deref(),
+        })
+    });
+    of_run.chain(of_tests).collect()
+}
+
+/// Skipped tests, then the queries that did not run in the others.
+pub fn skips(report: &Report) -> Vec<Remark<'_>> {
+    let remark =
+        |test: &TestOutcome, message| Remark { place: test.name.clone(), message, rerun: None };
+    let (skipped, others): (Vec<_>, Vec<_>) =
+        report.tests.iter().partition(|test| skip_reason(test).is_some());
+    let tests = skipped.into_iter().filter_map(|test| Some(remark(test, skip_reason(test)?)));
+    let queries = others
+        .into_iter()
+        .flat_map(|test| not_run(test).into_iter().map(move |message| remark(test, message)));
+    tests.chain(queries).collect()
+}
+
+/// `skipped: …`, also for a skip that `--strict` made red.
+pub fn skip_reason(test: &TestOutcome) -> Option<String> {
+    match &test.skip_reason {
+        Some(reason) => Some(format!("skipped: {reason}")),
+        None => (test.status == Status::Skipped).then(|| "skipped".to_owned()),
+    }
+}
+
+/// `not run, disabled: #2, #5–#9`, one line for each reason.
+pub fn not_run(test: &TestOutcome) -> Vec<String> {
+    let reasons = test.not_run.iter().map(why_not_run).unique();
+    let line = |reason| {
+        let queries = test.not_run.iter().filter(|query| why_not_run(query) == reason);
+        let spans = queries.map(|query| (query.index, query.index)).coalesce(|a, b| {
+            if b.0.checked_sub(a.1) == Some(1) { Ok((a.0, b.1)) } else { Err((a, b)) }
+        });
+        let mut spans = spans.map(|(first, last)| {
+            if first == last { format!("#{first}") } else { format!("#{first}–#{last}") }
+        });
+        format!("{reason}: {}", spans.join(", "))
+    };
+    reasons.map(line).collect()
+}
+
+pub fn why_not_run(query: &NotRun) -> &'static str {
+    match query.reason {
+        NotRunReason::Disabled => "disabled",
+        NotRunReason::Unsampled => "not selected",
+        NotRunReason::SetupFailed => "not run after a failed setup",
+        NotRunReason::Skipped => "not run in a skipped test",
+        NotRunReason::Stopped => "not reached before the test ended",
+    }
+}
+
+pub fn warnings(report: &Report) -> Vec<Remark<'_>> {
+    let mut remarks = Vec::new();
+    for test in &report.tests {
+        let own = test.warnings.iter().map(|warning| (test.name.clone(), warning));
+        let of_queries = test.queries.iter().flat_map(|query| {
+            query.warnings.iter().map(|warning| (place(test, query.index), warning))
+        });
+        let all = own.chain(of_queries);
+        remarks.extend(all.map(|(place, text)| Remark {
+            place,
+            message: text.clone(),
+            rerun: None,
+        }));
+    }
+    remarks
+}

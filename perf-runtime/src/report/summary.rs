@@ -1,0 +1,150 @@
+//! A report's status, counts and exit code. Every output takes them from here.
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::units;
+use crate::outcome::{
+    Confirmation, Failure, FailureKind, QueryOutcome, Report, Status, Teardown, TestOutcome,
+    Verdict,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Summary {
+    /// `Skipped` where nothing failed and no test ran.
+    pub status: Status,
+    /// 0 unless red; then 1 for a regression or a failed expectation, 2 for bad input and 3 for a
+    /// broken run, the highest that applies.
+    pub exit_code: u8,
+    pub counts: Counts,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counts {
+    pub green_tests: usize,
+    pub red_tests: usize,
+    pub skipped_tests: usize,
+    pub slower: usize,
+    pub faster: usize,
+    pub same: usize,
+    pub unsure: usize,
+    pub partial: usize,
+    pub error: usize,
+    pub not_run: usize,
+    /// Changes that were not seen again on restarted engines.
+    pub unconfirmed: usize,
+    pub censored: usize,
+    pub warnings: usize,
+}
+
+impl Summary {
+    pub fn of(report: &Report) -> Summary {
+        let mut counts = Counts::default();
+        report.tests.iter().for_each(|test| counts.add_test(test));
+        let worst = (report.all_failures().map(|failure| failure.kind))
+            .chain(report.tests.iter().filter_map(implied_failure).map(|failure| failure.kind))
+            .max();
+        let (status, exit_code) = match worst {
+            None if counts.green_tests == 0 => (Status::Skipped, 0),
+            None => (Status::Green, 0),
+            Some(FailureKind::Regression | FailureKind::Expectation | FailureKind::Strict) => {
+                (Status::Red, 1)
+            }
+            Some(FailureKind::Refused) => (Status::Red, 2),
+            Some(FailureKind::Timeout | FailureKind::Error) => (Status::Red, 3),
+        };
+        Summary { status, exit_code, counts }
+    }
+
+    /// `red: 1 slower, 19 same; 1 of 12 tests red`.
+    pub(super) fn sentence(&self) -> String {
+        format!("{}: {}", self.status, self.counts.sentence())
+    }
+}
+
+impl Counts {
+    fn add_test(&mut self, test: &TestOutcome) {
+        *match test_status(test) {
+            Status::Green => &mut self.green_tests,
+            Status::Red => &mut self.red_tests,
+            Status::Skipped => &mut self.skipped_tests,
+        } += 1;
+        self.not_run += test.not_run.len();
+        self.warnings += test.warnings.len();
+        test.queries.iter().for_each(|query| self.add_query(query));
+    }
+
+    fn add_query(&mut self, query: &QueryOutcome) {
+        *match query.verdict {
+            Verdict::Slower => &mut self.slower,
+            Verdict::Faster => &mut self.faster,
+            Verdict::Same => &mut self.same,
+            Verdict::Unsure => &mut self.unsure,
+            Verdict::Partial => &mut self.partial,
+            Verdict::Error => &mut self.error,
+        } += 1;
+        let confirmed = query.confirmation == Some(Confirmation::Confirmed);
+        self.unconfirmed += usize::from(query.verdict.is_change() && !confirmed);
+        self.censored += usize::from(query.is_censored());
+        self.warnings += query.warnings.len();
+    }
+
+    pub(super) fn sentence(&self) -> String {
+        let listed = |counts: &[(usize, &str)]| {
+            let present = counts.iter().filter(|(count, _)| *count > 0);
+            present.map(|(count, what)| format!("{count} {what}")).join(", ")
+        };
+        let queries = listed(&[
+            (self.slower, "slower"),
+            (self.faster, "faster"),
+            (self.same, "same"),
+            (self.unsure, "unsure"),
+            (self.partial, "partial"),
+            (self.error, "in error"),
+            (self.not_run, "not run"),
+        ]);
+        let tests = listed(&[
+            (self.red_tests, "red"),
+            (self.green_tests, "green"),
+            (self.skipped_tests, "skipped"),
+        ]);
+        if tests.is_empty() {
+            return "no tests".to_owned();
+        }
+        let queries = if queries.is_empty() { "none" } else { &queries };
+        let caveats = [
+            (self.unconfirmed, "unconfirmed change"),
+            (self.censored, "censored result"),
+            (self.warnings, "warning"),
+        ];
+        let caveats = caveats.into_iter().filter(|(count, _)| *count > 0);
+        let caveats = caveats.map(|(count, what)| format!("; {}", units::several(count, what)));
+        format!("queries {queries}; tests {tests}{}", caveats.format(""))
+    }
+}
+
+pub(super) fn test_status(test: &TestOutcome) -> Status {
+    let failed = test.all_failures().next().is_some() || implied_failure(test).is_some();
+    if failed { Status::Red } else { test.status }
+}
+
+/// The failures of a test that belong to no one query.
+pub(super) fn test_failures(test: &TestOutcome) -> Vec<Failure> {
+    test.failures.iter().cloned().chain(implied_failure(test)).collect()
+}
+
+/// A sign of red that no recorded failure accounts for still makes the test red.
+fn implied_failure(test: &TestOutcome) -> Option<Failure> {
+    let message = if test.teardown == Teardown::Incomplete && test.failures.is_empty() {
+        "teardown is incomplete"
+    } else if test.all_failures().next().is_some() {
+        return None;
+    } else if test.queries.iter().any(|query| query.verdict == Verdict::Error) {
+        "a query ended in an error"
+    } else if test.status == Status::Red {
+        "the test is red, and the report does not say why"
+    } else {
+        return None;
+    };
+    Some(Failure::new(FailureKind::Error, None, message))
+}
