@@ -1,76 +1,129 @@
 //! Takes tests through their course, one at a time, on sides that it starts and stops.
-#![allow(unused)]
 
-use std::num::NonZeroU32;
-use std::path::PathBuf;
-use std::time::Duration;
+mod config;
+mod confirmation;
+mod course;
+mod host;
+mod init;
+mod inventory;
+mod ledger;
+mod queries;
+mod safety;
+mod scratch;
+mod selection;
+mod settle;
+mod setup;
+mod status;
+mod stop;
+mod sweep;
+mod teardown;
 
-use crate::measure::Rules;
-use crate::outcome::{Failure, QueryOutcome, SideInfo, TestOutcome};
-use crate::plan::{Plan, Role, Sides, Step};
-use crate::side::SideConfig;
+use std::time::Instant;
 
-#[derive(Clone, Debug, Default)]
-pub struct RunConfig {
-    /// Absent where only the tested side is measured.
-    pub reference: Option<SideConfig>,
-    pub tested: SideConfig,
-    pub rules: Rules,
-    pub permissions: Permissions,
-    /// Run once on each side, before the first test.
-    pub init: Vec<Step>,
-    pub pr_number: Option<NonZeroU32>,
-    pub queries_to_run: Option<Vec<usize>>,
-    pub max_queries: Option<usize>,
-    pub soft_max_queries: bool,
-    pub stop_merges: bool,
-    pub keep_created_tables: bool,
-    pub use_existing_tables: bool,
-    /// Do not measure a change again.
-    pub skip_confirmation: bool,
-    pub strict: bool,
-    /// How long one test may take; 4 hours if absent.
-    pub test_budget: Option<Duration>,
-    pub profile_time: Option<Duration>,
-    pub profile_all_queries: bool,
+use futures_util::future::join_all;
+
+pub use config::{Care, Event, Permissions, RunConfig, stage};
+use course::{Course, Ending};
+use host::Host;
+use stop::Signals;
+
+use crate::outcome::{Failure, FailureKind, SideInfo, Teardown, TestOutcome};
+use crate::plan::{Plan, Role, Sides};
+
+pub struct Runner {
+    config: RunConfig,
+    hosts: Sides<Option<Host>>,
+    /// Outlasts a host that has crashed.
+    reached: Sides<Option<SideInfo>>,
+    signals: Signals,
+    halted: Option<String>,
 }
-
-/// What may be done to a server that is not ours.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Permissions {
-    pub change_existing: bool,
-    pub write_outside: bool,
-    pub server_wide: bool,
-    pub shell: bool,
-}
-
-/// What happens during a test, as it happens.
-pub enum Event<'a> {
-    Stage(&'a str),
-    QueryStarted { index: usize, position: usize, of: usize },
-    QueryMeasured(&'a QueryOutcome),
-}
-
-pub struct Runner {}
 
 impl Runner {
     /// Starts nothing: the sides start with the first test that needs them.
-    pub fn new(config: RunConfig) -> Runner {
-        todo!()
+    pub fn new(mut config: RunConfig) -> Runner {
+        config.rules.server_wide |= config.permissions.server_wide;
+        Runner {
+            config,
+            hosts: Sides::default(),
+            reached: Sides::default(),
+            signals: Signals::watch(),
+            halted: None,
+        }
     }
+
     /// Never fails and never panics: whatever went wrong is in the outcome, after teardown.
     pub async fn run(&mut self, plan: &Plan, observe: &mut dyn FnMut(Event<'_>)) -> TestOutcome {
-        todo!()
+        let mut outcome = TestOutcome { name: plan.name.clone(), ..TestOutcome::default() };
+        let selected = selection::select(plan, &self.config, &mut rand::rng());
+        let ending = match &selected {
+            Ok(selected) => self.attempt(plan, selected, &mut outcome, observe).await,
+            Err(refusal) => Err(Ending::Failed(vec![refusal.clone()])),
+        };
+        status::conclude(&mut outcome, plan, &selected.unwrap_or_default(), ending, &self.config);
+        outcome
     }
+
     /// Why no further test may run: a signal, an incomplete teardown, a side that will not start.
     pub fn halted(&self) -> Option<&str> {
-        todo!()
+        self.halted.as_deref().or(self.signals.received())
     }
+
     pub fn sides(&self) -> Sides<Option<SideInfo>> {
-        todo!()
+        self.reached.clone()
     }
+
     /// Stops what was started; returns what could not be cleaned up.
     pub async fn finish(self) -> Vec<Failure> {
-        todo!()
+        let hosts = [self.hosts.reference, self.hosts.tested].into_iter().flatten();
+        join_all(hosts.map(|host| host.close(&self.config))).await.into_iter().flatten().collect()
     }
+
+    async fn attempt(
+        &mut self,
+        plan: &Plan,
+        selected: &[usize],
+        outcome: &mut TestOutcome,
+        observe: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), Ending> {
+        if let Some(reason) = self.halted() {
+            return Err(Ending::error(None, format!("not run: {reason}")));
+        }
+        let wanted = Sides::from_fn(|role| self.config.side(role).cloned());
+        let signals = self.signals.clone();
+        let opening =
+            host::open(&mut self.hosts, wanted, &self.config, &mut outcome.warnings, observe);
+        let opened = signals.supervise(opening, None).await;
+        for (role, host) in self.hosts.iter() {
+            self.reached[role] = host.as_ref().map(|host| host.side.info());
+        }
+        if opened.is_err() {
+            self.halted = Some("the sides could not be prepared".to_owned());
+            return opened;
+        }
+
+        let started = Instant::now();
+        let course = Course::new(plan, selected, &self.config, &mut self.hosts, outcome, observe);
+        let ending = course.run(&signals).await;
+        outcome.elapsed = started.elapsed();
+        if outcome.teardown == Teardown::Incomplete {
+            self.halted = Some("teardown incomplete, stopping the batch".to_owned());
+        }
+        ending
+    }
+}
+
+fn error(side: Role, message: impl Into<String>) -> Failure {
+    Failure::new(FailureKind::Error, Some(side), message)
+}
+
+/// A statement as a message quotes it: on one line, cut short, with its place.
+fn quote(sql: &str, origin: Option<&str>) -> String {
+    const LENGTH: usize = 100;
+    let mut words =
+        sql.split_whitespace().flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
+    let start: String = words.by_ref().take(LENGTH).collect();
+    let more = if words.next().is_some() { "…" } else { "" };
+    let place = origin.map(|origin| format!(" ({origin})")).unwrap_or_default();
+    format!("`{start}{more}`{place}")
 }

@@ -9,7 +9,7 @@ use crate::harness::messages::BadInput;
 use crate::harness::project;
 use crate::measure::{ClassicRule, Reading, Rules};
 use crate::plan::{Role, Sides, Step, text};
-use crate::runner::{Permissions, RunConfig};
+use crate::runner::{Care, Permissions, RunConfig};
 use crate::side::{SideConfig, SideSpec};
 
 impl Options {
@@ -41,6 +41,8 @@ impl Options {
             test_budget: course.test_budget,
             profile_time: measuring.profile_seconds.filter(|time| !time.is_zero()),
             profile_all_queries: measuring.profile_all_queries,
+            stop_grace: course.stop_grace,
+            care: Care::Guarded,
         })
     }
 

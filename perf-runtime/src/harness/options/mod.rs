@@ -175,6 +175,9 @@ pub struct CourseOptions {
     /// How long one test may take [default: 4h]
     #[arg(long, value_name = "SECONDS", value_parser = values::limit)]
     pub test_budget: Option<Duration>,
+    /// How long a test that is asked to stop has for its teardown [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = values::limit)]
+    pub stop_grace: Option<Duration>,
     /// Stop background merges between setup and teardown
     #[arg(long)]
     pub stop_merges: bool,

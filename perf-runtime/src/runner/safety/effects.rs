@@ -1,0 +1,279 @@
+//! What one statement does, as far as its text proves. Whatever is not understood is said to be so.
+
+use super::cursor::Cursor;
+use super::storage;
+use crate::plan::sql::{self, Kind, Token};
+use crate::runner::inventory::{GlobalKind, Object};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Effect {
+    /// Leaves one that is already there untouched.
+    Create(Object),
+    Change(Object),
+    /// Also empties, detaches, replaces, or takes the name from.
+    Drop(Object),
+    /// Makes a table with this one's engine, which may lead to the same data.
+    CopyEngine(Object),
+    Use(String),
+    Beyond(Reach),
+}
+
+/// What a statement may touch besides objects that it names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reach {
+    /// Files or object storage.
+    Files,
+    /// Tables that we cannot look up: on other servers, or behind an engine.
+    OtherTables,
+    /// The state of the server.
+    Server,
+    /// Things outside any database that we cannot look up, such as grants.
+    ServerObjects,
+    Shell,
+    Unknown,
+}
+
+const TABLE_KINDS: [&str; 8] = [
+    "TABLE",
+    "TEMPORARY TABLE",
+    "DICTIONARY",
+    "VIEW",
+    "TEMPORARY VIEW",
+    "MATERIALIZED VIEW",
+    "LIVE VIEW",
+    "WINDOW VIEW",
+];
+const ACCESS_KINDS: [&str; 7] =
+    ["ROW POLICY", "POLICY", "QUOTA", "SETTINGS PROFILE", "PROFILE", "USER", "ROLE"];
+
+/// The statement's effects when `database` is the current one.
+pub(super) fn effects(sql: &str, database: &str) -> Vec<Effect> {
+    let understood = single_statement(sql).and_then(|tokens| {
+        let cursor = Cursor { rest: &tokens, database };
+        let mut effects =
+            if sql::writes(sql) { statement(cursor)? } else { return Some(Vec::new()) };
+        if cursor.holds("ON CLUSTER") {
+            effects.extend([Reach::OtherTables, Reach::Server].map(Effect::Beyond));
+        }
+        (!cursor.holds("PARALLEL WITH")).then_some(effects)
+    });
+    understood.unwrap_or(vec![Effect::Beyond(Reach::Unknown)])
+}
+
+/// The code of `sql`, if every server would read it as one statement and the way that we do.
+fn single_statement(sql: &str) -> Option<Vec<Token<'_>>> {
+    let is_insert = sql::keyword(sql) == "INSERT";
+    let mut code: Vec<Token<'_>> = Vec::new();
+    for token in sql::tokens(sql) {
+        match token.kind {
+            // Older servers do not nest comments.
+            Kind::Comment if token.text.starts_with("/*") && token.text[2..].contains("/*") => {
+                return None;
+            }
+            Kind::Comment => {}
+            Kind::Unclosed => return None,
+            _ if !token.is(";") && code.last().is_some_and(|last| last.is(";")) => return None,
+            // Data follows, which is not SQL.
+            Kind::Word if is_insert && code.len() > 3 && code[code.len() - 1].is("FORMAT") => {
+                if !code.iter().any(|earlier| earlier.is("SELECT")) {
+                    break;
+                }
+                code.push(token);
+            }
+            _ => code.push(token),
+        }
+    }
+    code.retain(|token| !token.is(";"));
+    Some(code)
+}
+
+fn statement(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+    let beyond = |reach| Some(vec![Effect::Beyond(reach)]);
+    let verb = at.name().unwrap_or_default().to_ascii_uppercase();
+    match verb.as_str() {
+        "CREATE" if at.eat("OR REPLACE") => create(at, true),
+        "CREATE" => create(at, false),
+        "REPLACE" => create(at, true),
+        "DROP" | "DETACH" => drop(at),
+        "TRUNCATE" if at.sees("DATABASE") || at.sees("ALL TABLES") || at.sees("TABLES") => None,
+        "TRUNCATE" => {
+            at.eat_any(&TABLE_KINDS);
+            dropped_tables(at)
+        }
+        "INSERT" if at.eat("INTO") => insert(at),
+        "ALTER" => alter(at),
+        "OPTIMIZE" if at.eat("TABLE") => changed_table(at),
+        "DELETE" if at.eat("FROM") => changed_table(at),
+        "UPDATE" => changed_table(at),
+        "RENAME" => rename(at),
+        "EXCHANGE" if at.eat_any(&["TABLES", "DICTIONARIES"]) => {
+            let pair = [at.table()?, at.eat("AND").then(|| at.table())??];
+            ends(at).then(|| pair.into_iter().flat_map(replaced).collect())
+        }
+        "SYSTEM" => system(at),
+        "USE" => {
+            at.eat("DATABASE");
+            Some(vec![Effect::Use(at.name()?)]).filter(|_| at.rest.is_empty())
+        }
+        "SET" if at.sees("DEFAULT ROLE") => beyond(Reach::ServerObjects),
+        "SET" if at.holds("dialect") => None,
+        "SET" | "CHECK" | "BEGIN" | "COMMIT" | "ROLLBACK" => Some(Vec::new()),
+        "KILL" => beyond(Reach::Server),
+        "GRANT" | "REVOKE" => beyond(Reach::ServerObjects),
+        "BACKUP" => beyond(Reach::Files),
+        "SELECT" if at.holds("INTO OUTFILE") => beyond(Reach::Files),
+        "WITH" => insert(at.after_each("INSERT INTO").next()?),
+        _ => None,
+    }
+}
+
+fn create(mut at: Cursor<'_>, replaces: bool) -> Option<Vec<Effect>> {
+    let made =
+        |object| if replaces { replaced(object).to_vec() } else { vec![Effect::Create(object)] };
+    if at.eat_any(&["INDEX", "UNIQUE INDEX"]) {
+        return changed_table(at.after_each("ON").next()?);
+    }
+    if at.eat("DATABASE") {
+        at.eat("IF NOT EXISTS");
+        return Some([made(Object::Database(at.name()?)), storage::of_database(at)].concat());
+    }
+    let kind = at;
+    if at.eat_any(&TABLE_KINDS) {
+        at.eat("IF NOT EXISTS");
+        let mut effects = made(at.table()?);
+        if kind.sees("TABLE") || kind.sees("TEMPORARY TABLE") {
+            effects.extend(storage::of_table(at)?);
+        } else if ["MATERIALIZED", "LIVE", "WINDOW"].iter().any(|word| kind.sees(word)) {
+            effects.extend(storage::of_view(at)?);
+        }
+        return Some(effects);
+    }
+    global(at).map_or_else(|| access(at), |object| Some(made(object)))
+}
+
+fn drop(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+    if at.eat("INDEX") {
+        return changed_table(at.after_each("ON").next()?);
+    }
+    if at.eat("DATABASE") {
+        at.eat("IF EXISTS");
+        return Some(vec![Effect::Drop(Object::Database(at.name()?))]).filter(|_| ends(at));
+    }
+    if at.eat_any(&TABLE_KINDS) {
+        return dropped_tables(at);
+    }
+    global(at).map_or_else(|| access(at), |object| Some(vec![Effect::Drop(object)]))
+}
+
+fn dropped_tables(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+    at.eat("IF EXISTS");
+    at.eat("IF EMPTY");
+    let mut effects = vec![Effect::Drop(at.table()?)];
+    while at.eat(",") {
+        effects.push(Effect::Drop(at.table()?));
+    }
+    ends(at).then_some(effects)
+}
+
+fn insert(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+    at.eat("TABLE");
+    if at.eat("FUNCTION") { Some(storage::of_function(&at.name()?)) } else { changed_table(at) }
+}
+
+fn alter(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+    if at.eat("DATABASE") {
+        return Some(vec![Effect::Change(Object::Database(at.name()?))]);
+    }
+    if !at.eat_any(&TABLE_KINDS) {
+        return global(at).map_or_else(|| access(at), |object| Some(vec![Effect::Change(object)]));
+    }
+    let mut effects = vec![Effect::Change(at.table()?)];
+    for mut destination in at.after_each("TO TABLE") {
+        effects.push(Effect::Change(destination.table()?));
+    }
+    for query in at.after_each("MODIFY QUERY") {
+        effects.extend(storage::view_sources(query)?);
+    }
+    if at.holds("TO SHARD") {
+        effects.push(Effect::Beyond(Reach::OtherTables));
+    }
+    if at.holds("FREEZE") || at.holds("UNFREEZE") {
+        effects.push(Effect::Beyond(Reach::Files));
+    }
+    Some(effects)
+}
+
+fn rename(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+    let of_databases = at.eat("DATABASE");
+    at.eat_any(&["TABLE", "DICTIONARY"]);
+    let object = |at: &mut Cursor<'_>| {
+        if of_databases { at.name().map(Object::Database) } else { at.table() }
+    };
+    let mut effects = Vec::new();
+    loop {
+        at.eat("IF EXISTS");
+        effects.push(Effect::Drop(object(&mut at)?));
+        effects.push(Effect::Create(at.eat("TO").then(|| object(&mut at))??));
+        if !at.eat(",") {
+            return ends(at).then_some(effects);
+        }
+    }
+}
+
+fn system(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+    const ACTIVITIES: [&str; 8] = [
+        "MERGES",
+        "TTL MERGES",
+        "MOVES",
+        "FETCHES",
+        "REPLICATED SENDS",
+        "DISTRIBUTED SENDS",
+        "CLEANUP",
+        "VIEW",
+    ];
+    const OF_A_TABLE: [&str; 6] = [
+        "RELOAD DICTIONARY",
+        "SYNC REPLICA",
+        "FLUSH DISTRIBUTED",
+        "REFRESH VIEW",
+        "WAIT VIEW",
+        "WAIT LOADING PARTS",
+    ];
+    if ["DROP REPLICA", "DROP DATABASE REPLICA", "UNFREEZE"].iter().any(|words| at.sees(words)) {
+        return None;
+    }
+    let may_name_a_table =
+        at.eat_any(&OF_A_TABLE) || at.eat_any(&["STOP", "START"]) && at.eat_any(&ACTIVITIES);
+    match at.table() {
+        Some(table) if may_name_a_table && at.rest.is_empty() => Some(vec![Effect::Change(table)]),
+        _ => Some(vec![Effect::Beyond(Reach::Server)]),
+    }
+}
+
+/// The one function, user or the like that the statement is about.
+fn global(mut at: Cursor<'_>) -> Option<Object> {
+    let kind = GlobalKind::ALL.into_iter().find(|kind| at.eat(kind.keywords()))?;
+    at.eat_any(&["IF EXISTS", "IF NOT EXISTS"]);
+    let name = at.name().filter(|_| !at.sees("OR REPLACE") && !at.holds("RENAME TO"))?;
+    let is_alone =
+        at.rest.first().is_none_or(|next| next.kind == Kind::Word && !next.is("REPLACE"));
+    is_alone.then_some(Object::Global(kind, name))
+}
+
+fn access(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+    at.eat_any(&ACCESS_KINDS).then(|| vec![Effect::Beyond(Reach::ServerObjects)])
+}
+
+fn changed_table(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+    Some(vec![Effect::Change(at.table()?)])
+}
+
+fn replaced(object: Object) -> [Effect; 2] {
+    [Effect::Drop(object.clone()), Effect::Create(object)]
+}
+
+/// Whether what is left names no further object.
+fn ends(mut at: Cursor<'_>) -> bool {
+    at.rest.is_empty()
+        || at.eat_any(&["SYNC", "NO DELAY", "PERMANENTLY", "ON CLUSTER", "SETTINGS", "FORMAT"])
+}

@@ -1,0 +1,86 @@
+//! Judges every statement before the first one runs, so that nothing of the user's is lost.
+
+mod cursor;
+mod effects;
+mod judge;
+mod storage;
+mod work;
+
+use itertools::Itertools;
+
+pub(super) use cursor::table_named;
+use judge::Ground;
+pub(super) use judge::Territory;
+pub(super) use work::Work;
+
+use super::course::Ending;
+use super::host::{Host, within};
+use super::inventory::{Inventory, Object, Scope};
+use super::{Care, RunConfig};
+use crate::outcome::{Failure, FailureKind};
+
+/// What some statements will do on one side, and what is there before they do.
+pub(super) struct Survey {
+    pub work: Work,
+    pub scope: Scope,
+    pub before: Inventory,
+}
+
+impl Survey {
+    pub async fn take<'a>(
+        host: &mut Host,
+        work: Work,
+        also: impl IntoIterator<Item = &'a Object>,
+    ) -> Result<Survey, Ending> {
+        let mut scope = host.scope();
+        work.objects().chain(&host.ledger.kept).for_each(|object| scope.cover(object));
+        also.into_iter().for_each(|object| scope.cover(object));
+        let before = host.inventory(&scope).await;
+        let before = before.map_err(|why| Ending::error(Some(host.role()), why))?;
+        Ok(Survey { work, scope, before })
+    }
+}
+
+/// Refuses the work unless all of it is allowed on every side.
+pub(super) async fn check(
+    hosts: &mut [&mut Host],
+    surveys: &[&Survey],
+    config: &RunConfig,
+) -> Result<(), Ending> {
+    if config.care == Care::AsWritten {
+        return Ok(());
+    }
+    let refuse = |side, message| Failure::new(FailureKind::Refused, side, message);
+    let judged = hosts.iter().zip(surveys).map(|(host, survey)| {
+        let ground = Ground {
+            territory: host.territory(),
+            home: &host.database,
+            before: &survey.before,
+            kept: &host.ledger.kept,
+        };
+        let judged = judge::judge(&survey.work, &ground, config.permissions);
+        judged.map_err(|message| refuse(Some(host.role()), message))
+    });
+    Ending::unless_all(judged.collect())?;
+
+    if let ([reference, tested], [left, right]) = (hosts, surveys)
+        && !reference.is_ours()
+        && !tested.is_ours()
+        && let Some(shared) = left.work.created().find(|one| right.work.created().contains(one))
+        && identity(reference).await? == identity(tested).await?
+    {
+        let message = format!(
+            "both sides are one server, and both would create {shared}; give each side a database \
+             of its own, or name none in the URLs, and leave table names unqualified"
+        );
+        return Err(Ending::Failed(vec![refuse(None, message)]));
+    }
+    Ok(())
+}
+
+/// The same for two addresses of one server: its host, and where it keeps its system database.
+async fn identity(host: &mut Host) -> Result<Vec<Vec<String>>, Ending> {
+    let sql = "SELECT hostName(), version(), * FROM system.databases WHERE name = 'system'";
+    let rows = within(host.patience, host.admin.rows(sql)).await;
+    rows.map_err(|why| Ending::error(Some(host.role()), format!("cannot identify it: {why}")))
+}

@@ -1,0 +1,129 @@
+//! Where the rows go that are written to a table, a view or a table function.
+
+use super::cursor::Cursor;
+use super::effects::{Effect, Reach};
+use crate::plan::sql::Kind;
+use crate::runner::inventory::{LOCAL_DATABASE_ENGINES, Object};
+
+/// Whether a table of this engine keeps its rows to itself, whatever the engine's arguments.
+pub(super) fn is_self_contained(engine: &str) -> bool {
+    const ENGINES: [&str; 12] = [
+        "Memory",
+        "Log",
+        "TinyLog",
+        "StripeLog",
+        "Null",
+        "Set",
+        "Join",
+        "View",
+        "Dictionary",
+        "GenerateRandom",
+        "SystemNumbers",
+        "SystemOne",
+    ];
+    let is_shared = engine.starts_with("Replicated") || engine.starts_with("Shared");
+    ENGINES.contains(&engine) || engine.ends_with("MergeTree") && !is_shared
+}
+
+/// `at` follows the name in CREATE TABLE.
+pub(super) fn of_table(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+    let mut effects = Vec::new();
+    if at.holds("disk = disk (") {
+        effects.push(Effect::Beyond(Reach::Files));
+    }
+    at.skip_to(&["ENGINE", "AS"]);
+    if at.eat("ENGINE") {
+        effects.extend(of_engine(at)?);
+    } else if at.eat("AS") && !["SELECT", "WITH", "("].iter().any(|start| at.sees(start)) {
+        match at.table()? {
+            Object::Table { name, .. } if at.sees("(") => effects.extend(of_function(&name)),
+            _ if at.eat("ENGINE") => effects.extend(of_engine(at)?),
+            model => effects.push(Effect::CopyEngine(model)),
+        }
+    }
+    Some(effects)
+}
+
+/// `at` follows the name of a view that is fed by inserts.
+pub(super) fn of_view(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+    let mut effects = Vec::new();
+    loop {
+        at.skip_to(&["TO", "ENGINE", "AS"]);
+        if at.eat("TO") {
+            effects.push(Effect::Change(at.table()?));
+        } else if at.eat("ENGINE") {
+            effects.extend(of_engine(at)?);
+        } else {
+            return Some([effects, view_sources(at)?].concat());
+        }
+    }
+}
+
+/// A view hooks into the inserts of the table that it reads, and can make them fail.
+pub(super) fn view_sources(query: Cursor<'_>) -> Option<Vec<Effect>> {
+    let mut effects = Vec::new();
+    for mut source in query.after_each("FROM").filter(|source| !source.sees("(")) {
+        if source.rest.first().is_some_and(|token| token.kind == Kind::String) {
+            continue;
+        }
+        let table = source.table()?;
+        effects.extend((!source.sees("(")).then_some(Effect::Change(table)));
+    }
+    Some(effects)
+}
+
+pub(super) fn of_database(at: Cursor<'_>) -> Vec<Effect> {
+    let is_local = |mut engine: Cursor<'_>| {
+        engine.eat("=");
+        engine
+            .name()
+            .is_some_and(|name| name != "Overlay" && LOCAL_DATABASE_ENGINES.contains(&&*name))
+    };
+    let leads_elsewhere = !at.after_each("ENGINE").all(is_local);
+    Vec::from_iter(leads_elsewhere.then_some(Effect::Beyond(Reach::OtherTables)))
+}
+
+/// For a table function, or an engine that is not self-contained.
+pub(super) fn of_function(name: &str) -> Vec<Effect> {
+    const STORING_NOTHING: [&str; 6] =
+        ["null", "numbers", "numbers_mt", "zeros", "generaterandom", "values"];
+    const FILES: [&str; 9] =
+        ["file", "s3", "url", "gcs", "hdfs", "azureblobstorage", "iceberg", "deltalake", "hudi"];
+    let name = name.to_ascii_lowercase();
+    if STORING_NOTHING.contains(&name.as_str()) {
+        return Vec::new();
+    }
+    let is_files = FILES.iter().any(|family| name.starts_with(family));
+    vec![Effect::Beyond(if is_files { Reach::Files } else { Reach::OtherTables })]
+}
+
+/// `at` follows ENGINE.
+fn of_engine(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+    at.eat("=");
+    let engine = at.name()?;
+    let arguments = at.arguments().unwrap_or_default();
+    let names_a_path =
+        arguments.iter().flat_map(|argument| argument.rest).any(|token| token.kind == Kind::String);
+    let stays_here = match (engine.as_str(), &arguments[..]) {
+        ("File", [_format]) => true,
+        ("Buffer", [database, table, ..]) => {
+            return Some(vec![Effect::Change(destination(*database, *table)?)]);
+        }
+        // With no path of its own, it gets a new one.
+        (name, _) if name == "EmbeddedRocksDB" || name.ends_with("MergeTree") && !names_a_path => {
+            !names_a_path
+        }
+        (name, _) => is_self_contained(name),
+    };
+    Some(if stays_here { Vec::new() } else { of_function(&engine) })
+}
+
+fn destination(mut database: Cursor<'_>, mut table: Cursor<'_>) -> Option<Object> {
+    let named = match database.eat("currentDatabase ( )") {
+        true => String::new(),
+        false => database.name_or_string()?,
+    };
+    let holder = if named.is_empty() { database.database } else { &named };
+    let object = Object::table(holder, &table.name_or_string()?);
+    (database.rest.is_empty() && table.rest.is_empty()).then_some(object)
+}

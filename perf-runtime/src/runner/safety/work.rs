@@ -1,0 +1,156 @@
+//! Everything that a test, or `--init`, would do on one side.
+
+use std::collections::BTreeSet;
+
+use super::cursor::table_named;
+use super::effects::{Effect, Reach, effects};
+use crate::plan::{Body, Plan, Role, Step, sql};
+use crate::runner::inventory::Object;
+use crate::runner::{RunConfig, quote};
+
+#[derive(Default)]
+pub(in crate::runner) struct Work {
+    pub(super) actions: Vec<Action>,
+    dropped: BTreeSet<Object>,
+    resumptions: BTreeSet<String>,
+}
+
+pub(super) struct Action {
+    /// How a message names it.
+    pub what: String,
+    pub effects: Vec<Effect>,
+}
+
+/// A statement and where it was declared.
+type Source<'a> = (&'a str, Option<&'a str>);
+
+impl Work {
+    pub fn of_init(steps: &[Step], role: Role, home: &str) -> Work {
+        let mut work = Work::default();
+        let mut database = home.to_owned();
+        // These run once, in order, and stop at an error, so the current database is known.
+        for source in sources(steps, role) {
+            work.add(source, [&database]);
+            database = used_database(source.0).unwrap_or(database);
+        }
+        work
+    }
+
+    pub fn of_test(
+        plan: &Plan,
+        selected: &[usize],
+        config: &RunConfig,
+        role: Role,
+        home: &str,
+    ) -> Work {
+        let mut work = Work::default();
+        let mut statements = Vec::new();
+        if !config.use_existing_tables {
+            statements.extend(sources(&plan.setup, role).chain(sources(&plan.teardown, role)));
+        }
+        for &index in selected {
+            let query = &plan.queries[index];
+            let timed = if let Body::Sql(timed) = &query.body { &timed[..] } else { &[] };
+            let texts = query.reset.iter().chain(timed).map(|sql| sql[role].as_str());
+            statements.extend(texts.map(|sql| (sql, query.origin.as_deref())));
+        }
+        // Drop queries also run first and after failures, and queries run over and over, so any
+        // statement may find itself in any database that the test ever uses.
+        let used = statements.iter().filter_map(|(sql, _)| used_database(sql));
+        let databases: BTreeSet<_> = used.chain([home.to_owned()]).collect();
+        statements.into_iter().for_each(|source| work.add(source, &databases));
+
+        for &index in selected {
+            let effects = match &plan.queries[index].body {
+                Body::Sql(_) => continue,
+                Body::Shell(_) => vec![Effect::Beyond(Reach::Shell)],
+                Body::Workload(properties) => {
+                    let name = properties[role].get("table").map_or("usertable", String::as_str);
+                    let tables = databases.iter().map(|database| table_named(name, database));
+                    let unknown = Effect::Beyond(Reach::Unknown);
+                    tables.map(|table| table.map_or(unknown.clone(), Effect::Change)).collect()
+                }
+            };
+            work.actions.push(Action { what: format!("query {index}"), effects });
+        }
+        for failpoint in &plan.failpoints {
+            let what = format!("the failpoint {}", failpoint.name);
+            work.actions.push(Action { what, effects: vec![Effect::Beyond(Reach::Server)] });
+        }
+        work
+    }
+
+    pub fn created(&self) -> impl Iterator<Item = &Object> {
+        self.effects().filter_map(|effect| match effect {
+            Effect::Create(object) => Some(object),
+            _ => None,
+        })
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.effects().filter_map(|effect| match effect {
+            Effect::Create(object)
+            | Effect::Change(object)
+            | Effect::Drop(object)
+            | Effect::CopyEngine(object) => Some(object),
+            Effect::Use(_) | Effect::Beyond(_) => None,
+        })
+    }
+
+    /// Whether a statement drops it, or the database that holds it.
+    pub fn drops(&self, object: &Object) -> bool {
+        let database = object.database().map(|name| Object::Database(name.to_owned()));
+        self.dropped.contains(object) || database.is_some_and(|it| self.dropped.contains(&it))
+    }
+
+    pub fn writes(&self) -> bool {
+        self.effects().any(|effect| !matches!(effect, Effect::Use(_)))
+    }
+
+    /// Whether it may leave state that lives only in the server's memory.
+    pub fn leaves_server_state(&self) -> bool {
+        !self.resumptions.is_empty()
+            || self.effects().any(|it| matches!(it, Effect::Beyond(Reach::Server | Reach::Unknown)))
+    }
+
+    /// A SYSTEM START for each SYSTEM STOP.
+    pub fn resumptions(&self) -> impl Iterator<Item = &str> {
+        self.resumptions.iter().map(String::as_str)
+    }
+
+    fn effects(&self) -> impl Iterator<Item = &Effect> {
+        self.actions.iter().flat_map(|action| &action.effects)
+    }
+
+    fn add<'a>(&mut self, source: Source<'_>, databases: impl IntoIterator<Item = &'a String>) {
+        let (sql, origin) = source;
+        let effects: Vec<_> =
+            databases.into_iter().flat_map(|database| effects(sql, database)).collect();
+        for effect in &effects {
+            if let Effect::Drop(object) = effect {
+                self.dropped.insert(object.clone());
+            }
+        }
+        let mut words = sql::code(sql);
+        if let (Some(system), Some(stop)) = (words.next(), words.next())
+            && system.is("SYSTEM")
+            && stop.is("STOP")
+        {
+            self.resumptions.insert(format!("SYSTEM START{}", &sql[stop.offset + "STOP".len()..]));
+        }
+        if !effects.is_empty() {
+            self.actions.push(Action { what: quote(sql, origin), effects });
+        }
+    }
+}
+
+fn sources(steps: &[Step], role: Role) -> impl Iterator<Item = Source<'_>> {
+    steps.iter().map(move |step| (step.sql[role].as_str(), step.origin.as_deref()))
+}
+
+fn used_database(sql: &str) -> Option<String> {
+    match (sql::keyword(sql) == "USE").then(|| effects(sql, "").pop())?? {
+        Effect::Use(database) => Some(database),
+        _ => None,
+    }
+}

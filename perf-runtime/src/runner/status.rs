@@ -1,0 +1,138 @@
+//! Turns how a test ended, and its queries' verdicts, into red, green or skipped.
+
+use super::RunConfig;
+use super::course::Ending;
+use crate::outcome::{
+    Confirmation, Failure, FailureKind, NotRun, NotRunReason, QueryOutcome, Status, Teardown,
+    TestOutcome, Verdict,
+};
+use crate::plan::{Plan, Role};
+
+pub(super) fn conclude(
+    outcome: &mut TestOutcome,
+    plan: &Plan,
+    selected: &[usize],
+    ending: Result<(), Ending>,
+    config: &RunConfig,
+) {
+    let (failures, unreached) = match ending {
+        Ok(()) => {
+            if selected.is_empty() {
+                outcome.warnings.push("no query was measured".to_owned());
+            }
+            (Vec::new(), NotRunReason::Stopped)
+        }
+        Err(Ending::Failed(failures)) => (failures, NotRunReason::Stopped),
+        Err(Ending::SetupFailed(failures)) => (failures, NotRunReason::SetupFailed),
+        Err(Ending::Skipped(reason)) => {
+            let strict = config.strict.then(|| strictly(format!("skipped ({reason})")));
+            outcome.skip_reason = Some(reason);
+            (Vec::from_iter(strict), NotRunReason::Skipped)
+        }
+    };
+    // What ended the test comes before what then went wrong in teardown.
+    outcome.failures.splice(..0, failures);
+
+    for (index, query) in plan.queries.iter().enumerate() {
+        if outcome.queries.binary_search_by_key(&index, |measured| measured.index).is_ok() {
+            continue;
+        }
+        let reason = match selected.binary_search(&index) {
+            _ if query.disabled => NotRunReason::Disabled,
+            Ok(_) => unreached,
+            Err(_) => NotRunReason::Unsampled,
+        };
+        outcome.not_run.push(NotRun { index, text: query.text(Role::Tested), reason });
+    }
+    for query in &mut outcome.queries {
+        if query.verdict.is_change() {
+            query.confirmation.get_or_insert(Confirmation::Skipped);
+        }
+        query.failures.extend(verdict_failure(query, config));
+    }
+
+    let failed = outcome.all_failures().next().is_some();
+    outcome.status = match outcome.skip_reason {
+        _ if failed || outcome.teardown == Teardown::Incomplete => Status::Red,
+        Some(_) => Status::Skipped,
+        None => Status::Green,
+    };
+}
+
+fn verdict_failure(query: &QueryOutcome, config: &RunConfig) -> Option<Failure> {
+    match query.verdict {
+        Verdict::Slower if !config.is_lenient() => {
+            let size = query.change.map(|change| format!("{:.1}% ", change * 100.0));
+            let proof = match query.confirmation {
+                Some(Confirmation::Confirmed) => "confirmed on restarted engines",
+                Some(Confirmation::Unconfirmed) => "seen twice, but unconfirmed by a restart",
+                _ => "measured once",
+            };
+            let message = format!("{}slower than the reference, {proof}", size.unwrap_or_default());
+            Some(Failure::new(FailureKind::Regression, Some(Role::Tested), message))
+        }
+        Verdict::Unsure if config.strict => Some(strictly("the verdict is unsure")),
+        Verdict::Partial if config.strict && config.reference.is_some() => {
+            Some(strictly("only the tested side was measured"))
+        }
+        Verdict::Error if query.failures.is_empty() => {
+            Some(Failure::new(FailureKind::Error, None, "the query has no verdict"))
+        }
+        _ => None,
+    }
+}
+
+fn strictly(what: impl std::fmt::Display) -> Failure {
+    Failure::new(FailureKind::Strict, None, format!("{what}, which --strict does not accept"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::measure::Reading;
+    use crate::plan::{Body, Query};
+    use crate::side::SideConfig;
+
+    fn failure_of(verdict: Verdict, reading: Reading, strict: bool) -> Option<FailureKind> {
+        let reference = Some(SideConfig::default());
+        let mut config = RunConfig { strict, reference, ..RunConfig::default() };
+        config.rules.reading = reading;
+        let query = QueryOutcome { verdict, ..QueryOutcome::default() };
+        let mut outcome = TestOutcome { queries: vec![query], ..TestOutcome::default() };
+        conclude(&mut outcome, &Plan::default(), &[0], Ok(()), &config);
+        let kind = outcome.all_failures().next().map(|failure| failure.kind);
+        assert_eq!(outcome.status, if kind.is_some() { Status::Red } else { Status::Green });
+        kind
+    }
+
+    #[test]
+    fn each_verdict_has_its_colour() {
+        let (strict, error) = (Some(FailureKind::Strict), Some(FailureKind::Error));
+        let regression = Some(FailureKind::Regression);
+        for (verdict, ordinary, lenient, strictly) in [
+            (Verdict::Same, None, None, None),
+            (Verdict::Faster, None, None, None),
+            (Verdict::Slower, regression, None, regression),
+            (Verdict::Unsure, None, None, strict),
+            (Verdict::Partial, None, None, strict),
+            (Verdict::Error, error, error, error),
+        ] {
+            assert_eq!(failure_of(verdict, Reading::Ordinary, false), ordinary, "{verdict:?}");
+            assert_eq!(failure_of(verdict, Reading::Lenient, false), lenient, "{verdict:?}");
+            assert_eq!(failure_of(verdict, Reading::Ordinary, true), strictly, "{verdict:?}");
+        }
+    }
+
+    #[test]
+    fn every_query_that_did_not_run_has_a_reason() {
+        let query = |index| Query { disabled: index == 0, ..Query::new(Body::Sql(Vec::new())) };
+        let plan = Plan { queries: (0..3).map(query).collect(), ..Plan::default() };
+        let mut outcome = TestOutcome::default();
+        let ending = Err(Ending::Skipped("no table".to_owned()));
+        conclude(&mut outcome, &plan, &[2], ending, &RunConfig::default());
+        let reasons: Vec<_> = outcome.not_run.iter().map(|query| query.reason).collect();
+        use NotRunReason::*;
+        assert_eq!(reasons, [Disabled, Unsampled, Skipped]);
+        assert_eq!(outcome.status, Status::Skipped);
+    }
+}
