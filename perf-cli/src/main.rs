@@ -27,6 +27,7 @@ Examples:
 enum Command {
     Run(commands::run::Args),
     Plan(commands::plan::Args),
+    Engine(commands::engine::Args),
     Completions(commands::completions::Args),
 }
 
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
     match parse_or_exit(Cli::try_parse()).command {
         Command::Run(args) => commands::run::run(args),
         Command::Plan(args) => commands::plan::run(args),
+        Command::Engine(args) => commands::engine::run(args),
         Command::Completions(args) => commands::completions::run(args),
     }
 }

@@ -21,7 +21,7 @@ impl BadInput {
     /// Prints it, and returns the exit code for bad input.
     pub fn exit(&self) -> ExitCode {
         let message = self.0.trim_end();
-        tell(AnsiColor::Red, "error", message.strip_prefix("error: ").unwrap_or(message));
+        print_error(message.strip_prefix("error: ").unwrap_or(message));
         ExitCode::from(2)
     }
 }
@@ -42,6 +42,10 @@ pub fn parse_or_exit<T>(parsed: Result<T, clap::Error>) -> T {
         }
         error.exit()
     })
+}
+
+pub fn print_error(message: impl Display) {
+    tell(AnsiColor::Red, "error", message);
 }
 
 pub fn warn(message: impl Display) {

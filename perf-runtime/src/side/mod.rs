@@ -1,6 +1,8 @@
 //! A ClickHouse to run on: embedded, a binary that we start, or a server over HTTP or TCP.
 #![allow(unused)]
 
+pub mod libraries;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
