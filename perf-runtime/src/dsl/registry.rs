@@ -72,12 +72,7 @@ impl Declared {
         catch_unwind(AssertUnwindSafe(|| (self.entry.body)(&mut test))).map_err(|panic| {
             self.problem(format!("the test's body panicked: {}", panic_message(&*panic)))
         })?;
-        build::plan(test).map_err(|Problems(mut problems)| {
-            for problem in &mut problems {
-                problem.origin.get_or_insert_with(|| self.origin());
-            }
-            Problems(problems)
-        })
+        build::plan(test).map_err(|problems| problems.or_at(self.origin()))
     }
 
     /// `file:line`.

@@ -9,6 +9,7 @@ pub mod query_file;
 pub mod settings_file;
 mod sides;
 pub mod sql;
+pub mod sql_file;
 pub mod text;
 mod validate;
 

@@ -35,6 +35,14 @@ impl fmt::Display for Problem {
 impl std::error::Error for Problem {}
 
 impl Problems {
+    /// Gives this origin to those that have none.
+    pub fn or_at(mut self, origin: impl fmt::Display) -> Problems {
+        for problem in &mut self.0 {
+            problem.origin.get_or_insert_with(|| origin.to_string());
+        }
+        self
+    }
+
     /// Fails if there are any. The expansions of one template repeat a mistake; it is told once.
     pub fn check(problems: Vec<Problem>) -> Result<(), Problems> {
         let distinct: Vec<_> = problems.into_iter().unique_by(Problem::to_string).collect();

@@ -1,0 +1,156 @@
+//! A plain `.sql` file as a test.
+
+mod directive;
+mod purpose;
+mod split;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use self::directive::Directives;
+use self::purpose::Purpose;
+use self::split::Located;
+use super::{Body, Plan, Problem, Problems, Query, Role, Sides, Step, sql, text};
+
+#[derive(Debug)]
+struct Mistake {
+    line: usize,
+    message: String,
+}
+
+/// The file as a validated test, named after it.
+pub fn read(path: &Path) -> Result<Plan, Problems> {
+    parse(path, &text::read(path)?)
+}
+
+/// Every statement of the file, in order, whatever it does.
+pub fn read_steps(path: &Path) -> Result<Vec<Step>, Problem> {
+    let text = text::read(path)?;
+    let script = split::split(&text).map_err(|mistake| mistake.in_file(path))?;
+    Ok(script.statements.iter().map(|statement| step(path, statement.code)).collect())
+}
+
+/// Finds the `{name:Type}` parameters that have no value, once the options have added theirs.
+pub fn check_parameters(plan: &Plan) -> Result<(), Problems> {
+    let steps = plan.setup.iter().chain(&plan.teardown);
+    let steps = steps.map(|step| (step.sql.tested.clone(), &step.origin));
+    let queries = plan.queries.iter().filter(|query| !query.disabled);
+    let queries = queries.map(|query| (query.text(Role::Tested), &query.origin));
+    let mut problems = Vec::new();
+    // In CREATE VIEW, they are the view's own parameters.
+    for (text, origin) in steps.chain(queries).filter(|(text, _)| sql::keyword(text) != "CREATE") {
+        for name in values::parameters(&text).filter(|&name| !plan.parameters.contains_key(name)) {
+            let message = format!(
+                "the parameter `{name}` has no value; pass `--param {name}=VALUE`, or write `-- chperf: param {name} = VALUE` in the file"
+            );
+            problems.push(Problem { origin: origin.clone(), message });
+        }
+    }
+    Problems::check(problems)
+}
+
+fn parse(path: &Path, text: &str) -> Result<Plan, Problems> {
+    let plan = build(path, text).map_err(|mistake| mistake.in_file(path))?;
+    if plan.queries.is_empty() {
+        let message = "the file has no query to time; add a SELECT, or write `-- chperf: query` above a statement";
+        return Err(Problem::at(path.display(), message).into());
+    }
+    plan.validate().map_err(|problems| problems.or_at(path.display()))?;
+    Ok(plan)
+}
+
+fn build(path: &Path, text: &str) -> Result<Plan, Mistake> {
+    let script = split::split(text)?;
+    let code: Vec<_> = script.statements.iter().map(|statement| statement.code).collect();
+    let directives =
+        script.statements.iter().map(|statement| Directives::read(&statement.comments));
+    let directives = directives.collect::<Result<Vec<_>, _>>()?;
+    let given: Vec<_> = directives.iter().map(|directives| directives.purpose).collect();
+    let purposes = purpose::decide(&code, &given)?;
+
+    let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let mut plan = Plan { name, ..Plan::default() };
+    let mut reset = Vec::new();
+    for ((code, directives), purpose) in code.into_iter().zip(directives).zip(purposes) {
+        add_parameters(&mut plan, &directives, code.line)?;
+        match purpose {
+            Purpose::Setup => add_setup(&mut plan, path, code)?,
+            Purpose::Teardown => plan.teardown.push(step(path, code)),
+            Purpose::Reset => reset.push(code),
+            Purpose::Query => {
+                let Step { sql, origin, .. } = step(path, code);
+                plan.queries.push(Query {
+                    name: directives.name.map(str::to_owned),
+                    disabled: directives.disabled,
+                    reset: reset.drain(..).map(|code| step(path, code).sql).collect(),
+                    origin,
+                    ..Query::new(Body::Sql(vec![sql]))
+                });
+            }
+        }
+    }
+    if let Some(code) = reset.first() {
+        let message = "no query follows this reset statement; move it above its query".into();
+        return Err(Mistake { line: code.line, message });
+    }
+    for comment in script.tail {
+        let directives = Directives::read(&[comment])?;
+        if directives.purpose.is_some() {
+            let message = "no statement follows this comment; move it above its statement".into();
+            return Err(Mistake { line: comment.line, message });
+        }
+        add_parameters(&mut plan, &directives, comment.line)?;
+    }
+    Ok(plan)
+}
+
+/// A SET becomes the test's settings, which outlast a reconnection.
+fn add_setup(plan: &mut Plan, path: &Path, code: Located) -> Result<(), Mistake> {
+    let Some(assignments) = values::assignments(code.text) else {
+        plan.setup.push(step(path, code));
+        return Ok(());
+    };
+    assignments.into_iter().try_for_each(|(name, value)| match name.strip_prefix("param_") {
+        Some(parameter) => assign(&mut plan.parameters, parameter, value, code.line),
+        None => assign(&mut plan.settings, name, value, code.line),
+    })
+}
+
+fn add_parameters(plan: &mut Plan, directives: &Directives, line: usize) -> Result<(), Mistake> {
+    let mut pairs = directives.parameters.iter();
+    pairs.try_for_each(|(name, value)| {
+        assign(&mut plan.parameters, name, values::unquoted(value), line)
+    })
+}
+
+fn assign(
+    values: &mut BTreeMap<String, String>,
+    name: &str,
+    value: String,
+    line: usize,
+) -> Result<(), Mistake> {
+    match values.insert(name.to_owned(), value) {
+        Some(earlier) if earlier != values[name] => {
+            let message = format!(
+                "`{name}` already has the value `{earlier}`, which holds for the whole file; keep one value, or give the other in its own statement"
+            );
+            Err(Mistake { line, message })
+        }
+        _ => Ok(()),
+    }
+}
+
+fn step(path: &Path, code: Located) -> Step {
+    let origin = Some(format!("{}:{}", path.display(), code.line));
+    Step { sql: Sides::both(code.text.to_owned()), origin, ..Step::default() }
+}
+
+impl Mistake {
+    fn in_file(self, path: &Path) -> Problem {
+        Problem::at(format!("{}:{}", path.display(), self.line), self.message)
+    }
+}
+
+#[cfg(test)]
+mod tests;

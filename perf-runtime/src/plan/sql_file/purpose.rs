@@ -1,0 +1,135 @@
+//! Whether a statement is setup, a timed query or teardown.
+//!
+//! All setup runs before the first query and all teardown after the last. A statement between two
+//! queries is therefore moved only where that cannot change what they see; otherwise we ask.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
+
+use super::Mistake;
+use super::split::Located;
+use crate::plan::sql::{self, Kind, Token};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Setup,
+    Query,
+    Teardown,
+    /// Run, untimed, before each run of the next query.
+    Reset,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effect {
+    /// Or is unknown to us, and left for the server to explain.
+    Reads,
+    Creates,
+    Changes,
+    Removes,
+    /// SET and USE.
+    Configures,
+}
+
+/// `given` is what each statement's comments say.
+pub fn decide(statements: &[Located], given: &[Option<Purpose>]) -> Result<Vec<Purpose>, Mistake> {
+    let effects: Vec<_> = statements.iter().map(|statement| effect(statement.text)).collect();
+    let mentions = mentions(statements, &effects);
+    let mut purposes = Vec::new();
+    let mut created = HashSet::new();
+    let mut last_query = None;
+    for (at, statement) in statements.iter().enumerate() {
+        let object = object(statement.text);
+        let mentioned = object.and_then(|name| mentions.get(name));
+        let is_new = |since: usize| mentioned.is_some_and(|range| *range.start() > since);
+        let ask = |message: &str| Mistake { line: statement.line, message: message.to_owned() };
+        let purpose = match (given[at], effects[at], last_query) {
+            (Some(purpose), ..) => purpose,
+            (None, Effect::Reads, _) => Purpose::Query,
+            (None, _, None) => Purpose::Setup,
+            (None, Effect::Configures, _) => return Err(ask(LATE_CONFIGURATION)),
+            (None, Effect::Creates, Some(query)) if is_new(query) => Purpose::Setup,
+            (None, Effect::Changes, Some(query)) if is_new(query) && created.contains(&object) => {
+                Purpose::Setup
+            }
+            (None, Effect::Creates | Effect::Changes, _) => return Err(ask(BETWEEN_QUERIES)),
+            (None, Effect::Removes, Some(query)) => match mentioned {
+                Some(range) if *range.end() > at && is_new(query) => Purpose::Setup,
+                Some(range) if *range.end() > at => return Err(ask(BETWEEN_QUERIES)),
+                Some(_) if !created.contains(&object) => return Err(ask(NOT_CREATED_HERE)),
+                _ => Purpose::Teardown,
+            },
+        };
+        if purpose == Purpose::Query {
+            last_query = Some(at);
+        } else if effects[at] == Effect::Creates {
+            created.insert(object);
+        }
+        purposes.push(purpose);
+    }
+    Ok(purposes)
+}
+
+const LATE_CONFIGURATION: &str = "SET and USE hold for the whole file, so they must come before its first query; for one query, write a SETTINGS clause or `database.table`";
+const BETWEEN_QUERIES: &str = "this statement follows a query and may change what queries see; above it, write `-- chperf: setup` to run it before all queries, `-- chperf: teardown` to run it after them, or `-- chperf: query` to time it";
+const NOT_CREATED_HERE: &str = "this removes something that the file uses but does not create, and teardown also runs before setup; add the CREATE or remove this statement, or write `-- chperf: teardown` above it if you mean it";
+
+fn effect(statement: &str) -> Effect {
+    match sql::keyword(statement).as_str() {
+        "CREATE" | "ATTACH" => Effect::Creates,
+        "DROP" | "TRUNCATE" | "DETACH" => Effect::Removes,
+        "SET" | "USE" => Effect::Configures,
+        "INSERT" | "ALTER" | "OPTIMIZE" | "UPDATE" | "DELETE" | "RENAME" | "EXCHANGE"
+        | "REPLACE" | "UNDROP" | "SYSTEM" | "GRANT" | "REVOKE" | "KILL" | "BACKUP" | "RESTORE" => {
+            Effect::Changes
+        }
+        "WITH" if sql::writes(statement) => Effect::Changes,
+        _ => Effect::Reads,
+    }
+}
+
+/// For each name, the first and last statement that has it, not counting those that remove things.
+fn mentions<'a>(
+    statements: &[Located<'a>],
+    effects: &[Effect],
+) -> HashMap<&'a str, RangeInclusive<usize>> {
+    let mut ranges: HashMap<_, RangeInclusive<usize>> = HashMap::new();
+    for (at, statement) in
+        statements.iter().enumerate().filter(|&(at, _)| effects[at] != Effect::Removes)
+    {
+        for name in sql::code(statement.text).filter_map(name) {
+            ranges.entry(name).and_modify(|range| *range = *range.start()..=at).or_insert(at..=at);
+        }
+    }
+    ranges
+}
+
+/// The name, less its database, of what the statement acts on.
+fn object(statement: &str) -> Option<&str> {
+    const BEFORE_NAME: [&str; 14] = [
+        "OR",
+        "REPLACE",
+        "TEMPORARY",
+        "MATERIALIZED",
+        "TABLE",
+        "VIEW",
+        "DICTIONARY",
+        "DATABASE",
+        "FUNCTION",
+        "INTO",
+        "FROM",
+        "IF",
+        "NOT",
+        "EXISTS",
+    ];
+    let mut rest = sql::code(statement).skip(1).skip_while(|token| token.is_any(&BEFORE_NAME));
+    let first = rest.next()?;
+    name(if rest.next().is_some_and(|token| token.is(".")) { rest.next()? } else { first })
+}
+
+fn name(token: Token<'_>) -> Option<&str> {
+    match token.kind {
+        Kind::Word => Some(token.text),
+        Kind::QuotedName => Some(&token.text[1..token.text.len() - 1]),
+        _ => None,
+    }
+}
