@@ -1,1 +1,11 @@
+//! chperf's own performance suite, and the example to copy: `cargo test -p perf-tests`.
 
+mod aggregation;
+mod fixtures;
+mod formats;
+mod functions;
+mod joins;
+mod schemas;
+mod writes;
+
+perf_runtime::main!();

@@ -10,7 +10,7 @@ use super::options::Options;
 use super::schedule::{Extent, schedule};
 use super::suite::{Front, Suite, exit_code};
 use crate::outcome::TestOutcome;
-use crate::plan::Plan;
+use crate::plan::{Plan, sql_file};
 use crate::report;
 
 /// The file of each test, by the test's name.
@@ -32,6 +32,12 @@ pub fn run_files(
     let plans =
         tests.into_iter().map(|(_, plan)| options.selection.with_parameters(plan)).collect();
     let turns = schedule(plans, &options.selection, extent)?;
+    for plan in turns.iter().map(|turn| &turn.test) {
+        // An XML test may give its parameters values in ways that we do not follow.
+        if files.0[&plan.name].extension().is_some_and(|kind| kind.eq_ignore_ascii_case("sql")) {
+            sql_file::check_parameters(plan).map_err(BadInput::new)?;
+        }
+    }
     if let Some(listing) = options.output.listing() {
         return Ok(listing.print(turns.iter().map(|turn| &turn.test)));
     }

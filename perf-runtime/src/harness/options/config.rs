@@ -8,7 +8,7 @@ use super::Options;
 use crate::harness::messages::BadInput;
 use crate::harness::project;
 use crate::measure::{ClassicRule, Reading, Rules};
-use crate::plan::{Role, Sides, Step, text};
+use crate::plan::{Role, Sides, sql_file, text};
 use crate::runner::{Care, Permissions, RunConfig};
 use crate::side::{SideConfig, SideSpec};
 
@@ -17,7 +17,8 @@ impl Options {
     pub fn run_config(&self) -> Result<RunConfig, BadInput> {
         let Options { sides, selection, measuring, course, servers, .. } = self;
         let reference = sides.reference.0.as_ref().map(|spec| self.side(Role::Reference, spec));
-        let init: Vec<_> = sides.init.iter().map(|path| init(path)).collect::<Result<_, _>>()?;
+        let init = sides.init.iter().map(|path| sql_file::read_steps(path));
+        let init: Vec<_> = init.collect::<Result<_, _>>()?;
         Ok(RunConfig {
             reference: reference.transpose()?,
             tested: self.side(Role::Tested, &sides.tested)?,
@@ -112,19 +113,6 @@ pub fn with_password(spec: SideSpec, role: Role) -> SideSpec {
         Some(password) => spec.with_password(&password),
         None => spec,
     }
-}
-
-fn init(path: &Path) -> Result<Vec<Step>, BadInput> {
-    let text = text::read(path)?;
-    let ends =
-        crate::plan::sql::code(&text).filter(|token| token.is(";")).map(|token| token.offset);
-    let mut start = 0;
-    let pieces =
-        ends.chain([text.len()]).map(|end| &text[std::mem::replace(&mut start, end + 1)..end]);
-    let statements = pieces.filter(|sql| crate::plan::sql::code(sql).next().is_some());
-    Ok(statements
-        .map(|sql| Step { sql: Sides::both(sql.trim().into()), ..Step::default() })
-        .collect())
 }
 
 /// The children of a configuration file's root.
