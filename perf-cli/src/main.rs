@@ -28,6 +28,7 @@ enum Command {
     Run(commands::run::Args),
     Plan(commands::plan::Args),
     Engine(commands::engine::Args),
+    Ycsb(commands::ycsb::Args),
     Completions(commands::completions::Args),
 }
 
@@ -37,6 +38,7 @@ fn main() -> ExitCode {
         Command::Run(args) => commands::run::run(args),
         Command::Plan(args) => commands::plan::run(args),
         Command::Engine(args) => commands::engine::run(args),
+        Command::Ycsb(args) => commands::ycsb::run(args),
         Command::Completions(args) => commands::completions::run(args),
     }
 }

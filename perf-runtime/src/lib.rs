@@ -10,10 +10,12 @@ mod runner;
 mod side;
 mod stats;
 pub mod workload;
+mod ycsb;
 
 pub use dsl::{IntoSql, Properties, Query, Setup, Sql, Subst, Test};
 pub use perf_macros::perf_test;
 pub use plan::Sides;
+pub use ycsb::ycsb_main;
 
 /// Everything that a file of tests needs: `use perf_runtime::prelude::*;`.
 pub mod prelude {
@@ -58,5 +60,11 @@ pub mod internal {
     }
     pub mod side {
         pub use crate::side::*;
+    }
+    pub mod ycsb {
+        pub use crate::ycsb::run;
+    }
+    pub mod workload {
+        pub use crate::workload::internal::*;
     }
 }

@@ -4,3 +4,4 @@ pub mod completions;
 pub mod engine;
 pub mod plan;
 pub mod run;
+pub mod ycsb;

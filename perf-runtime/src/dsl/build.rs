@@ -113,7 +113,8 @@ fn groups(statements: &[&str]) -> Fallible<Vec<(Body, Choice)>> {
 }
 
 fn workloads(properties: &Properties) -> Fallible<Vec<(Body, Choice)>> {
-    let mut texts = properties_file::parse(&properties.file_text)?;
+    let in_file = properties_file::parse(&properties.file_text)?.into_iter();
+    let mut texts: BTreeMap<_, _> = in_file.map(|given| (given.name, given.value)).collect();
     texts.extend(properties.overrides.clone());
     let mut templates = BTreeMap::new();
     for (name, text) in texts {

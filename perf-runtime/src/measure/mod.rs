@@ -1,7 +1,7 @@
 //! Times one query on both sides and judges it.
 
 mod cores;
-mod expectations;
+pub(crate) mod expectations;
 mod faults;
 mod fingerprint;
 mod method;

@@ -7,6 +7,7 @@ use super::course::{Course, Ending, Test};
 use super::teardown::Keep;
 use super::{Event, error, host, stage};
 use crate::outcome::{Teardown, Verdict};
+use crate::plan::{Body, Query};
 
 impl Course<'_> {
     /// Whatever goes wrong here, the first verdict stands.
@@ -31,7 +32,7 @@ impl Course<'_> {
                 let mut second = first.clone();
                 self.measure_again(&mut second, restarted).await;
                 self.outcome.queries[position] = second;
-            } else if has_lost_writes && (query.writes() || !query.reset.is_empty()) {
+            } else if has_lost_writes && leaves_writes(query) {
                 self.repeat_writes(position).await?;
             }
             self.stop_after_crash().await?;
@@ -99,4 +100,9 @@ impl Course<'_> {
         }
         Ok(())
     }
+}
+
+/// A workload drops the only table that it writes.
+fn leaves_writes(query: &Query) -> bool {
+    query.writes() && !matches!(query.body, Body::Workload(_)) || !query.reset.is_empty()
 }

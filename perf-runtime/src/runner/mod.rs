@@ -89,6 +89,10 @@ impl Runner {
         if let Some(reason) = self.halted() {
             return Err(Ending::error(None, format!("not run: {reason}")));
         }
+        for &index in selected {
+            let checked = crate::workload::internal::check(plan, index, &mut outcome.warnings);
+            checked.map_err(|refusal| Ending::Failed(vec![refusal]))?;
+        }
         let wanted = Sides::from_fn(|role| self.config.side(role).cloned());
         let signals = self.signals.clone();
         let opening =

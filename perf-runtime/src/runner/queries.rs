@@ -4,6 +4,8 @@ use super::course::{Course, Ending};
 use super::{Event, stage};
 use crate::measure::{self, Subject};
 use crate::outcome::{QueryOutcome, Verdict};
+use crate::plan::Body;
+use crate::workload::internal as workload;
 
 impl<'a> Course<'a> {
     pub async fn measure_all(&mut self) -> Result<(), Ending> {
@@ -24,13 +26,19 @@ impl<'a> Course<'a> {
     pub async fn measure(&mut self, index: usize) -> QueryOutcome {
         let subject = self.subject(index);
         let sessions = self.sessions.as_mut().expect("setup leaves the sessions");
-        measure::measure(subject, sessions).await
+        match subject.query().body {
+            Body::Workload(_) => workload::measure(subject, sessions).await,
+            _ => measure::measure(subject, sessions).await,
+        }
     }
 
     pub async fn measure_again(&mut self, first: &mut QueryOutcome, restarted: bool) {
         let subject = self.subject(first.index);
         let sessions = self.sessions.as_mut().expect("setup leaves the sessions");
-        measure::confirm(subject, sessions, first, restarted).await;
+        match subject.query().body {
+            Body::Workload(_) => workload::confirm(subject, sessions, first, restarted).await,
+            _ => measure::confirm(subject, sessions, first, restarted).await,
+        }
     }
 
     pub async fn stop_after_crash(&mut self) -> Result<(), Ending> {

@@ -1,1 +1,46 @@
-//! YCSB-style workloads.
+//! YCSB-style workloads: many clients at once, on a data set and a mix of transactions.
+//!
+//! Most are defined by properties alone and need nothing from here; see
+//! [`Test::workload`](crate::Test::workload). Implement [`Workload`] for transactions of your own,
+//! and [`Db`] for another way to keep the records in a table.
+
+mod clickhouse;
+mod client;
+mod compare;
+mod connection;
+mod core_workload;
+mod driver;
+mod error;
+mod field_names;
+mod hash;
+mod job;
+mod measurements;
+mod output;
+mod properties;
+mod registry;
+mod settings;
+mod table;
+#[cfg(test)]
+mod tests;
+mod traits;
+mod worker;
+
+pub use client::{Client, Span};
+pub use connection::{Connection, literal};
+pub use error::{Error, Result};
+pub use properties::PropertySet;
+pub use traits::{Db, Fields, Record, Workload};
+
+#[doc(inline)]
+pub use crate::{__register_db as register_db, __register_workload as register_workload};
+
+/// What the runner, the command line and our benchmark use.
+pub(crate) mod internal {
+    pub use super::compare::{check, confirm, measure, statements};
+    pub use super::connection::{connect, unconnected};
+    pub use super::driver::{Driver, Phase, Status, Stretch, Summary};
+    pub use super::job::Job;
+    pub use super::output::{status_line, write_summary};
+    pub use super::registry::Entry;
+    pub use super::table::{Maker, Table};
+}

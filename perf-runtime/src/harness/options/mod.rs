@@ -4,7 +4,7 @@
 mod config;
 mod file;
 mod layers;
-mod values;
+pub(super) mod values;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::cursor::table_named;
 use super::effects::{Effect, Reach, effects};
 use crate::plan::{Body, Plan, Role, Step, sql};
 use crate::runner::inventory::Object;
 use crate::runner::{RunConfig, quote};
+use crate::workload::internal as workload;
 
 #[derive(Default)]
 pub(in crate::runner) struct Work {
@@ -61,17 +61,14 @@ impl Work {
         statements.into_iter().for_each(|source| work.add(source, &databases));
 
         for &index in selected {
-            let effects = match &plan.queries[index].body {
-                Body::Sql(_) => continue,
-                Body::Shell(_) => vec![Effect::Beyond(Reach::Shell)],
-                Body::Workload(properties) => {
-                    let name = properties[role].get("table").map_or("usertable", String::as_str);
-                    let tables = databases.iter().map(|database| table_named(name, database));
-                    let unknown = Effect::Beyond(Reach::Unknown);
-                    tables.map(|table| table.map_or(unknown.clone(), Effect::Change)).collect()
-                }
-            };
-            work.actions.push(Action { what: format!("query {index}"), effects });
+            let query = &plan.queries[index];
+            if let Body::Shell(_) = query.body {
+                let effects = vec![Effect::Beyond(Reach::Shell)];
+                work.actions.push(Action { what: format!("query {index}"), effects });
+            }
+            for sql in workload::statements(plan, index, role) {
+                work.add((&sql, query.origin.as_deref()), &databases);
+            }
         }
         for failpoint in &plan.failpoints {
             let what = format!("the failpoint {}", failpoint.name);

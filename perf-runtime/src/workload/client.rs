@@ -1,0 +1,202 @@
+//! A worker's way to the database, which counts and times each call.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use tokio::time::{Instant, sleep};
+
+use super::job::Job;
+use super::measurements::{Call, Recorder};
+use super::registry::AnyDb;
+use super::settings::Settings;
+use super::{Connection, Fields, Record, Result};
+
+/// A batch is sent at this size, however few records it holds.
+const BATCH_BYTES: usize = 32 << 20;
+/// What a key or a field costs in memory beside its bytes.
+const OVERHEAD_BYTES: usize = 48;
+
+pub(super) type Random = Xoshiro256PlusPlus;
+
+/// One worker's five calls, its measurements and its random numbers.
+///
+/// A call that fails is counted and fails the run, whatever the workload does with its result.
+pub struct Client {
+    db: Arc<dyn AnyDb>,
+    connection: Connection,
+    settings: Arc<Settings>,
+    recorder: Recorder,
+    pub(super) random: Random,
+    lateness: Duration,
+    /// Whether a failure was counted during this operation.
+    failed: bool,
+    /// Present during the load.
+    batch: Option<Batch>,
+}
+
+#[derive(Default)]
+struct Batch {
+    records: Vec<Record>,
+    bytes: usize,
+}
+
+/// A measurement under a tag of the workload's own, from [`Client::start`] to [`Client::finish`].
+#[must_use = "nothing is recorded until this is given to `Client::finish`"]
+pub struct Span<'a> {
+    tag: &'a str,
+    started: Instant,
+}
+
+impl Client {
+    /// The named fields of a record, or all of them.
+    pub async fn read(&mut self, key: impl AsRef<[u8]>, fields: Option<&[&str]>) -> Result<Fields> {
+        let span = self.begin("READ").await?;
+        let result = self.db.read(&mut self.connection, key.as_ref(), fields).await;
+        self.finish(span, result)
+    }
+
+    /// Up to `count` records in key order, from the first whose key is not below `start`.
+    pub async fn scan(
+        &mut self,
+        start: impl AsRef<[u8]>,
+        count: usize,
+        fields: Option<&[&str]>,
+    ) -> Result<Vec<Record>> {
+        let span = self.begin("SCAN").await?;
+        let result = self.db.scan(&mut self.connection, start.as_ref(), count, fields).await;
+        self.finish(span, result)
+    }
+
+    /// Changes these fields of a record and keeps its others.
+    pub async fn update(&mut self, key: impl AsRef<[u8]>, fields: Fields) -> Result {
+        let span = self.begin("UPDATE").await?;
+        let result = self.db.update(&mut self.connection, key.as_ref(), &fields).await;
+        self.finish(span, result)
+    }
+
+    /// Stores a record. During the load it joins a batch, which is sent when it is full or
+    /// before this worker's next call of another kind.
+    pub async fn insert(&mut self, key: impl Into<Vec<u8>>, fields: Fields) -> Result {
+        let record = Record { key: key.into(), fields };
+        let Some(batch) = &mut self.batch else { return self.send(&[record]).await };
+        let parts = record.fields.values().chain([&record.key]);
+        batch.bytes += parts.map(|part| part.len() + OVERHEAD_BYTES).sum::<usize>();
+        batch.records.push(record);
+        if batch.records.len() < self.settings.batch_records && batch.bytes < BATCH_BYTES {
+            return Ok(());
+        }
+        self.flush().await
+    }
+
+    /// Removes a record.
+    pub async fn delete(&mut self, key: impl AsRef<[u8]>) -> Result {
+        let span = self.begin("DELETE").await?;
+        let result = self.db.delete(&mut self.connection, key.as_ref()).await;
+        self.finish(span, result)
+    }
+
+    /// Begins a measurement that is reported under `tag`, like the calls' own.
+    pub fn start<'a>(&self, tag: &'a str) -> Span<'a> {
+        Span { tag, started: Instant::now() }
+    }
+
+    /// Records the time since [`start`](Client::start) and how it ended, and hands `result` back.
+    pub fn finish<T>(&mut self, span: Span<'_>, result: Result<T>) -> Result<T> {
+        self.record(span, result, 1)
+    }
+
+    /// A number from `range`, each as likely as the others. The n-th operation of a worker draws
+    /// the same numbers on both sides.
+    ///
+    /// # Panics
+    /// If the range is empty.
+    pub fn random(&mut self, range: Range<u64>) -> u64 {
+        self.random.random_range(range)
+    }
+}
+
+impl Client {
+    pub(super) fn new(job: &Job, connection: Connection) -> Client {
+        Client {
+            db: job.db.clone(),
+            connection,
+            settings: job.settings.clone(),
+            recorder: Recorder::new(&job.settings, Instant::now()),
+            random: Random::seed_from_u64(0),
+            lateness: Duration::ZERO,
+            failed: false,
+            batch: None,
+        }
+    }
+
+    /// Reconnects if that is needed. A failure is left for the first call to meet and count.
+    pub(super) async fn prepare(&mut self, statement_limit: Duration) {
+        self.connection.limit = self.settings.statement_limit.unwrap_or(statement_limit);
+        let _ = self.connection.ready().await;
+    }
+
+    pub(super) fn begin_stretch(&mut self, recorder: Recorder, batched: bool) {
+        self.recorder = recorder;
+        self.batch = batched.then(Batch::default);
+    }
+
+    /// Seeding each operation keeps the sides in step even where one of them draws a key again.
+    pub(super) fn begin_operation(&mut self, seed: u64, lateness: Duration) {
+        self.random = Random::seed_from_u64(seed);
+        self.lateness = lateness;
+        self.failed = false;
+    }
+
+    /// Counts the operation, and its error if no call or tag has.
+    pub(super) fn end_operation(&mut self, span: Span<'_>, result: Result) -> Result {
+        self.recorder.count_operation();
+        if result.is_err() && !self.failed { self.finish(span, result) } else { result }
+    }
+
+    /// Sends the batch, again if it fails and the properties ask for that.
+    pub(super) async fn flush(&mut self) -> Result {
+        let Some(batch) = self.batch.as_mut().filter(|batch| !batch.records.is_empty()) else {
+            return Ok(());
+        };
+        let records = std::mem::take(batch).records;
+        for _ in 0..self.settings.retries {
+            if self.send(&records).await.is_ok() {
+                return Ok(());
+            }
+            sleep(self.settings.retry_interval).await;
+        }
+        self.send(&records).await
+    }
+
+    async fn send(&mut self, records: &[Record]) -> Result {
+        let count = records.len() as u64;
+        let span = self.connect("INSERT", count).await?;
+        let result = self.db.insert(&mut self.connection, records).await;
+        self.record(span, result, count)
+    }
+
+    async fn begin(&mut self, tag: &'static str) -> Result<Span<'static>> {
+        self.flush().await?;
+        self.connect(tag, 1).await
+    }
+
+    /// Starts the clock once the connection stands.
+    async fn connect(&mut self, tag: &'static str, count: u64) -> Result<Span<'static>> {
+        let ready = self.connection.ready().await;
+        let span = self.start(tag);
+        match ready {
+            Ok(()) => Ok(span),
+            Err(error) => self.record(span, Err(error), count),
+        }
+    }
+
+    fn record<T>(&mut self, span: Span<'_>, result: Result<T>, count: u64) -> Result<T> {
+        let (Span { tag, started }, error) = (span, result.as_ref().err());
+        self.recorder.record(&Call { tag, started, lateness: self.lateness, error, count });
+        self.failed |= error.is_some();
+        result
+    }
+}

@@ -1,0 +1,124 @@
+//! One side's part in a comparison: its table, its workers and what went wrong there.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use crate::measure::Subject;
+use crate::outcome::{Failure, FailureKind, QueryOutcome};
+use crate::plan::Role;
+use crate::side::{QueryError, Session};
+use crate::workload::connection::connect;
+use crate::workload::driver::{Driver, OnFailure, Stretch, Summary};
+use crate::workload::settings::Settings;
+use crate::workload::table::Table;
+use crate::workload::{Error, Result};
+
+/// Both sides draw the same operations, and so does every run of the test.
+const SEED: u64 = 0;
+
+pub struct Lane<'a> {
+    pub role: Role,
+    subject: Subject<'a>,
+    session: &'a mut Session,
+    table: Option<Table>,
+    driver: Option<Driver>,
+    failures: Vec<String>,
+    warnings: Vec<String>,
+    /// From the last slice that missed its target.
+    shortfall: Option<String>,
+}
+
+impl<'a> Lane<'a> {
+    pub fn new(subject: Subject<'a>, role: Role, session: &'a mut Session) -> Lane<'a> {
+        let (table, driver, failures, warnings, shortfall) = Default::default();
+        Lane { role, subject, session, table, driver, failures, warnings, shortfall }
+    }
+
+    pub fn settings(&self) -> Option<Arc<Settings>> {
+        Some(self.driver.as_ref()?.job.settings.clone())
+    }
+
+    /// Creates and fills the table. `None` after a failure, here and below.
+    pub async fn load(&mut self) -> Option<()> {
+        let loaded = self.try_load().await;
+        self.note("the load", loaded)
+    }
+
+    /// Runs the test's reset statements, untimed, and then the next operations.
+    pub async fn slice(&mut self, operations: u64, limit: Duration) -> Option<Summary> {
+        for statement in &self.subject.query().reset {
+            let reset = self.execute(&statement[self.role]).await;
+            self.note("the reset step", reset)?;
+        }
+        let driver = self.driver.as_mut()?;
+        let stretch = Stretch {
+            operations: Some(operations),
+            time_limit: Some(limit),
+            on_failure: OnFailure::Stop,
+            statement_limit: self.subject.run_limit(),
+            ..driver.transactions()
+        };
+        let ran = run(driver, stretch).await;
+        let summary = self.note("the workload", ran)?;
+        self.shortfall = summary.shortfall().or(self.shortfall.take());
+        Some(summary)
+    }
+
+    /// Cleans up, and hands over what it has to say.
+    pub async fn close(mut self, outcome: &mut QueryOutcome) {
+        if let Some(driver) = self.driver.take() {
+            let cleaned = driver.cleanup().await;
+            self.note("the workload", cleaned);
+        }
+        if let Some(table) = self.table.take() {
+            let dropped = self.execute(&table.drop_statement()).await;
+            self.note("dropping the table", dropped);
+        }
+        let failure = |message| Failure::new(FailureKind::Error, Some(self.role), message);
+        outcome.failures.extend(self.failures.into_iter().map(failure));
+        let warnings = self.warnings.into_iter().chain(self.shortfall);
+        outcome.warnings.extend(warnings.map(|warning| format!("{}: {warning}", self.role)));
+    }
+
+    async fn try_load(&mut self) -> Result {
+        let Subject { plan, index, .. } = self.subject;
+        let job =
+            super::job(plan, index, self.role).expect("the runner sends only workloads here")?;
+        let namesake = Table { database: None, name: job.settings.table.clone() };
+        if namesake.maker(self.session, &job).await?.is_some() {
+            self.warnings.push(format!(
+                "a workload makes its own table and does not use {namesake}; \
+                 `clickhouse.engine` and `db` choose its schema"
+            ));
+        }
+        let table = super::table(&job, index, self.role);
+        self.table = Some(table.clone());
+        self.execute(&table.create_statement(&job)).await?;
+        let connections = connect(self.session, &table, job.workers()).await?;
+        let mut driver = Driver::new(job, connections, SEED)?;
+        let statement_limit = self.subject.prewarm_limit();
+        let load = Stretch { time_limit: None, target: None, statement_limit, ..driver.load() };
+        run(&mut driver, load).await?;
+        self.driver = Some(driver);
+        table.settle(self.session).await
+    }
+
+    async fn execute(&mut self, sql: &str) -> Result {
+        let limit = self.subject.prewarm_limit();
+        let ended = timeout(limit, self.session.execute(sql)).await;
+        Ok(ended.unwrap_or(Err(QueryError::Timeout(limit)))?)
+    }
+
+    fn note<T>(&mut self, what: &str, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.failures.push(format!("{what} failed: {error}"))).ok()
+    }
+}
+
+/// Any failed call is an error.
+async fn run(driver: &mut Driver, stretch: Stretch) -> Result<Summary> {
+    let summary = driver.run(stretch).await?;
+    let failures = summary.measurements.failures();
+    if failures.is_empty() { Ok(summary) } else { Err(Error::Failed(failures.join("\n"))) }
+}

@@ -1,0 +1,135 @@
+//! A workload inside a test: the same operations on both sides, in alternating slices.
+
+mod lane;
+mod metrics;
+mod slices;
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use futures_util::future::join_all;
+
+use self::lane::Lane;
+use self::metrics::{gravest, reconcile};
+use super::job::Job;
+use super::table::Table;
+use super::{PropertySet, Result};
+use crate::measure::{Sessions, Subject, expectations};
+use crate::outcome::{Confirmation, Failure, FailureKind, Method, Metric, QueryOutcome, Verdict};
+use crate::plan::{Body, Plan, Role};
+
+/// Refuses a query's bad properties, with no engine, and warns of those that nothing reads.
+pub fn check(
+    plan: &Plan,
+    index: usize,
+    warnings: &mut Vec<String>,
+) -> std::result::Result<(), Failure> {
+    for job in Role::BOTH.into_iter().filter_map(|role| job(plan, index, role)) {
+        let refusal = |error| Failure::new(FailureKind::Refused, None, format!("{error}"));
+        for warning in job.map_err(refusal)?.warnings {
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What a query that is a workload does to its table, for the runner to allow and to undo.
+pub fn statements(plan: &Plan, index: usize, role: Role) -> Vec<String> {
+    let Some(Ok(job)) = job(plan, index, role) else { return Vec::new() };
+    let table = table(&job, index, role);
+    vec![
+        table.create_statement(&job),
+        format!("INSERT INTO {table} VALUES"),
+        table.drop_statement(),
+    ]
+}
+
+/// Loads, measures and judges a workload, and drops its tables. If the future is dropped, that
+/// is left to the runner, which knows them from [`statements`].
+pub async fn measure(subject: Subject<'_>, sessions: &mut Sessions) -> QueryOutcome {
+    let mut outcome = take(subject, sessions, None).await;
+    conclude(subject, &mut outcome);
+    outcome
+}
+
+/// Measures a change again, on tables loaded afresh, and settles `first`.
+pub async fn confirm(
+    subject: Subject<'_>,
+    sessions: &mut Sessions,
+    first: &mut QueryOutcome,
+    restarted: bool,
+) {
+    let mut second = take(subject, sessions, Some(&first.metrics)).await;
+    if second.failures.is_empty() {
+        second.confirmation = Some(match reconcile(&first.metrics, &mut second.metrics) {
+            true if restarted => Confirmation::Confirmed,
+            true => Confirmation::Unconfirmed,
+            false => Confirmation::Cleared,
+        });
+    }
+    conclude(subject, &mut second);
+    second.elapsed += first.elapsed;
+    *first = second;
+}
+
+/// `None` for a query of another kind.
+fn job(plan: &Plan, index: usize, role: Role) -> Option<Result<Job>> {
+    let query = &plan.queries[index];
+    let Body::Workload(sides) = &query.body else { return None };
+    let place = query.origin.clone().unwrap_or_else(|| format!("query {index}"));
+    let pairs = sides[role].iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    Some(Job::new(&PropertySet::of(pairs, &place)))
+}
+
+/// A name that no table of the user's has, nor the other side's in the same database.
+fn table(job: &Job, index: usize, role: Role) -> Table {
+    static PROCESS: LazyLock<u64> = LazyLock::new(rand::random);
+    let name = format!("{}_{:016x}_{index}_{role}", job.settings.table, *PROCESS);
+    Table { database: None, name }
+}
+
+/// `first` is the measurement that this one is to confirm.
+async fn take(
+    subject: Subject<'_>,
+    sessions: &mut Sessions,
+    first: Option<&[Metric]>,
+) -> QueryOutcome {
+    let start = Instant::now();
+    let mut outcome = QueryOutcome::of(subject.index, subject.query());
+    (outcome.method, outcome.threshold) = (Method::Workload, subject.threshold());
+    let reference = sessions.reference.as_mut().map(|session| (Role::Reference, session));
+    let sides = reference.into_iter().chain([(Role::Tested, &mut sessions.tested)]);
+    let mut lanes: Vec<_> =
+        sides.map(|(role, session)| Lane::new(subject, role, session)).collect();
+
+    let loads = join_all(lanes.iter_mut().map(Lane::load)).await;
+    if loads.iter().all(Option::is_some) {
+        slices::alternate(subject, &mut lanes, first, &mut outcome).await;
+    }
+    for lane in lanes {
+        lane.close(&mut outcome).await;
+    }
+    outcome.elapsed = start.elapsed();
+    outcome
+}
+
+/// Gives the outcome the verdict of its gravest metric, and checks what the test expects.
+fn conclude(subject: Subject<'_>, outcome: &mut QueryOutcome) {
+    if !outcome.failures.is_empty() {
+        outcome.verdict = Verdict::Error;
+        outcome.metrics.clear();
+        return;
+    }
+    let figures = |metric: &Metric| (metric.verdict, metric.change, metric.interval);
+    let undecided =
+        if outcome.partial_reason.is_some() { Verdict::Partial } else { Verdict::Unsure };
+    let gravest = gravest(&outcome.metrics, outcome.threshold).map(figures);
+    let (verdict, change, interval) = gravest.unwrap_or((undecided, None, None));
+    // An expected speed-up is one of throughput.
+    (outcome.verdict, outcome.change) =
+        (verdict, outcome.metrics.first().and_then(|first| first.change));
+    expectations::check_figures(&subject.query().expectations, outcome);
+    (outcome.change, outcome.interval) = (change, interval);
+}

@@ -1,0 +1,140 @@
+//! A `Db`'s way to ClickHouse, with bytes carried safely in both directions.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use tokio::time::timeout;
+
+use super::table::Table;
+use super::{Error, Result};
+use crate::side::{QueryError, Request, Session};
+
+/// For one statement, where nothing sets another limit.
+pub const STATEMENT_LIMIT: Duration = Duration::from_secs(180);
+
+/// One worker's session on one side, with the test's settings.
+pub struct Connection {
+    /// Absent where the driver itself is under test.
+    session: Option<Session>,
+    table: String,
+    pub(super) limit: Duration,
+}
+
+impl Connection {
+    /// The workload's table, quoted for use in SQL.
+    pub fn table(&self) -> &str {
+        &self.table
+    }
+
+    /// Runs a statement and discards any result.
+    pub async fn execute(&mut self, sql: &str) -> Result {
+        let limit = self.limit;
+        let ended = timeout(limit, self.session()?.execute(sql)).await;
+        Ok(ended.unwrap_or(Err(QueryError::Timeout(limit)))?)
+    }
+
+    /// The rows of a query that names no FORMAT: a string as its bytes, another value as text.
+    pub async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<Vec<u8>>>> {
+        let id = format!("chperf.workload.{:016x}", rand::random::<u64>());
+        let request = Request { sql, id: &id, limit: self.limit, format: "TabSeparated" };
+        let mut text = Vec::new();
+        self.session()?.stream_tsv(request, &mut |chunk| text.extend_from_slice(chunk)).await?;
+        Ok(parse_rows(&text))
+    }
+
+    pub(super) async fn ready(&mut self) -> Result {
+        let Some(session) = &mut self.session else { return Ok(()) };
+        Ok(session.ready().await?)
+    }
+
+    fn session(&mut self) -> Result<&mut Session> {
+        self.session.as_mut().ok_or_else(|| Error::new("there is no ClickHouse to run SQL on"))
+    }
+}
+
+/// `count` new sessions like `model`.
+pub async fn connect(model: &Session, table: &Table, count: usize) -> Result<Vec<Connection>> {
+    let sessions = try_join_all((0..count).map(|_| model.side().session(model.config()))).await?;
+    let connection = |session| Connection {
+        session: Some(session),
+        table: table.to_string(),
+        limit: STATEMENT_LIMIT,
+    };
+    Ok(sessions.into_iter().map(connection).collect())
+}
+
+/// For a `Db` that runs no SQL.
+pub fn unconnected(count: usize) -> Vec<Connection> {
+    let connection = |_| Connection { session: None, table: String::new(), limit: STATEMENT_LIMIT };
+    (0..count).map(connection).collect()
+}
+
+/// Any bytes as a SQL string literal, its quotes included.
+pub fn literal(bytes: impl AsRef<[u8]>) -> String {
+    let mut sql = String::new();
+    push_literal(&mut sql, bytes.as_ref());
+    sql
+}
+
+pub fn push_literal(sql: &mut String, mut bytes: &[u8]) {
+    let needs_escape = |&byte: &u8| !(32..128).contains(&byte) || byte == b'\'' || byte == b'\\';
+    sql.push('\'');
+    while !bytes.is_empty() {
+        let (plain, rest) =
+            bytes.split_at(bytes.iter().position(needs_escape).unwrap_or(bytes.len()));
+        sql.push_str(str::from_utf8(plain).expect("only ASCII needs no escape"));
+        let Some((&byte, rest)) = rest.split_first() else { break };
+        let hex = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
+        match byte {
+            b'\'' | b'\\' => sql.extend(['\\', char::from(byte)]),
+            _ => sql.extend(['\\', 'x', hex(byte >> 4), hex(byte & 15)]),
+        }
+        bytes = rest;
+    }
+    sql.push('\'');
+}
+
+fn parse_rows(tab_separated: &[u8]) -> Vec<Vec<Vec<u8>>> {
+    let Some(text) = tab_separated.strip_suffix(b"\n") else { return Vec::new() };
+    let row = |line: &[u8]| line.split(|&byte| byte == b'\t').map(unescape).collect();
+    text.split(|&byte| byte == b'\n').map(row).collect()
+}
+
+fn unescape(mut cell: &[u8]) -> Vec<u8> {
+    let mut value = Vec::with_capacity(cell.len());
+    while let Some(at) =
+        cell.iter().position(|&byte| byte == b'\\').filter(|at| at + 1 < cell.len())
+    {
+        value.extend_from_slice(&cell[..at]);
+        match cell[at + 1] {
+            b'0' => value.push(0),
+            b'b' => value.push(8),
+            b't' => value.push(b'\t'),
+            b'n' => value.push(b'\n'),
+            b'f' => value.push(12),
+            b'r' => value.push(b'\r'),
+            b'N' => value.extend(b"\\N"),
+            other => value.push(other),
+        }
+        cell = &cell[at + 2..];
+    }
+    value.extend_from_slice(cell);
+    value
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_literal_is_one_line_of_ascii() {
+        assert_eq!(literal(b"a'\\{?\n\n\xff"), r"'a\'\\{?\x0a\x0a\xff'");
+    }
+
+    #[test]
+    fn an_empty_value_is_told_from_no_row() {
+        assert!(parse_rows(b"").is_empty());
+        assert_eq!(parse_rows(b"\n"), [[b""]]);
+        assert_eq!(parse_rows(b"a\\\\n\\n\t\\'\xff\n"), [[&b"a\\n\n"[..], b"'\xff"]]);
+    }
+}
