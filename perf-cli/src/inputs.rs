@@ -1,60 +1,39 @@
 //! Finds and reads the tests that a command line names.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 
 use perf_runtime::internal::harness::{BadInput, Extent};
-use perf_runtime::internal::plan::{Plan, Problem, sql_file};
+use perf_runtime::internal::plan::{Plan, sql_file};
+use xml_import::{Diagnostics, Found};
 
 pub fn extent(paths: &[PathBuf]) -> Extent {
     if paths.iter().any(|path| path.is_dir()) { Extent::WholeSuite } else { Extent::SomeFiles }
 }
 
-/// Every test, or the mistakes of every file.
+/// Every test, or the mistakes of every file. Warnings are printed.
 pub fn load(paths: &[PathBuf]) -> Result<Vec<(PathBuf, Plan)>, BadInput> {
-    let mut files = Vec::new();
-    for path in paths {
-        files.extend(if path.is_dir() { tests_in(path)? } else { vec![path.clone()] });
-    }
+    let (found, about_paths) = xml_import::find(paths, &["sql"]);
     let (mut tests, mut mistakes) = (Vec::new(), Vec::new());
-    for file in files {
-        match read(&file) {
-            Ok(plan) => tests.push((file, plan)),
-            Err(mistake) => mistakes.push(mistake),
+    mistakes.extend(errors_or_warn(&about_paths));
+    for file in found {
+        match file {
+            Found::Xml(test) => {
+                mistakes.extend(errors_or_warn(&test.diagnostics));
+                tests.extend(Some(test.path).zip(test.plan));
+            }
+            Found::Other(path) => match sql_file::read(&path) {
+                Ok(plan) => tests.push((path, plan)),
+                Err(problems) => mistakes.push(format!("error: {problems}")),
+            },
         }
     }
-    if mistakes.is_empty() { Ok(tests) } else { Err(BadInput::new(mistakes.join("\n"))) }
+    if mistakes.is_empty() { Ok(tests) } else { Err(BadInput::new(mistakes.join("\n\n"))) }
 }
 
-fn read(file: &Path) -> Result<Plan, String> {
-    if has_extension(file, "sql") {
-        sql_file::read(file).map_err(|problems| problems.to_string())
-    } else if file.exists() {
-        Err(format!("{}: a test's file name must end in .sql or .xml", file.display()))
-    } else {
-        Err(format!("{}: no such file or folder", file.display()))
+fn errors_or_warn(diagnostics: &Diagnostics) -> Option<String> {
+    if !diagnostics.is_empty() && !diagnostics.has_errors() {
+        let _ = writeln!(anstream::stderr(), "{diagnostics}\n");
     }
-}
-
-/// The tests directly in a folder, sorted. Hidden files are editors' and other systems' leavings.
-fn tests_in(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
-    let unreadable = |error| Problem::at(folder.display(), format!("cannot list it: {error}"));
-    let mut files = Vec::new();
-    for entry in fs::read_dir(folder).map_err(unreadable)? {
-        let entry = entry.map_err(unreadable)?;
-        let path = entry.path();
-        let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        if !hidden && !path.is_dir() && has_extension(&path, "sql") {
-            files.push(path);
-        }
-    }
-    if files.is_empty() {
-        return Err(Problem::at(folder.display(), "the folder has no .sql or .xml file"));
-    }
-    files.sort();
-    Ok(files)
-}
-
-fn has_extension(file: &Path, extension: &str) -> bool {
-    file.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+    diagnostics.has_errors().then(|| diagnostics.to_string())
 }
