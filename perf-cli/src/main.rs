@@ -29,6 +29,7 @@ enum Command {
     Plan(commands::plan::Args),
     Engine(commands::engine::Args),
     Ycsb(commands::ycsb::Args),
+    Report(commands::report::Args),
     Completions(commands::completions::Args),
 }
 
@@ -39,6 +40,7 @@ fn main() -> ExitCode {
         Command::Plan(args) => commands::plan::run(args),
         Command::Engine(args) => commands::engine::run(args),
         Command::Ycsb(args) => commands::ycsb::run(args),
+        Command::Report(args) => commands::report::run(args),
         Command::Completions(args) => commands::completions::run(args),
     }
 }

@@ -3,5 +3,6 @@
 pub mod completions;
 pub mod engine;
 pub mod plan;
+pub mod report;
 pub mod run;
 pub mod ycsb;

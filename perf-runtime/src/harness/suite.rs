@@ -131,12 +131,7 @@ impl Suite<'_> {
 
 /// 0 for green, 1 for a regression or a failed expectation, 2 for bad input, 3 for a broken run.
 pub fn exit_code(report: &Report) -> ExitCode {
-    ExitCode::from(match report.all_failures().map(|failure| failure.kind).max() {
-        None => 0,
-        Some(FailureKind::Regression | FailureKind::Expectation | FailureKind::Strict) => 1,
-        Some(FailureKind::Refused) => 2,
-        Some(FailureKind::Timeout | FailureKind::Error) => 3,
-    })
+    report::Summary::of(report).exit_code.into()
 }
 
 fn unrun(plan: &Plan, why: &str, reason: NotRunReason) -> TestOutcome {

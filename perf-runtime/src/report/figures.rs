@@ -18,6 +18,8 @@ pub struct Figures {
     pub verdict: String,
     /// With the evidence that decided.
     pub method: String,
+    /// The interval of the runs alone, where CPU time decided.
+    pub wall_interval: String,
 }
 
 impl Figures {
@@ -25,12 +27,15 @@ impl Figures {
         ["reference", "tested", "change", "interval", "verdict", "method"];
 
     pub fn of_query(query: &QueryOutcome) -> Figures {
+        // A workload's one time would stand beside the change of another of its figures.
+        let value = |side| if query.metrics.is_empty() { side_time(side) } else { String::new() };
         Figures {
-            values: query.sides.each_ref().map(side_time),
+            values: query.sides.each_ref().map(value),
             change: query.change.map(units::change).unwrap_or_default(),
             interval: query.interval.map(units::interval).unwrap_or_default(),
             verdict: verdict(query),
             method: method(query),
+            wall_interval: query.wall_interval.map(units::interval).unwrap_or_default(),
         }
     }
 
@@ -43,12 +48,16 @@ impl Figures {
             interval: metric.interval.map(units::interval).unwrap_or_default(),
             verdict: metric.verdict.to_string(),
             method: String::new(),
+            wall_interval: String::new(),
         }
     }
 
     /// In the order of [`Figures::HEADINGS`].
     pub fn cells(self) -> [String; 6] {
-        let Figures { values, change, interval, verdict, method } = self;
+        let Figures { values, change, interval, verdict, mut method, wall_interval } = self;
+        if !wall_interval.is_empty() {
+            method += &format!("; wall {wall_interval}");
+        }
         [values.reference, values.tested, change, interval, verdict, method]
     }
 
@@ -85,8 +94,7 @@ fn method(query: &QueryOutcome) -> String {
         Some(Evidence::Parallelism) => ", wall: parallelism differs",
         Some(Evidence::Disagreement) => ", wall: CPU disagrees",
     };
-    let wall = query.wall_interval.map(|wall| format!("; wall {}", units::interval(wall)));
-    format!("{}{evidence}{}", query.method, wall.unwrap_or_default())
+    format!("{}{evidence}", query.method)
 }
 
 /// The query's name or the start of its text, then its substitutions, in about `width` characters.
@@ -100,6 +108,16 @@ pub fn label(query: &QueryOutcome, width: usize) -> String {
     let values = text::line(&values, width * 3 / 5);
     let room = width.saturating_sub(values.chars().count() + 3);
     format!("{} ({values})", text::line(start, room))
+}
+
+/// The query's text as the tested side ran it, after the reference's if that differs.
+pub fn texts(query: &QueryOutcome) -> Vec<(&'static str, &str)> {
+    match &query.reference_text {
+        Some(reference) => {
+            vec![("On the reference", reference), ("On the tested side", &query.text)]
+        }
+        None => vec![("Query", &query.text)],
+    }
 }
 
 /// What qualifies the verdict, if anything does.

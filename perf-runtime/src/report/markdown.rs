@@ -67,7 +67,14 @@ fn list<T>(items: &[T], show: impl Fn(&T) -> String) -> String {
 }
 
 fn remark(remark: &Remark<'_>) -> String {
-    format!("- {}: {}\n", name(&remark.place), message(&remark.message))
+    let rerun = remark.rerun.and_then(command).map(|command| format!("<br>{command}"));
+    let (place, message) = (name(&remark.place), message(&remark.message));
+    format!("- {place}: {message}{}\n", rerun.unwrap_or_default())
+}
+
+/// Whole or not at all: part of a command is of no use.
+fn command(command: &str) -> Option<String> {
+    (text::line(command, MESSAGE_WIDTH) == command).then(|| code(command))
 }
 
 fn table(entries: &[Entry<'_>]) -> String {
@@ -79,16 +86,14 @@ fn table(entries: &[Entry<'_>]) -> String {
 }
 
 fn rows(entry: &Entry<'_>) -> String {
-    let Entry { test, query } = entry;
+    let query = entry.query;
     let label = code(&figures::label(query, NAME_WIDTH));
     let title = format!("{} {label}", name(&entry.place()));
     let failures = query.failures.iter().take(2).map(figures::failure);
     let notes = failures.chain(figures::caveat(query)).chain(cause::headline(query));
-    let rerun = query.rerun.as_ref().or(test.rerun.as_ref()).filter(|_| !query.failures.is_empty());
-    // Part of a command is of no use.
-    let rerun = rerun.filter(|command| command.len() <= MESSAGE_WIDTH).cloned();
+    let rerun = entry.rerun().filter(|_| !query.failures.is_empty()).and_then(command);
     let first =
-        [title].into_iter().chain(notes.chain(rerun).map(|note| message(&note))).join("<br>");
+        [title].into_iter().chain(notes.map(|note| message(&note))).chain(rerun).join("<br>");
     let mut out = row([first].into_iter().chain(Figures::of_query(query).cells()));
     for metric in query.metrics.iter().take(MOST_METRICS) {
         let mut figures = Figures::of_metric(metric);

@@ -3,6 +3,7 @@
 mod cause;
 mod conditions;
 mod figures;
+mod html;
 mod junit;
 mod markdown;
 mod merge;
@@ -16,4 +17,4 @@ mod units;
 pub use merge::{merge, require_jobs, sibling_batches};
 pub use store::{ReportError, json_path, read, write_all};
 pub use summary::{Counts, Summary};
-pub use terminal::{terminal_summary, terminal_test};
+pub use terminal::{terminal_summary, terminal_test, terminal_titled};

@@ -22,6 +22,8 @@ pub enum Section {
 /// A query and its test.
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
+    /// Its position among all the report's queries.
+    pub number: usize,
     pub test: &'a TestOutcome,
     pub query: &'a QueryOutcome,
 }
@@ -89,7 +91,11 @@ impl Section {
     }
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    pub fn rerun(&self) -> Option<&'a str> {
+        self.query.rerun.as_deref().or(self.test.rerun.as_deref())
+    }
+
     pub fn place(&self) -> String {
         place(self.test, self.query.index)
     }
@@ -100,8 +106,9 @@ fn place(test: &TestOutcome, index: usize) -> String {
 }
 
 pub fn entries(report: &Report) -> impl Iterator<Item = Entry<'_>> {
-    let tests = report.tests.iter();
-    tests.flat_map(|test| test.queries.iter().map(move |query| Entry { test, query }))
+    let all =
+        report.tests.iter().flat_map(|test| test.queries.iter().map(move |query| (test, query)));
+    all.enumerate().map(|(number, (test, query))| Entry { number, test, query })
 }
 
 /// The failures that belong to no one query.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Summary, junit, markdown};
+use super::{Summary, html, junit, markdown};
 use crate::outcome::{FORMAT, Failure, FailureKind, Report};
 
 const JSON: &str = "report.json";
@@ -44,6 +44,7 @@ fn write_each(report: &Report, folder: &Path) -> Result<(), ReportError> {
     let summary = &Summary::of(report);
     let written = [
         replace(folder, JSON, |to| write_json(report, summary, to)),
+        replace(folder, "report.html", |to| html::write(report, summary, to)),
         replace(folder, "report.md", |to| {
             to.write_all(markdown::render(report, summary).as_bytes())
         }),

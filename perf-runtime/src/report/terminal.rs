@@ -46,6 +46,13 @@ pub fn terminal_test(test: &TestOutcome) -> String {
     out
 }
 
+/// [`terminal_test`] under a line with the test's name and status.
+pub fn terminal_titled(test: &TestOutcome) -> String {
+    let status = summary::test_status(test);
+    let title = format!("{}: {status}", text::visible(&test.name));
+    painted(status_style(status), &title) + &terminal_test(test)
+}
+
 /// The closing counts and status.
 pub fn terminal_summary(report: &Report) -> String {
     let mut out = String::new();
@@ -63,12 +70,15 @@ pub fn terminal_summary(report: &Report) -> String {
         out += &paragraph(RED, &figures::failure(failure));
     }
     let summary = Summary::of(report);
-    let style = match summary.status {
-        Status::Green => GREEN,
-        Status::Red => RED,
-        Status::Skipped => YELLOW,
-    };
-    out + &painted(style.bold(), &summary.sentence())
+    out + &painted(status_style(summary.status), &summary.sentence())
+}
+
+fn status_style(status: Status) -> Style {
+    match status {
+        Status::Green => GREEN.bold(),
+        Status::Red => RED.bold(),
+        Status::Skipped => YELLOW.bold(),
+    }
 }
 
 fn table(queries: &[QueryOutcome]) -> String {

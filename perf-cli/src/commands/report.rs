@@ -1,0 +1,85 @@
+//! `chperf report`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use perf_runtime::internal::harness::{BadInput, Flags, print, print_error};
+use perf_runtime::internal::outcome::Report;
+use perf_runtime::internal::report::{self, Summary};
+
+/// Renders a stored run again, or merges several into one report
+#[derive(clap::Args)]
+#[command(after_help = "\
+Exit code: the report's, as for `chperf run`; 2 if a report cannot be read, 3 if it cannot be written.
+
+Examples:
+  chperf report
+  chperf report batches/* --out merged
+  chperf report batches/* --expect 1/2,2/2,large_joins --out merged")]
+pub struct Args {
+    /// report.json files, or the folders that hold them [default: the last run's]
+    #[arg(value_name = "REPORT")]
+    reports: Vec<PathBuf>,
+    /// The folder to write to [default: that of the one report; required for several]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Batches and jobs without which the result is red [default: all M, where several reports
+    /// are merged and one is of a batch N/M]
+    #[arg(long, value_name = "JOB", value_delimiter = ',')]
+    expect: Vec<String>,
+    /// Print only the summary, without each test's table
+    #[arg(long, short)]
+    quiet: bool,
+}
+
+pub fn run(args: Args) -> ExitCode {
+    try_run(args).unwrap_or_else(|bad| bad.exit())
+}
+
+fn try_run(mut args: Args) -> Result<ExitCode, BadInput> {
+    if args.reports.is_empty() {
+        args.reports.push(Flags::default().resolve()?.out());
+    }
+    let merged = merged(&args)?;
+    let folder = folder(&args)?;
+    if !args.quiet {
+        for test in &merged.tests {
+            print(report::terminal_titled(test) + "\n");
+        }
+    }
+    if let Err(error) = report::write_all(&merged, &folder) {
+        print_error(error);
+        return Ok(ExitCode::from(3));
+    }
+    let page = folder.join("report.html");
+    print(format_args!("{}report: {}\n", report::terminal_summary(&merged), page.display()));
+    Ok(Summary::of(&merged).exit_code.into())
+}
+
+fn merged(args: &Args) -> Result<Report, BadInput> {
+    let reports = args.reports.iter().map(|path| report::read(path).map_err(BadInput::new));
+    let mut merged = report::merge(reports.collect::<Result<_, _>>()?);
+    let expected = match args.expect.is_empty() && args.reports.len() > 1 {
+        true => report::sibling_batches(&merged),
+        false => args.expect.clone(),
+    };
+    report::require_jobs(&mut merged, &expected);
+    Ok(merged)
+}
+
+/// Unless told to, this replaces no `report.json` but the one that was read.
+fn folder(args: &Args) -> Result<PathBuf, BadInput> {
+    match (&args.out, args.reports.as_slice()) {
+        (Some(folder), _) => Ok(folder.clone()),
+        (None, [only]) => match report::json_path(only) {
+            file if file.ends_with("report.json") => {
+                Ok(file.with_file_name(".").components().collect())
+            }
+            file => Err(BadInput::new(format!(
+                "{} is not called report.json; name a folder to write to with --out",
+                file.display()
+            ))),
+        },
+        (None, _) => Err(BadInput::new("name a folder for the merged report with --out")),
+    }
+}
