@@ -30,6 +30,7 @@ enum Command {
     Engine(commands::engine::Args),
     Ycsb(commands::ycsb::Args),
     Report(commands::report::Args),
+    History(commands::history::Args),
     Completions(commands::completions::Args),
 }
 
@@ -41,6 +42,7 @@ fn main() -> ExitCode {
         Command::Engine(args) => commands::engine::run(args),
         Command::Ycsb(args) => commands::ycsb::run(args),
         Command::Report(args) => commands::report::run(args),
+        Command::History(args) => commands::history::run(args),
         Command::Completions(args) => commands::completions::run(args),
     }
 }

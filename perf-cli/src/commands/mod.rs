@@ -2,6 +2,7 @@
 
 pub mod completions;
 pub mod engine;
+pub mod history;
 pub mod plan;
 pub mod report;
 pub mod run;

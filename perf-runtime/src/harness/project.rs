@@ -11,11 +11,15 @@ pub fn options_file() -> Option<PathBuf> {
     Some(folder.join("perf.toml"))
 }
 
-/// The workspace's `target`; outside a workspace, the working directory's.
-pub fn target_folder() -> PathBuf {
+/// The workspace; outside one, the working directory.
+pub fn root() -> PathBuf {
     let here = env::current_dir().unwrap_or_default();
+    holding(&here, "Cargo.lock").unwrap_or(&here).to_owned()
+}
+
+pub fn target_folder() -> PathBuf {
     let name = env::var_os("CARGO_TARGET_DIR").filter(|name| !name.is_empty());
-    holding(&here, "Cargo.lock").unwrap_or(&here).join(name.unwrap_or("target".into()))
+    root().join(name.unwrap_or("target".into()))
 }
 
 fn holding<'a>(start: &'a Path, name: &str) -> Option<&'a Path> {

@@ -56,7 +56,13 @@ impl Record {
 
     /// Saves the tests so far, if the last time was long enough ago.
     pub fn checkpoint(&self) {
-        if let Some(Err(error)) = self.is_due().then(|| self.publish(&self.unfinished())) {
+        if self.is_due() {
+            self.save();
+        }
+    }
+
+    pub fn save(&self) {
+        if let Err(error) = self.publish(&self.unfinished()) {
             warn(describe(&self.folder, error));
         }
     }

@@ -16,6 +16,7 @@ const DROPPED: &[&str] = &[
     "max-queries",
     "soft-max-queries",
     "out",
+    "history",
     "workflow-name",
     "report-url",
     "instance-type",

@@ -72,8 +72,12 @@ impl SelectionOptions {
         plan
     }
 
+    pub fn calibration_name(&self) -> &str {
+        self.calibration.as_deref().unwrap_or(CALIBRATION)
+    }
+
     fn is_calibration(&self, test: &str) -> bool {
-        self.nightly && test == self.calibration.as_deref().unwrap_or(CALIBRATION)
+        self.nightly && test == self.calibration_name()
     }
 
     fn check_names(&self, names: BTreeSet<&str>) -> Result<(), BadInput> {

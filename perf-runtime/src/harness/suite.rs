@@ -17,6 +17,7 @@ use crate::outcome::{
 };
 use crate::plan::{Plan, Role};
 use crate::report;
+use crate::report::history::{self, Location};
 use crate::runner::{RunConfig, Runner};
 
 /// What differs between `cargo test` and `chperf run`.
@@ -46,6 +47,7 @@ impl Suite<'_> {
             self.invocation.shared_id(),
         )?;
         let halted = runtime.block_on(self.take_turns(config, &mut record, front));
+        runtime.block_on(self.add_to_history(&mut record));
         Ok(record.close(halted.as_deref()))
     }
 
@@ -99,6 +101,22 @@ impl Suite<'_> {
         }
         record.report.failures.extend(runner.finish().await);
         halted
+    }
+
+    async fn add_to_history(&self, record: &mut Record) {
+        let location = self.options.history();
+        if let Location::Server(_) = location {
+            // An upload may hang until the job is killed, and must be repeatable from the report.
+            record.save();
+        }
+        if let Err(why) = history::record(&location, &record.report).await {
+            let message = format!(
+                "the upload to the history in {location} failed: {why}\n\
+                 repeat it with `chperf history upload {}` and the same --history",
+                self.options.out().join("report.json").display()
+            );
+            record.report.failures.push(Failure::new(FailureKind::Error, None, message));
+        }
     }
 
     fn blank_report(&self, config: &RunConfig) -> Result<Report, BadInput> {

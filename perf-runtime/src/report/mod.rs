@@ -4,6 +4,7 @@ mod cause;
 mod conditions;
 mod figures;
 mod html;
+pub mod history;
 mod junit;
 mod markdown;
 mod merge;

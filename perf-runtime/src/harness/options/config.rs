@@ -10,6 +10,7 @@ use crate::harness::project;
 use crate::measure::{ClassicRule, Reading, Rules};
 use crate::plan::{Role, Sides, sql_file, text};
 use crate::runner::{Care, Permissions, RunConfig};
+use crate::report::history::Location;
 use crate::side::{SideConfig, SideSpec};
 
 impl Options {
@@ -50,6 +51,18 @@ impl Options {
     /// The folder for the reports.
     pub fn out(&self) -> PathBuf {
         self.output.out.clone().unwrap_or_else(|| project::target_folder().join("perf"))
+    }
+
+    /// Beside `target` rather than in it, so that `cargo clean` leaves it.
+    pub fn history(&self) -> Location {
+        let password = env::var("PERF_HISTORY_PASSWORD").ok().filter(|it| !it.is_empty());
+        match (self.output.history.clone(), password) {
+            (Some(Location::Server(spec)), Some(password)) => {
+                Location::Server(spec.with_password(&password))
+            }
+            (Some(location), _) => location,
+            (None, _) => Location::Folder(project::root().join(".perf-history")),
+        }
     }
 
     fn rules(&self) -> Result<Rules, BadInput> {

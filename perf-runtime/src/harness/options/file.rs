@@ -106,6 +106,7 @@ fn anchor(option: &Arg, value: String, folder: &Path) -> String {
             None if is_path(&value) => join(&value),
             _ => value,
         },
+        "PLACE" if value != "off" => join(&value),
         _ if option.get_value_hint() == ValueHint::AnyPath => join(&value),
         _ => value,
     }

@@ -15,6 +15,7 @@ pub use layers::{Flags, Given, Layer};
 
 use super::batch::{Batch, Placement};
 use crate::measure::{MethodChoice, Purge};
+use crate::report::history::Location;
 use crate::side::SideSpec;
 use values::Reference;
 
@@ -236,6 +237,10 @@ pub struct OutputOptions {
     /// The folder for the reports [default: target/perf]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    /// Where results are kept over time: a folder, a ClickHouse server's URL, or `off`
+    /// [default: .perf-history]
+    #[arg(long, value_name = "PLACE")]
+    pub history: Option<Location>,
     /// Runs that share this file take turns [default: one for this user on this machine]
     #[arg(long, value_name = "FILE")]
     pub lock: Option<PathBuf>,

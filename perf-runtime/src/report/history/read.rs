@@ -1,0 +1,136 @@
+//! Reads a test's latest runs back from the tables.
+
+use std::collections::{BTreeMap, HashMap};
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::rows::CLIENT_TIME;
+use super::series::{Point, StoredRun};
+use super::{History, HistoryError};
+use crate::plan::sql::literal;
+
+/// What must stay the same for two runs' times to be comparable, and the SQL for each. The
+/// instance's id is not one, since a cloud gives a new one to every job.
+const CONDITIONS: [(&str, &str); 9] = [
+    ("kernel", "kernel"),
+    ("OS", "os"),
+    ("architecture", "arch"),
+    ("CPU", "cpu"),
+    ("cores", "cores"),
+    ("memory (GiB)", "round(memory_bytes / 1073741824)"),
+    ("instance type", "instance_type"),
+    ("image", "image"),
+    ("tested settings", "new_settings"),
+];
+
+/// Which rows to look at.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    pub metric: String,
+    pub workflow: Option<String>,
+    pub arch: Option<String>,
+    /// How many of each test's latest runs.
+    pub last: usize,
+    /// The name of the calibration test.
+    pub calibration: String,
+}
+
+impl Selection {
+    fn condition(&self) -> String {
+        let labels = [("workflow_name", &self.workflow), ("arch", &self.arch)];
+        let given = labels
+            .into_iter()
+            .filter_map(|(column, value)| Some(format!("{column} = {}", literal(value.as_ref()?))));
+        given.chain(["queries > 0".into()]).join(" AND ")
+    }
+}
+
+impl History {
+    pub(super) async fn tests(&mut self, wanted: &Selection) -> Result<Vec<String>, HistoryError> {
+        let condition = wanted.condition();
+        let sql = format!("SELECT DISTINCT test FROM test_times WHERE {condition} ORDER BY test");
+        Ok(self.rows(&sql).await?.concat())
+    }
+
+    /// The oldest first.
+    pub(super) async fn runs(
+        &mut self,
+        test: &str,
+        wanted: &Selection,
+    ) -> Result<Vec<StoredRun>, HistoryError> {
+        let test = literal(test);
+        let latest = format!(
+            "FROM test_times FINAL WHERE test = {test} AND {} \
+             ORDER BY check_start_time DESC, run_id DESC LIMIT {}",
+            wanted.condition(),
+            wanted.last
+        );
+        let of_runs = format!("run_id IN (SELECT run_id {latest})");
+        let mut points = self.points(&test, &wanted.metric, &of_runs).await?;
+        let mut calibration =
+            self.points(&literal(&wanted.calibration), CLIENT_TIME, &of_runs).await?;
+        let conditions = CONDITIONS.iter().map(|(_, sql)| sql).join(", ");
+        let runs = format!(
+            "SELECT run_id, toUInt32(check_start_time), pr_number, new_version, new_sha, \
+             {conditions} {latest}"
+        );
+        let runs = self.rows(&runs).await?.into_iter().rev().map(|row| {
+            let mut cells = row.into_iter();
+            let (id, started, pr, version, commit) = cells.next_tuple()?;
+            Some(StoredRun {
+                started: Timestamp::from_second(started.parse().ok()?).ok()?,
+                pr_number: pr.parse().ok(),
+                version,
+                commit,
+                conditions: BTreeMap::from_iter(
+                    CONDITIONS.map(|(name, _)| name).into_iter().zip(cells),
+                ),
+                points: points.remove(&id).unwrap_or_default(),
+                calibration: calibration.remove(&id).unwrap_or_default(),
+            })
+        });
+        runs.collect::<Option<_>>().ok_or_else(malformed)
+    }
+
+    /// By run.
+    async fn points(
+        &mut self,
+        test: &str,
+        metric: &str,
+        of_runs: &str,
+    ) -> Result<HashMap<String, Vec<Point>>, HistoryError> {
+        let sql = format!(
+            "SELECT run_id, query_index, query_name, query_values, query_hash, \
+             substringUTF8(query_display_name, 1, 200), verdict, censored, \
+             ifNull(toString(old_value), ''), ifNull(toString(new_value), ''), \
+             ifNull(toString(diff), '') \
+             FROM query_metrics FINAL WHERE test = {test} AND metric = {} AND {of_runs} \
+             ORDER BY query_index",
+            literal(metric)
+        );
+        let points = self.rows(&sql).await?.into_iter().map(|row| {
+            let (run, index, name, values, hash, text, verdict, censored, old, new, diff) =
+                row.into_iter().collect_tuple()?;
+            let point = Point {
+                index: index.parse().ok()?,
+                name,
+                values,
+                hash,
+                text,
+                verdict,
+                censored: censored == "1",
+                reference: old.parse().ok(),
+                tested: new.parse().ok(),
+                change: diff.parse().ok(),
+            };
+            Some((run, point))
+        });
+        let points: Vec<_> = points.collect::<Option<_>>().ok_or_else(malformed)?;
+        Ok(points.into_iter().into_group_map())
+    }
+}
+
+fn malformed() -> HistoryError {
+    HistoryError::broken("the history tables gave a row of an unexpected shape")
+}

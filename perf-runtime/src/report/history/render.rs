@@ -1,0 +1,184 @@
+//! History as tables for a terminal: all tests, one test's queries, or one query's runs.
+
+use comfy_table::Table;
+use comfy_table::presets::NOTHING;
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::series::{self, Entry, Series};
+use super::{History, HistoryError, Selection};
+
+const BAR_WIDTH: f64 = 20.0;
+const TREND_RUNS: usize = 24;
+const LABEL_WIDTH: usize = 60;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scale {
+    Absolute,
+    /// In multiples of the same run's calibration.
+    Relative,
+}
+
+#[derive(Clone, Debug)]
+pub struct View {
+    pub selection: Selection,
+    pub scale: Scale,
+    /// The least shift worth pointing at, as a fraction.
+    pub threshold: f64,
+}
+
+impl History {
+    pub async fn show_tests(&mut self, view: &View) -> Result<String, HistoryError> {
+        let mut table = table(&["test", "runs", "latest (UTC)", "queries", "last lasting shift"]);
+        for test in self.tests(&view.selection).await? {
+            let runs = self.runs(&test, &view.selection).await?;
+            let all = series::follow(&runs, view.scale, view.threshold);
+            let shifts = all.iter().filter_map(|series| Some((series.last_shift()?, series)));
+            let last = shifts.max_by_key(|((when, _), _)| *when);
+            table.add_row([
+                one_line(&test),
+                runs.len().to_string(),
+                runs.last().map(|run| date(run.started)).unwrap_or_default(),
+                all.len().to_string(),
+                last.map_or(String::new(), |(shift, series)| {
+                    format!("{} in query {}", since(shift), series.latest().point.index)
+                }),
+            ]);
+        }
+        if table.is_empty() {
+            return Err(HistoryError::Refused("history holds no such run".into()));
+        }
+        Ok(table.trim_fmt())
+    }
+
+    /// `query` is a name, or the index that a query had when it last ran.
+    pub async fn show_test(
+        &mut self,
+        test: &str,
+        query: Option<&str>,
+        view: &View,
+    ) -> Result<String, HistoryError> {
+        let runs = self.runs(test, &view.selection).await?;
+        let all = series::follow(&runs, view.scale, view.threshold);
+        let relative = view.scale == Scale::Relative;
+        let metric = &view.selection.metric;
+        let lacking = if runs.is_empty() {
+            format!("run of `{test}`; `chperf history show` lists the tests")
+        } else if all.is_empty() {
+            format!("metric `{metric}` for `{test}`; the default is client_time")
+        } else if relative && runs.iter().all(|run| run.calibration.is_empty()) {
+            format!("run of `{test}` with the calibration test; --nightly runs it in every job")
+        } else {
+            let Some(query) = query else { return Ok(queries(&all, view)) };
+            let mut chosen = all.iter().filter(|it| it.latest().point.name == query).collect_vec();
+            if chosen.is_empty() {
+                chosen.extend(all.iter().find(|it| query.parse() == Ok(it.latest().point.index)));
+            }
+            if !chosen.is_empty() {
+                return Ok(chosen.iter().map(|series| over_time(series, view)).join("\n\n"));
+            }
+            format!("query `{query}` of `{test}`; leave it out to list them")
+        };
+        Err(HistoryError::Refused(format!("history holds no {lacking}")))
+    }
+}
+
+fn queries(all: &[Series<'_>], view: &View) -> String {
+    let mut table = table(&["index", "query", "runs", "latest", "trend", "last lasting shift"]);
+    for series in all {
+        table.add_row([
+            series.latest().point.index.to_string(),
+            label(series),
+            series.0.len().to_string(),
+            value(series.latest(), view),
+            trend(series),
+            series.last_shift().map(since).unwrap_or_default(),
+        ]);
+    }
+    table.trim_fmt()
+}
+
+fn over_time(series: &Series<'_>, view: &View) -> String {
+    let metric = view.selection.metric.as_str();
+    let mut table = table(&["run (UTC)", "tested", "index", metric, "", "against reference", ""]);
+    let largest = series.0.iter().filter_map(|entry| entry.value).fold(0.0, f64::max);
+    for entry in &series.0 {
+        let Entry { run, point, .. } = entry;
+        let commit: String = run.commit.chars().take(10).collect();
+        let bar = entry.value.map_or(0.0, |value| (value / largest * BAR_WIDTH).round());
+        let mut against = point.change.map(percent).unwrap_or_default();
+        if metric == super::rows::CLIENT_TIME {
+            against = format!("{against} {}", point.verdict);
+        }
+        let notes = (run.pr_number.map(|number| format!("pull request {number}")).into_iter())
+            .chain(entry.shift.map(|change| format!("<- lasting shift of {}", percent(change))))
+            .chain(entry.breaks.iter().map(|what| format!("! {what}")));
+        table.add_row([
+            date(run.started),
+            one_line(&format!("{} {commit}", run.version)),
+            point.index.to_string(),
+            value(entry, view),
+            "█".repeat(bar as usize),
+            against.trim().into(),
+            notes.collect_vec().join("\n"),
+        ]);
+    }
+    format!("{}\n{}", label(series), table.trim_fmt())
+}
+
+fn table(header: &[&str]) -> Table {
+    let mut table = Table::new();
+    table.load_style(NOTHING).set_header(header);
+    table
+}
+
+fn label(series: &Series<'_>) -> String {
+    let point = series.latest().point;
+    one_line(&match (point.name.as_str(), point.values.as_str()) {
+        ("", _) => point.text.clone(),
+        (name, "") => name.into(),
+        (name, values) => format!("{name} ({values})"),
+    })
+}
+
+fn value(entry: &Entry<'_>, view: &View) -> String {
+    let Some(value) = entry.value else { return "-".into() };
+    let is_time = view.selection.metric.ends_with("_time");
+    let at_least = if entry.point.censored && is_time { ">" } else { "" };
+    match view.scale {
+        Scale::Relative => format!("{at_least}{value:.3}x"),
+        Scale::Absolute if is_time && value < 1.0 => format!("{at_least}{:.1} ms", value * 1e3),
+        Scale::Absolute if is_time => format!("{at_least}{value:.2} s"),
+        Scale::Absolute => format!("{value:.0}"),
+    }
+}
+
+/// Heights start from zero, so that noise looks as small as it is.
+fn trend(series: &Series<'_>) -> String {
+    const HEIGHTS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let values = series.0.iter().tail(TREND_RUNS).map(|entry| entry.value).collect_vec();
+    let largest = values.iter().flatten().copied().fold(0.0, f64::max);
+    let height = |value: f64| HEIGHTS[(value / largest * 7.0).round() as usize];
+    values.into_iter().map(|value| value.map_or(' ', height)).collect()
+}
+
+fn since((when, change): (Timestamp, f64)) -> String {
+    format!("{} since {}", percent(change), date(when))
+}
+
+fn percent(change: f64) -> String {
+    format!("{:+.1}%", change * 100.0)
+}
+
+fn date(when: Timestamp) -> String {
+    when.strftime("%F %R").to_string()
+}
+
+fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let line = words.filter(|word| !word.is_empty()).join(" ");
+    match line.char_indices().nth(LABEL_WIDTH) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}

@@ -1,0 +1,83 @@
+//! Stores a report, adding only what the tables lack.
+//!
+//! An INSERT holds whole units of one run, so it is one block in one partition and is stored whole
+//! or not at all. An upload that was cut short is therefore finished by repeating it.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::tables::Table;
+use super::{History, HistoryError, rows};
+use crate::outcome::{Report, Run, TestOutcome};
+use crate::plan::sql::literal;
+
+/// Far fewer rows fit in this than the million at which a server splits an INSERT into blocks.
+const STATEMENT_BYTES: usize = 8 << 20;
+
+/// Counts of tests.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Uploaded {
+    pub added: usize,
+    pub already_there: usize,
+}
+
+impl History {
+    pub async fn upload(&mut self, report: &Report) -> Result<Uploaded, HistoryError> {
+        let mut added = 0;
+        for (run, tests) in tests_by_run(report)? {
+            let mut touched = HashSet::new();
+            for table in Table::ALL {
+                touched.extend(self.complete(table, run, &tests).await?);
+            }
+            added += touched.len();
+        }
+        Ok(Uploaded { added, already_there: report.tests.len() - added })
+    }
+
+    /// Returns the names of the tests that lacked rows.
+    async fn complete<'a>(
+        &mut self,
+        table: Table,
+        run: &Run,
+        tests: &[&'a TestOutcome],
+    ) -> Result<HashSet<&'a str>, HistoryError> {
+        let (name, unit, id) = (table.name(), table.unit(), literal(&run.id));
+        let stored = format!("SELECT DISTINCT test, {unit} FROM {name} WHERE run_id = {id}");
+        let mut stored: HashSet<Vec<String>> = self.rows(&stored).await?.into_iter().collect();
+        let mut touched = HashSet::new();
+        let mut batch = String::new();
+        for test in tests {
+            for (unit, rows) in rows::units(table, run, test) {
+                if !stored.insert(vec![test.name.clone(), unit.to_string()]) {
+                    continue;
+                }
+                touched.insert(test.name.as_str());
+                batch += &if batch.is_empty() { table.insert() } else { ",".into() };
+                batch += &rows;
+                if batch.len() >= STATEMENT_BYTES {
+                    self.execute(&std::mem::take(&mut batch)).await?;
+                }
+            }
+        }
+        if !batch.is_empty() {
+            self.execute(&batch).await?;
+        }
+        Ok(touched)
+    }
+}
+
+fn tests_by_run(report: &Report) -> Result<Vec<(&Run, Vec<&TestOutcome>)>, HistoryError> {
+    let groups = report.tests.iter().into_group_map_by(|test| test.run.as_str());
+    let with_run = groups.into_iter().map(|(id, tests)| {
+        match report.runs.iter().find(|run| run.id == id && !id.is_empty()) {
+            Some(run) => Ok((run, tests)),
+            None => Err(HistoryError::Refused(format!(
+                "the report does not say which run measured `{}`; upload a report.json as chperf \
+                 wrote it",
+                tests[0].name
+            ))),
+        }
+    });
+    with_run.collect()
+}

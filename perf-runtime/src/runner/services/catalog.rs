@@ -1,0 +1,95 @@
+//! Seeds SeaweedFS's Iceberg REST catalog.
+//!
+//! The embedded engine writes each table's files, so that the data does not depend on a build
+//! under test. It cannot enter them in this catalog, which is done through the REST API.
+
+use futures_util::future::try_join_all;
+use hyper::Request;
+use serde_json::{Value, json};
+
+use super::bucket::Bucket;
+use super::http::{self, Http};
+use super::side_config::Additions;
+use super::weed::Weed;
+use crate::plan::Role;
+use crate::plan::sql::literal;
+use crate::side::{SessionConfig, Side, SideConfig};
+
+pub const TABLE_BUCKET: &str = "perf-catalog";
+const NAMESPACE: &str = "many";
+const TABLES: usize = 200;
+const WRITERS: usize = 4;
+
+struct Catalog {
+    http: Http,
+    namespaces: String,
+    bucket: Bucket,
+}
+
+pub async fn seed(weed: &Weed) -> Result<(), String> {
+    weed.create_table_bucket(TABLE_BUCKET).await?;
+    let catalog = Catalog {
+        http: Http::to(&weed.catalog_url())?,
+        namespaces: format!("{}v1/{TABLE_BUCKET}/namespaces", weed.catalog_url()),
+        bucket: weed.bucket(TABLE_BUCKET)?,
+    };
+    catalog.post("", json!({ "namespace": [NAMESPACE] })).await?;
+
+    let mut additions = Additions::default();
+    additions.keys_for("perf_catalog", catalog.bucket.url("").as_str(), &catalog.bucket.keys);
+    let config = SideConfig { extra_config: additions.added_to(""), ..SideConfig::default() };
+    let engine = Side::start(Role::Tested, config).await.map_err(|why| why.to_string())?;
+    let writers = (1..=WRITERS).map(|first| catalog.fill(&engine, (first..=TABLES).step_by(WRITERS)));
+    let filled = try_join_all(writers).await;
+    engine.stop().await;
+    filled.map(drop)
+}
+
+impl Catalog {
+    async fn fill(&self, engine: &Side, ids: impl Iterator<Item = usize>) -> Result<(), String> {
+        let settings = ["allow_insert_into_iceberg", "write_full_path_in_iceberg_metadata"];
+        let settings = settings.map(|name| (name.into(), "1".into())).into();
+        let session = engine.session(SessionConfig { settings, ..SessionConfig::default() });
+        let mut session = session.await.map_err(|why| why.to_string())?;
+        for id in ids {
+            let table = format!("t{id}");
+            let url = literal(self.bucket.url(&format!("{NAMESPACE}/{table}/")).as_str());
+            for sql in [
+                format!("CREATE TABLE {table} (id Int64) ENGINE = IcebergS3({url})"),
+                format!("INSERT INTO {table} SELECT {id}"),
+            ] {
+                session.execute(&sql).await.map_err(|why| why.to_string())?;
+            }
+            self.enter(&table).await?;
+        }
+        Ok(())
+    }
+
+    /// SeaweedFS cannot register a table that exists, so it gets a new one with the same snapshot.
+    async fn enter(&self, table: &str) -> Result<(), String> {
+        let key = format!("{NAMESPACE}/{table}/metadata/v2.metadata.json");
+        let written: Value = serde_json::from_str(&self.bucket.get(&key).await?)
+            .map_err(|why| format!("{key}: {why}"))?;
+        let mut snapshot = written["snapshots"][0].as_object().cloned().unwrap_or_default();
+        // The engine writes -1 for "none".
+        snapshot.remove("parent-snapshot-id");
+        let tables = format!("/{NAMESPACE}/tables");
+        self.post(&tables, json!({ "name": table, "schema": written["schemas"][0] })).await?;
+        let updates = json!([
+            { "action": "add-snapshot", "snapshot": snapshot },
+            {
+                "action": "set-snapshot-ref",
+                "ref-name": "main",
+                "type": "branch",
+                "snapshot-id": written["current-snapshot-id"],
+            },
+        ]);
+        self.post(&format!("{tables}/{table}"), json!({ "requirements": [], "updates": updates })).await
+    }
+
+    async fn post(&self, path: &str, body: Value) -> Result<(), String> {
+        let request = Request::post(format!("{}{path}", self.namespaces));
+        let request = request.header("content-type", "application/json");
+        self.http.send(request, http::text(body.to_string())).await.map(drop)
+    }
+}

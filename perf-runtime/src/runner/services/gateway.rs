@@ -1,0 +1,128 @@
+//! The ports that tests spell out. SeaweedFS runs on free ports, and these lead to it for as long
+//! as a test that needs them lasts.
+
+use std::convert::Infallible;
+use std::io::ErrorKind;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use serde_json::json;
+use tokio::io::copy_bidirectional;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use url::Url;
+
+use super::catalog::TABLE_BUCKET;
+use super::http::{self, Body, Http};
+
+pub const S3_PORT: u16 = 11111;
+pub const CATALOG_PORT: u16 = 8181;
+
+/// A port on each address that `localhost` may mean, so that no one else can be behind it.
+pub struct Held(Vec<TcpListener>);
+
+#[derive(Default)]
+pub struct Gateway(JoinSet<()>);
+
+impl Held {
+    pub async fn take(port: u16) -> Result<Held, String> {
+        let mut listeners = Vec::new();
+        for address in [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()] {
+            match TcpListener::bind((address, port)).await {
+                Ok(listener) => listeners.push(listener),
+                Err(why) if why.kind() == ErrorKind::AddrInUse => {
+                    return Err(format!(
+                        "the test needs localhost:{port}, but another program holds that port; \
+                         stop that program and run the test again"
+                    ));
+                }
+                Err(_) if address.is_ipv6() => {}
+                Err(why) => return Err(format!("cannot listen on localhost:{port}: {why}")),
+            }
+        }
+        Ok(Held(listeners))
+    }
+}
+
+impl Gateway {
+    pub fn lead_to_s3(&mut self, held: Held, port: u16) {
+        self.serve(held, move |mut client| async move {
+            if let Ok(mut server) = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await {
+                _ = server.set_nodelay(true);
+                _ = copy_bidirectional(&mut client, &mut server).await;
+            }
+        });
+    }
+
+    pub fn lead_to_catalog(&mut self, held: Held, catalog: Url) -> Result<(), String> {
+        let http = Http::to(&catalog)?;
+        self.serve(held, move |client| {
+            let (http, catalog) = (http.clone(), catalog.clone());
+            async move {
+                let service = service_fn(|request| answer(request, &http, &catalog));
+                _ = http1::Builder::new().serve_connection(TokioIo::new(client), service).await;
+            }
+        });
+        Ok(())
+    }
+
+    pub async fn close(&mut self) {
+        self.0.shutdown().await;
+    }
+
+    fn serve<Done>(&mut self, held: Held, handle: impl Fn(TcpStream) -> Done + Clone + Send + 'static)
+    where
+        Done: Future<Output = ()> + Send + 'static,
+    {
+        for listener in held.0 {
+            let handle = handle.clone();
+            self.0.spawn(async move {
+                let mut connections = JoinSet::new();
+                while let Ok((client, _)) = listener.accept().await {
+                    _ = client.set_nodelay(true);
+                    connections.spawn(handle(client));
+                    while connections.try_join_next().is_some() {}
+                }
+            });
+        }
+    }
+}
+
+async fn answer(
+    request: Request<Incoming>,
+    http: &Http,
+    catalog: &Url,
+) -> Result<Response<Body>, Infallible> {
+    let uri = request.uri();
+    let asks_for_children = uri.path().ends_with("/namespaces")
+        && url::form_urlencoded::parse(uri.query().unwrap_or("").as_bytes())
+            .any(|(name, value)| name == "parent" && !value.is_empty());
+    let error = |status: StatusCode, message: &str| {
+        let error = json!({ "message": message, "type": "chperf", "code": status.as_u16() });
+        (status, json!({ "error": error }).to_string())
+    };
+    let (status, body) = if ![Method::GET, Method::HEAD].contains(request.method()) {
+        error(StatusCode::METHOD_NOT_ALLOWED, "both sides share this catalog, so it is read-only")
+    } else if asks_for_children {
+        // SeaweedFS ignores `parent` and names the namespace as its own child, so that a client
+        // which walks the tree, as SHOW TABLES does, never comes to an end.
+        (StatusCode::OK, json!({ "namespaces": [] }).to_string())
+    } else if uri.path() == "/v1/config" {
+        // SeaweedFS finds a table bucket by this prefix, yet does not tell clients to send it.
+        let config = json!({ "defaults": {}, "overrides": { "prefix": TABLE_BUCKET } });
+        (StatusCode::OK, config.to_string())
+    } else {
+        let mut url = catalog.clone();
+        url.set_path(uri.path());
+        url.set_query(uri.query());
+        let answered = http.exchange(Request::get(url.as_str()), http::text("")).await;
+        answered.unwrap_or_else(|why| error(StatusCode::BAD_GATEWAY, &why))
+    };
+    let mut response = Response::new(http::text(body));
+    *response.status_mut() = status;
+    Ok(response)
+}

@@ -1,0 +1,140 @@
+//! What the services add to the configuration of a side that we start.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use roxmltree::Document;
+use rusty_s3::Credentials;
+
+/// The content of elements directly under the root, by their names.
+#[derive(Clone, Default)]
+pub struct Additions(BTreeMap<&'static str, String>);
+
+impl Additions {
+    pub fn collection(&mut self, name: &str, url: &str, keys: &Credentials) {
+        self.add("named_collections", element(name, &(leaf("url", url) + &credentials(keys))));
+    }
+
+    /// Lets a URL that starts with `url` go without keys.
+    pub fn keys_for(&mut self, name: &str, url: &str, keys: &Credentials) {
+        self.add("s3", element(name, &(leaf("endpoint", url) + &credentials(keys))));
+    }
+
+    /// The server binds it to its `listen_host`, which is loopback.
+    pub fn arrow_flight(&mut self, port: u16) {
+        self.add("arrowflight_port", port.to_string());
+    }
+
+    /// A Keeper of one node inside the server, and what replicated tables need to use it.
+    pub fn keeper(&mut self, [client, raft, interserver]: [u16; 3], folder: &Path) {
+        const HOST: &str = "127.0.0.1";
+        let path = |name| folder.join(name).display().to_string();
+        let member = leaf("id", "1") + &leaf("hostname", HOST) + &leaf("port", raft);
+        let keeper = [
+            leaf("tcp_port", client),
+            leaf("server_id", "1"),
+            leaf("storage_path", path("")),
+            leaf("log_storage_path", path("log")),
+            leaf("snapshot_storage_path", path("snapshots")),
+            element("raft_configuration", &element("server", &member)),
+        ];
+        self.add("keeper_server", keeper.concat());
+        self.add("zookeeper", element("node", &(leaf("host", HOST) + &leaf("port", client))));
+        self.add("interserver_http_port", interserver.to_string());
+        self.add("interserver_http_host", HOST.into());
+        // Raft listens on every address unless this is set.
+        self.add("interserver_listen_host", HOST.into());
+        self.add("macros", leaf("shard", "s1") + &leaf("replica", "r1"));
+    }
+
+    /// ClickHouse reads only the first element of a name, so ours go inside the user's where they
+    /// have one. What they set themselves stays as it is.
+    pub fn added_to(&self, users: &str) -> String {
+        let mut config = users.to_owned();
+        for (name, content) in &self.0 {
+            config = merged(&config, name, content).unwrap_or(config + &element(name, content));
+        }
+        config
+    }
+
+    fn add(&mut self, name: &'static str, content: String) {
+        self.0.entry(name).or_default().push_str(&content);
+    }
+}
+
+/// Whether the user's configuration has an element of this name.
+pub fn defines(users: &str, name: &str) -> bool {
+    let wrapped = element("root", users);
+    Document::parse(&wrapped)
+        .is_ok_and(|config| config.descendants().any(|node| node.has_tag_name(name)))
+}
+
+fn merged(config: &str, name: &str, content: &str) -> Option<String> {
+    let (wrapped, content) = (element("root", config), element("root", content));
+    let (theirs, ours) = (Document::parse(&wrapped).ok()?, Document::parse(&content).ok()?);
+    let section = theirs.root_element().children().find(|node| node.has_tag_name(name))?;
+    let is_new = |new: &roxmltree::Node<'_, '_>| {
+        new.is_element() && !section.children().any(|old| old.tag_name() == new.tag_name())
+    };
+    let new = ours.root_element().children().filter(is_new);
+    let new: String = new.map(|node| &content[node.range()]).collect();
+    let mut merged = wrapped.clone();
+    match section.last_child() {
+        Some(last) => merged.insert_str(last.range().end, &new),
+        None => merged.replace_range(section.range(), &element(name, &new)),
+    }
+    Some(merged.strip_prefix("<root>")?.strip_suffix("</root>")?.to_owned())
+}
+
+fn credentials(keys: &Credentials) -> String {
+    let token = keys.token().map(|token| leaf("session_token", token)).unwrap_or_default();
+    leaf("access_key_id", keys.key()) + &leaf("secret_access_key", keys.secret()) + &token
+}
+
+fn leaf(name: &str, text: impl ToString) -> String {
+    element(name, &text.to_string().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
+}
+
+fn element(name: &str, content: &str) -> String {
+    format!("<{name}>{content}</{name}>")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The text of every element at this path.
+    fn texts(config: &str, path: &str) -> Vec<String> {
+        let wrapped = element("root", config);
+        let config = Document::parse(&wrapped).unwrap();
+        let nodes = path.split('/').fold(vec![config.root_element()], |nodes, name| {
+            let children = nodes.iter().flat_map(|node| node.children());
+            children.filter(|node| node.has_tag_name(name)).collect()
+        });
+        nodes.iter().map(|node| node.text().unwrap_or("").to_owned()).collect()
+    }
+
+    #[test]
+    fn our_collections_join_the_users_and_keys_stay_text() {
+        let mut additions = Additions::default();
+        additions.collection("perf_s3", "http://s/", &Credentials::new("k", "<a>&]]>"));
+        let own = "<named_collections><own><url>u</url></own></named_collections>";
+        for users in ["", "<named_collections/>", own] {
+            let config = additions.added_to(users);
+            assert_eq!(texts(&config, "named_collections").len(), 1, "{config}");
+            assert_eq!(texts(&config, "named_collections/perf_s3/secret_access_key"), ["<a>&]]>"]);
+        }
+        assert_eq!(texts(&additions.added_to(own), "named_collections/own/url"), ["u"]);
+    }
+
+    #[test]
+    fn keeper_is_on_loopback_and_leaves_the_users_values() {
+        let mut additions = Additions::default();
+        additions.keeper([1, 2, 3], Path::new("/k"));
+        let config = additions.added_to("<macros><shard>mine</shard></macros>");
+        assert_eq!(texts(&config, "zookeeper/node/port"), texts(&config, "keeper_server/tcp_port"));
+        assert_eq!(texts(&config, "interserver_listen_host"), ["127.0.0.1"]);
+        assert_eq!(texts(&config, "macros/shard"), ["mine"]);
+        assert_eq!(texts(&config, "macros/replica"), ["r1"]);
+    }
+}

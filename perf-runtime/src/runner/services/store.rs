@@ -1,0 +1,121 @@
+//! What `perf_s3` and `perf_s3_data` point at.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use rusty_s3::Credentials;
+
+use super::S3Endpoint;
+use super::bucket::Bucket;
+use crate::plan::Role;
+
+/// The most that S3 takes in one request.
+const LARGEST_FILE: u64 = 5 << 30;
+const UPLOADS_AT_ONCE: usize = 4;
+
+pub struct Store {
+    pub bucket: Bucket,
+    /// Shared between runs, and never emptied.
+    data: String,
+    /// Random, so that emptying it can touch nothing of anyone else's.
+    run: String,
+}
+
+struct DataFile {
+    path: PathBuf,
+    key: String,
+    bytes: u64,
+}
+
+impl Store {
+    pub fn new(bucket: Bucket, prefix: &str) -> Store {
+        let run = format!("{prefix}perf/run-{:032x}/", rand::random::<u128>());
+        Store { bucket, data: format!("{prefix}perf/data/"), run }
+    }
+
+    /// With the keys in the environment; there is no other source, so none is ever asked.
+    pub fn at(endpoint: &S3Endpoint) -> Result<Store, String> {
+        let keys = Credentials::from_env()
+            .ok_or("--s3-endpoint needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY to be set")?;
+        let region = env::var("AWS_REGION").unwrap_or("us-east-1".into());
+        let bucket = Bucket::new(endpoint.server.clone(), &endpoint.bucket, &region, keys)?;
+        Ok(Store::new(bucket, &endpoint.prefix))
+    }
+
+    pub fn side_url(&self, role: Role) -> String {
+        let side = if role == Role::Reference { "left" } else { "right" };
+        self.bucket.url(&format!("{}{side}/", self.run)).into()
+    }
+
+    pub fn data_url(&self) -> String {
+        self.bucket.url(&self.data).into()
+    }
+
+    /// Empties both sides' prefixes.
+    pub async fn empty(&self) -> Result<(), String> {
+        let emptied = self.bucket.empty(&self.run).await;
+        emptied.map_err(|why| format!("cannot empty {}: {why}", self.bucket.url(&self.run)))
+    }
+
+    /// The names directly under `folder` of the shared data that have something under them.
+    pub async fn data_folders(&self, folder: &str) -> Result<BTreeSet<String>, String> {
+        let prefix = format!("{}{folder}", self.data);
+        let objects = self.bucket.list(&prefix).await?;
+        let names = objects.iter().filter_map(|object| object.key[prefix.len()..].split_once('/'));
+        Ok(names.map(|(name, _)| name.to_owned()).collect())
+    }
+
+    pub async fn has_data(&self) -> Result<bool, String> {
+        Ok(!self.bucket.list(&self.data).await?.is_empty())
+    }
+
+    /// Uploads the files of `folder` that the shared data lacks. Nothing there is replaced.
+    pub async fn seed(&self, folder: &Path) -> Result<(), String> {
+        let mut files = Vec::new();
+        walk(folder, &self.data, &mut files)?;
+        let stored = self.bucket.list(&self.data).await?.into_iter();
+        let stored: HashMap<_, _> = stored.map(|object| (object.key, object.bytes)).collect();
+        for DataFile { path, key, bytes } in &files {
+            if stored.get(key).is_some_and(|stored| stored != bytes) {
+                return Err(format!(
+                    "{} differs in size from {}, which other runs may be reading; rename the file, \
+                     or remove that object",
+                    path.display(),
+                    self.bucket.url(key)
+                ));
+            }
+        }
+        let missing = files.iter().filter(|file| !stored.contains_key(&file.key));
+        let upload = async |file: &DataFile| {
+            let content = File::open(&file.path).map_err(|why| unreadable(&file.path, why))?;
+            self.bucket.put(&file.key, content, file.bytes).await
+        };
+        stream::iter(missing).map(Ok).try_for_each_concurrent(UPLOADS_AT_ONCE, |file| upload(file)).await
+    }
+}
+
+fn walk(folder: &Path, prefix: &str, files: &mut Vec<DataFile>) -> Result<(), String> {
+    for entry in fs::read_dir(folder).map_err(|why| unreadable(folder, why))? {
+        let entry = entry.map_err(|why| unreadable(folder, why))?;
+        let path = entry.path();
+        let Ok(name) = entry.file_name().into_string() else {
+            return Err(format!("the name of {} is not UTF-8; rename it", path.display()));
+        };
+        let metadata = fs::metadata(&path).map_err(|why| unreadable(&path, why))?;
+        if metadata.is_dir() {
+            walk(&path, &format!("{prefix}{name}/"), files)?;
+        } else if metadata.len() > LARGEST_FILE {
+            return Err(format!("{} is larger than 5 GiB; split it", path.display()));
+        } else if metadata.is_file() {
+            files.push(DataFile { path, key: format!("{prefix}{name}"), bytes: metadata.len() });
+        }
+    }
+    Ok(())
+}
+
+fn unreadable(path: &Path, why: io::Error) -> String {
+    format!("cannot read {}: {why}", path.display())
+}
