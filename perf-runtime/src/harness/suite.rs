@@ -112,7 +112,8 @@ impl Suite<'_> {
         if let Err(why) = history::record(&location, &record.report).await {
             let message = format!(
                 "the upload to the history in {location} failed: {why}\n\
-                 repeat it with `chperf history upload {}` and the same --history",
+                 repeat it with `chperf history upload {}` and the same --history; \
+                 --history off keeps none",
                 self.options.out().join("report.json").display()
             );
             record.report.failures.push(Failure::new(FailureKind::Error, None, message));

@@ -8,6 +8,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::layers::{Given, Layer, Shape, known, name, shape, value_name};
 use crate::harness::messages::{BadInput, did_you_mean};
+use crate::report::history;
 use crate::plan::text;
 
 pub fn read(path: &Path) -> Result<Vec<Given>, BadInput> {
@@ -106,7 +107,7 @@ fn anchor(option: &Arg, value: String, folder: &Path) -> String {
             None if is_path(&value) => join(&value),
             _ => value,
         },
-        "PLACE" if value != "off" => join(&value),
+        "PLACE" if value != "off" && !history::is_address(&value) => join(&value),
         _ if option.get_value_hint() == ValueHint::AnyPath => join(&value),
         _ => value,
     }

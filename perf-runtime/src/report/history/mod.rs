@@ -56,9 +56,15 @@ impl FromStr for Location {
             _ if text.contains("://") => {
                 text.parse::<SideSpec>().map(Location::Server).map_err(|error| error.to_string())
             }
+            _ if is_address(text) => Err("a server's URL starts with http[s]:// or tcp[s]://".into()),
             _ => Ok(Location::Folder(text.into())),
         }
     }
+}
+
+/// Whether it is `[user:password@]host:port[/database]`, which must not become a folder's name.
+pub fn is_address(text: &str) -> bool {
+    text.split('/').next().is_some_and(|start| start.contains(':'))
 }
 
 impl fmt::Display for Location {

@@ -106,7 +106,7 @@ fn test_times(run: &Run, test: &TestOutcome) -> String {
         test.queries.iter().map(|query| query.runs).sum::<usize>(),
         word(test.status),
         test.all_failures().find_map(|failure| failure.exit_status),
-        message.or(test.skip_reason.as_ref()).map_or("", String::as_str),
+        message.map_or("", String::as_str),
         run.job.as_deref().unwrap_or(""),
         sides.reference.version,
         sides.tested.version,

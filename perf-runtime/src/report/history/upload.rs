@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::tables::Table;
 use super::{History, HistoryError, rows};
-use crate::outcome::{Report, Run, TestOutcome};
+use crate::outcome::{Report, Run, Status, TestOutcome};
 use crate::plan::sql::literal;
 
 /// Far fewer rows fit in this than the million at which a server splits an INSERT into blocks.
@@ -24,15 +24,16 @@ pub struct Uploaded {
 
 impl History {
     pub async fn upload(&mut self, report: &Report) -> Result<Uploaded, HistoryError> {
-        let mut added = 0;
+        let mut uploaded = Uploaded::default();
         for (run, tests) in tests_by_run(report)? {
             let mut touched = HashSet::new();
             for table in Table::ALL {
                 touched.extend(self.complete(table, run, &tests).await?);
             }
-            added += touched.len();
+            uploaded.added += touched.len();
+            uploaded.already_there += tests.len() - touched.len();
         }
-        Ok(Uploaded { added, already_there: report.tests.len() - added })
+        Ok(uploaded)
     }
 
     /// Returns the names of the tests that lacked rows.
@@ -68,7 +69,9 @@ impl History {
 }
 
 fn tests_by_run(report: &Report) -> Result<Vec<(&Run, Vec<&TestOutcome>)>, HistoryError> {
-    let groups = report.tests.iter().into_group_map_by(|test| test.run.as_str());
+    // An unfinished report lists the tests to come as skipped; their rows must not be taken.
+    let tests = report.tests.iter().filter(|test| test.status != Status::Skipped);
+    let groups = tests.into_group_map_by(|test| test.run.as_str());
     let with_run = groups.into_iter().map(|(id, tests)| {
         match report.runs.iter().find(|run| run.id == id && !id.is_empty()) {
             Some(run) => Ok((run, tests)),

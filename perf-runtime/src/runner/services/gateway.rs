@@ -105,7 +105,11 @@ async fn answer(
         let error = json!({ "message": message, "type": "chperf", "code": status.as_u16() });
         (status, json!({ "error": error }).to_string())
     };
-    let (status, body) = if ![Method::GET, Method::HEAD].contains(request.method()) {
+    let (status, body) = if uri.path() == "/v1/oauth/tokens" {
+        // For tests that log in. The catalog asks for no token, so any will do.
+        let token = json!({ "access_token": "any", "token_type": "bearer", "expires_in": 86400 });
+        (StatusCode::OK, token.to_string())
+    } else if ![Method::GET, Method::HEAD].contains(request.method()) {
         error(StatusCode::METHOD_NOT_ALLOWED, "both sides share this catalog, so it is read-only")
     } else if asks_for_children {
         // SeaweedFS ignores `parent` and names the namespace as its own child, so that a client

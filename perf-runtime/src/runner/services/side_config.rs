@@ -1,7 +1,6 @@
 //! What the services add to the configuration of a side that we start.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use roxmltree::Document;
 use rusty_s3::Credentials;
@@ -25,17 +24,14 @@ impl Additions {
         self.add("arrowflight_port", port.to_string());
     }
 
-    /// A Keeper of one node inside the server, and what replicated tables need to use it.
-    pub fn keeper(&mut self, [client, raft, interserver]: [u16; 3], folder: &Path) {
+    /// A Keeper of one node inside the server, and what replicated tables need to use it. Its
+    /// files go to the server's own data folder.
+    pub fn keeper(&mut self, [client, raft, interserver]: [u16; 3]) {
         const HOST: &str = "127.0.0.1";
-        let path = |name| folder.join(name).display().to_string();
         let member = leaf("id", "1") + &leaf("hostname", HOST) + &leaf("port", raft);
         let keeper = [
             leaf("tcp_port", client),
             leaf("server_id", "1"),
-            leaf("storage_path", path("")),
-            leaf("log_storage_path", path("log")),
-            leaf("snapshot_storage_path", path("snapshots")),
             element("raft_configuration", &element("server", &member)),
         ];
         self.add("keeper_server", keeper.concat());
@@ -45,6 +41,10 @@ impl Additions {
         // Raft listens on every address unless this is set.
         self.add("interserver_listen_host", HOST.into());
         self.add("macros", leaf("shard", "s1") + &leaf("replica", "r1"));
+    }
+
+    pub fn extend(&mut self, more: Additions) {
+        more.0.into_iter().for_each(|(name, content)| self.add(name, content));
     }
 
     /// ClickHouse reads only the first element of a name, so ours go inside the user's where they
@@ -87,12 +87,24 @@ fn merged(config: &str, name: &str, content: &str) -> Option<String> {
 }
 
 fn credentials(keys: &Credentials) -> String {
-    let token = keys.token().map(|token| leaf("session_token", token)).unwrap_or_default();
-    leaf("access_key_id", keys.key()) + &leaf("secret_access_key", keys.secret()) + &token
+    let values = [
+        ("access_key_id", Some(keys.key())),
+        ("secret_access_key", Some(keys.secret())),
+        ("session_token", keys.token()),
+    ];
+    // A server leaves a copy of its configuration among its data, which --data keeps.
+    let hidden = |(name, value): (&str, Option<&str>)| {
+        Some(format!("<{name} hide_in_preprocessed=\"true\">{}</{name}>", escaped(value?)))
+    };
+    values.into_iter().filter_map(hidden).collect()
 }
 
 fn leaf(name: &str, text: impl ToString) -> String {
-    element(name, &text.to_string().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
+    element(name, &escaped(&text.to_string()))
+}
+
+fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
 fn element(name: &str, content: &str) -> String {
@@ -130,7 +142,7 @@ mod tests {
     #[test]
     fn keeper_is_on_loopback_and_leaves_the_users_values() {
         let mut additions = Additions::default();
-        additions.keeper([1, 2, 3], Path::new("/k"));
+        additions.keeper([1, 2, 3]);
         let config = additions.added_to("<macros><shard>mine</shard></macros>");
         assert_eq!(texts(&config, "zookeeper/node/port"), texts(&config, "keeper_server/tcp_port"));
         assert_eq!(texts(&config, "interserver_listen_host"), ["127.0.0.1"]);

@@ -1,6 +1,6 @@
 //! What `perf_s3` and `perf_s3_data` point at.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::{env, io};
@@ -16,8 +16,9 @@ use crate::plan::Role;
 const LARGEST_FILE: u64 = 5 << 30;
 const UPLOADS_AT_ONCE: usize = 4;
 
+#[derive(Clone)]
 pub struct Store {
-    pub bucket: Bucket,
+    bucket: Bucket,
     /// Shared between runs, and never emptied.
     data: String,
     /// Random, so that emptying it can touch nothing of anyone else's.
@@ -31,7 +32,7 @@ struct DataFile {
 }
 
 impl Store {
-    pub fn new(bucket: Bucket, prefix: &str) -> Store {
+    pub(super) fn new(bucket: Bucket, prefix: &str) -> Store {
         let run = format!("{prefix}perf/run-{:032x}/", rand::random::<u128>());
         Store { bucket, data: format!("{prefix}perf/data/"), run }
     }
@@ -43,6 +44,15 @@ impl Store {
         let region = env::var("AWS_REGION").unwrap_or("us-east-1".into());
         let bucket = Bucket::new(endpoint.server.clone(), &endpoint.bucket, &region, keys)?;
         Ok(Store::new(bucket, &endpoint.prefix))
+    }
+
+    pub fn keys(&self) -> &Credentials {
+        &self.bucket.keys
+    }
+
+    pub async fn check(&self) -> Result<(), String> {
+        let listed = self.bucket.list(&self.run).await;
+        listed.map(drop).map_err(|why| format!("cannot use the S3 bucket: {why}"))
     }
 
     pub fn side_url(&self, role: Role) -> String {
@@ -58,14 +68,6 @@ impl Store {
     pub async fn empty(&self) -> Result<(), String> {
         let emptied = self.bucket.empty(&self.run).await;
         emptied.map_err(|why| format!("cannot empty {}: {why}", self.bucket.url(&self.run)))
-    }
-
-    /// The names directly under `folder` of the shared data that have something under them.
-    pub async fn data_folders(&self, folder: &str) -> Result<BTreeSet<String>, String> {
-        let prefix = format!("{}{folder}", self.data);
-        let objects = self.bucket.list(&prefix).await?;
-        let names = objects.iter().filter_map(|object| object.key[prefix.len()..].split_once('/'));
-        Ok(names.map(|(name, _)| name.to_owned()).collect())
     }
 
     pub async fn has_data(&self) -> Result<bool, String> {

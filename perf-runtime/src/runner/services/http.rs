@@ -1,0 +1,132 @@
+//! Plain HTTP requests. A signed URL is a secret, so no message shows a query string.
+
+use std::error::Error;
+use std::fs::File;
+use std::io::{self, Read};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::stream;
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::StatusCode;
+use hyper::body::Frame;
+use hyper::http::request::Builder;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use itertools::Itertools;
+use url::Url;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+const SLOWEST_UPLOAD_BYTES_PER_SECOND: u64 = 100_000;
+const CHUNK_BYTES: u64 = 1 << 20;
+
+pub type Body = BoxBody<Bytes, io::Error>;
+
+#[derive(Clone)]
+pub struct Http(Client<HttpConnector, Body>);
+
+pub fn text(text: impl Into<String>) -> Body {
+    Full::from(text.into()).map_err(|never| match never {}).boxed()
+}
+
+impl Http {
+    pub fn to(server: &Url) -> Result<Http, String> {
+        let mut connector = HttpConnector::new();
+        connector.set_nodelay(true);
+        // Requests are few and may be hours apart, and a kept connection could be dead by then.
+        let mut client = Client::builder(TokioExecutor::new());
+        Ok(Http(client.pool_max_idle_per_host(0).build(connector)))
+    }
+
+    /// The answer, whatever its status.
+    pub async fn exchange(
+        &self,
+        request: Builder,
+        body: Body,
+    ) -> Result<(StatusCode, String), String> {
+        self.exchange_within(PATIENCE, request, body).await
+    }
+
+    /// The answer to a request that must succeed.
+    pub async fn send(&self, request: Builder, body: Body) -> Result<String, String> {
+        accepted(&describe(&request), self.exchange(request, body).await?)
+    }
+
+    pub async fn upload(&self, request: Builder, file: File, bytes: u64) -> Result<(), String> {
+        let chunks = std::iter::from_fn(move || {
+            let mut chunk = Vec::new();
+            match (&file).take(CHUNK_BYTES).read_to_end(&mut chunk) {
+                Ok(0) => None,
+                read => Some(read.map(|_| Frame::data(chunk.into()))),
+            }
+        });
+        let body = BodyExt::boxed(StreamBody::new(stream::iter(chunks)));
+        let limit = PATIENCE + Duration::from_secs(bytes / SLOWEST_UPLOAD_BYTES_PER_SECOND);
+        accepted(&describe(&request), self.exchange_within(limit, request, body).await?).map(drop)
+    }
+
+    async fn exchange_within(
+        &self,
+        limit: Duration,
+        request: Builder,
+        body: Body,
+    ) -> Result<(StatusCode, String), String> {
+        let what = describe(&request);
+        let answer = async {
+            let (head, body) = self.0.request(request.body(body)?).await?.into_parts();
+            let body = body.collect().await?.to_bytes();
+            Ok::<_, Box<dyn Error + Send + Sync>>((head.status, String::from_utf8(body.into())?))
+        };
+        match tokio::time::timeout(limit, answer).await {
+            Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(error)) => {
+                let first: &dyn Error = &*error;
+                let mut causes = std::iter::successors(Some(first), |&error| error.source());
+                Err(format!("{what}: {}", causes.join(": ")))
+            }
+            Err(_) => Err(format!("{what}: no answer in {limit:?}")),
+        }
+    }
+}
+
+fn describe(request: &Builder) -> String {
+    let method = request.method_ref().map(ToString::to_string).unwrap_or_default();
+    let url = request.uri_ref().map(ToString::to_string).unwrap_or_default();
+    format!("{method} {}", url.split('?').next().unwrap_or_default())
+}
+
+fn accepted(what: &str, (status, body): (StatusCode, String)) -> Result<String, String> {
+    if status.is_success() {
+        return Ok(body);
+    }
+    Err(format!("{what}: {}", [status.to_string()].into_iter().chain(reason(&body)).join(": ")))
+}
+
+/// From S3's XML or the catalog's JSON. The rest of S3's error repeats the request, with its keys.
+fn reason(body: &str) -> Option<String> {
+    if let Ok(error) = roxmltree::Document::parse(body) {
+        let is_shown = |name| ["Code", "Message"].contains(&name);
+        let shown = error.descendants().filter(|node| is_shown(node.tag_name().name()));
+        return Some(shown.filter_map(|node| node.text()).join(": ")).filter(|it| !it.is_empty());
+    }
+    let error: serde_json::Value = serde_json::from_str(body).ok()?;
+    error["error"]["message"].as_str().map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_shows_neither_the_signature_nor_the_keys() {
+        let request = hyper::Request::get("http://127.0.0.1:9/b/?X-Amz-Security-Token=hidden");
+        let body = "<Error><Code>SignatureDoesNotMatch</Code><Message>No.</Message>\
+                    <CanonicalRequest>hidden</CanonicalRequest></Error>";
+        assert_eq!(
+            accepted(&describe(&request), (StatusCode::FORBIDDEN, body.into())).unwrap_err(),
+            "GET http://127.0.0.1:9/b/: 403 Forbidden: SignatureDoesNotMatch: No."
+        );
+    }
+}
