@@ -5,6 +5,7 @@ mod fixtures;
 mod formats;
 mod functions;
 mod joins;
+mod long;
 mod schemas;
 mod writes;
 

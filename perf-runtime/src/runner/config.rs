@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use super::ServiceConfig;
 use crate::measure::{Reading, Rules};
 use crate::outcome::QueryOutcome;
 use crate::plan::{Role, Step};
@@ -34,6 +35,7 @@ pub struct RunConfig {
     pub profile_time: Option<Duration>,
     pub profile_all_queries: bool,
     pub care: Care,
+    pub services: ServiceConfig,
 }
 
 /// What may be done to a server that is not ours.
@@ -76,6 +78,7 @@ pub enum Event<'a> {
 
 /// The names in [`Event::Stage`], in the order of a test's course.
 pub mod stage {
+    pub const SERVICES: &str = "starting services";
     pub const START: &str = "starting the sides";
     pub const INIT: &str = "running --init";
     pub const OPENING_DROPS: &str = "clearing the way";

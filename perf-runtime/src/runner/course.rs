@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::host::{self, Host, within};
 use super::inventory::Object;
 use super::safety::{self, Survey, Territory, Work};
+use super::services::Store;
 use super::stop::{Budget, Signals};
 use super::teardown::Keep;
 use super::{Event, RunConfig, error, stage};
@@ -32,6 +33,8 @@ pub(super) struct Course<'a> {
     pub sessions: Option<Sessions>,
     /// Why the reference takes no further part.
     pub dropped_out: Option<String>,
+    /// The S3 prefixes that the test may write to.
+    pub store: Option<Store>,
     pub outcome: &'a mut TestOutcome,
 }
 
@@ -109,6 +112,7 @@ impl<'a> Course<'a> {
             lanes: Sides::default(),
             sessions: None,
             dropped_out: None,
+            store: None,
             outcome,
         }
     }

@@ -11,6 +11,7 @@ mod queries;
 mod safety;
 mod scratch;
 mod selection;
+mod services;
 mod settle;
 mod setup;
 mod status;
@@ -25,6 +26,8 @@ use futures_util::future::join_all;
 pub use config::{Care, Event, Permissions, RunConfig, stage};
 use course::{Course, Ending};
 use host::Host;
+use services::Services;
+pub use services::{S3Endpoint, ServiceConfig};
 use stop::Signals;
 
 use crate::outcome::{Failure, FailureKind, SideInfo, Teardown, TestOutcome};
@@ -35,6 +38,7 @@ pub struct Runner {
     hosts: Sides<Option<Host>>,
     /// Outlasts a host that has crashed.
     reached: Sides<Option<SideInfo>>,
+    services: Services,
     signals: Signals,
     halted: Option<String>,
 }
@@ -47,6 +51,7 @@ impl Runner {
             config,
             hosts: Sides::default(),
             reached: Sides::default(),
+            services: Services::default(),
             signals: Signals::watch(),
             halted: None,
         }
@@ -60,6 +65,7 @@ impl Runner {
             Ok(selected) => self.attempt(plan, selected, &mut outcome, observe).await,
             Err(refusal) => Err(Ending::Failed(vec![refusal.clone()])),
         };
+        self.services.after_test().await;
         status::conclude(&mut outcome, plan, &selected.unwrap_or_default(), ending, &self.config);
         outcome
     }
@@ -76,7 +82,8 @@ impl Runner {
     /// Stops what was started; returns what could not be cleaned up.
     pub async fn finish(self) -> Vec<Failure> {
         let hosts = [self.hosts.reference, self.hosts.tested].into_iter().flatten();
-        join_all(hosts.map(|host| host.close(&self.config))).await.into_iter().flatten().collect()
+        let closed = join_all(hosts.map(|host| host.close(&self.config))).await;
+        closed.into_iter().flatten().chain(self.services.finish(&self.config).await).collect()
     }
 
     async fn attempt(
@@ -93,8 +100,10 @@ impl Runner {
             let checked = crate::workload::internal::check(plan, index, &mut outcome.warnings);
             checked.map_err(|refusal| Ending::Failed(vec![refusal]))?;
         }
-        let wanted = Sides::from_fn(|role| self.config.side(role).cloned());
         let signals = self.signals.clone();
+        signals.supervise(self.services.provide(plan, &self.config, observe), None).await?;
+        let wanted =
+            Sides::from_fn(|role| Some(self.services.configured(role, self.config.side(role)?)));
         let opening =
             host::open(&mut self.hosts, wanted, &self.config, &mut outcome.warnings, observe);
         let opened = signals.supervise(opening, None).await;
@@ -107,7 +116,9 @@ impl Runner {
         }
 
         let started = Instant::now();
-        let course = Course::new(plan, selected, &self.config, &mut self.hosts, outcome, observe);
+        let mut course =
+            Course::new(plan, selected, &self.config, &mut self.hosts, outcome, observe);
+        course.store = self.services.store_of(plan, &self.config);
         let ending = course.run(&signals).await;
         outcome.elapsed = started.elapsed();
         if outcome.teardown == Teardown::Incomplete {

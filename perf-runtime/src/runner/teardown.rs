@@ -6,7 +6,7 @@ use super::course::{Course, Lane, Setup, Test};
 use super::host::{Host, within};
 use super::safety::Survey;
 use super::{Care, error, quote, sweep};
-use crate::outcome::Teardown;
+use crate::outcome::{Failure, FailureKind, Teardown};
 use crate::plan::{Role, Step, sql};
 use crate::side::{QueryError, Session};
 
@@ -55,6 +55,12 @@ impl Course<'_> {
                 self.outcome.teardown = Teardown::Incomplete;
                 self.fail(error(role, format!("teardown: {problem}")));
             }
+        }
+        if let Some(store) = &self.store
+            && let Err(why) = store.empty().await
+        {
+            self.outcome.teardown = Teardown::Incomplete;
+            self.fail(Failure::new(FailureKind::Error, None, format!("teardown: {why}")));
         }
     }
 }

@@ -9,8 +9,8 @@ use crate::harness::messages::BadInput;
 use crate::harness::project;
 use crate::measure::{ClassicRule, Reading, Rules};
 use crate::plan::{Role, Sides, sql_file, text};
-use crate::runner::{Care, Permissions, RunConfig};
 use crate::report::history::Location;
+use crate::runner::{Care, Permissions, RunConfig, ServiceConfig};
 use crate::side::{SideConfig, SideSpec};
 
 impl Options {
@@ -44,6 +44,11 @@ impl Options {
             profile_time: measuring.profile_seconds.filter(|time| !time.is_zero()),
             profile_all_queries: measuring.profile_all_queries,
             stop_grace: course.stop_grace,
+            services: ServiceConfig {
+                s3_endpoint: self.services.s3_endpoint.clone(),
+                s3_data: self.services.s3_data.clone(),
+                weed: self.services.weed.clone(),
+            },
             care: Care::Guarded,
         })
     }

@@ -8,8 +8,8 @@ use toml::de::{DeTable, DeValue};
 
 use super::layers::{Given, Layer, Shape, known, name, shape, value_name};
 use crate::harness::messages::{BadInput, did_you_mean};
-use crate::report::history;
 use crate::plan::text;
+use crate::report::history;
 
 pub fn read(path: &Path) -> Result<Vec<Given>, BadInput> {
     parse(&text::read(path)?, path)

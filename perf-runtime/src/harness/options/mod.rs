@@ -16,6 +16,7 @@ pub use layers::{Flags, Given, Layer};
 use super::batch::{Batch, Placement};
 use crate::measure::{MethodChoice, Purge};
 use crate::report::history::Location;
+use crate::runner::S3Endpoint;
 use crate::side::SideSpec;
 use values::Reference;
 
@@ -31,6 +32,8 @@ pub struct Options {
     pub course: CourseOptions,
     #[command(flatten)]
     pub servers: ServerOptions,
+    #[command(flatten)]
+    pub services: ServiceOptions,
     #[command(flatten)]
     pub output: OutputOptions,
     #[command(flatten)]
@@ -229,6 +232,21 @@ pub struct ServerOptions {
     /// The tested side's native port, for shell queries
     #[arg(long, value_name = "PORT")]
     pub tested_tcp_port: Option<u16>,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Tests that require S3")]
+pub struct ServiceOptions {
+    /// Use this bucket in place of SeaweedFS, with the keys in AWS_ACCESS_KEY_ID and
+    /// AWS_SECRET_ACCESS_KEY: `http[s]://HOST[:PORT]/BUCKET[/PREFIX]`
+    #[arg(long, value_name = "URL")]
+    pub s3_endpoint: Option<S3Endpoint>,
+    /// Upload the files here that perf_s3_data lacks
+    #[arg(long, value_name = "DIR")]
+    pub s3_data: Option<PathBuf>,
+    /// SeaweedFS [default: `weed` on PATH]
+    #[arg(long, value_name = "PROGRAM")]
+    pub weed: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, clap::Args)]

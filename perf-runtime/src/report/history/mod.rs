@@ -56,7 +56,9 @@ impl FromStr for Location {
             _ if text.contains("://") => {
                 text.parse::<SideSpec>().map(Location::Server).map_err(|error| error.to_string())
             }
-            _ if is_address(text) => Err("a server's URL starts with http[s]:// or tcp[s]://".into()),
+            _ if is_address(text) => {
+                Err("a server's URL starts with http[s]:// or tcp[s]://".into())
+            }
             _ => Ok(Location::Folder(text.into())),
         }
     }

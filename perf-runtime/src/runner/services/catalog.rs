@@ -39,7 +39,8 @@ pub async fn seed(weed: &Weed) -> Result<(), String> {
     additions.keys_for("perf_catalog", catalog.bucket.url("").as_str(), &catalog.bucket.keys);
     let config = SideConfig { extra_config: additions.added_to(""), ..SideConfig::default() };
     let engine = Side::start(Role::Tested, config).await.map_err(|why| why.to_string())?;
-    let writers = (1..=WRITERS).map(|first| catalog.fill(&engine, (first..=TABLES).step_by(WRITERS)));
+    let writers =
+        (1..=WRITERS).map(|first| catalog.fill(&engine, (first..=TABLES).step_by(WRITERS)));
     let filled = try_join_all(writers).await;
     engine.stop().await;
     filled.map(drop)
@@ -84,7 +85,8 @@ impl Catalog {
                 "snapshot-id": written["current-snapshot-id"],
             },
         ]);
-        self.post(&format!("{tables}/{table}"), json!({ "requirements": [], "updates": updates })).await
+        self.post(&format!("{tables}/{table}"), json!({ "requirements": [], "updates": updates }))
+            .await
     }
 
     async fn post(&self, path: &str, body: Value) -> Result<(), String> {

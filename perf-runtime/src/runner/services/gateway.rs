@@ -74,8 +74,11 @@ impl Gateway {
         self.0.shutdown().await;
     }
 
-    fn serve<Done>(&mut self, held: Held, handle: impl Fn(TcpStream) -> Done + Clone + Send + 'static)
-    where
+    fn serve<Done>(
+        &mut self,
+        held: Held,
+        handle: impl Fn(TcpStream) -> Done + Clone + Send + 'static,
+    ) where
         Done: Future<Output = ()> + Send + 'static,
     {
         for listener in held.0 {

@@ -26,7 +26,7 @@ pub(super) use store::Store;
 use weed::Weed;
 
 use super::course::Ending;
-use super::{Care, RunConfig};
+use super::{Care, Event, RunConfig, stage};
 use crate::outcome::{Failure, FailureKind};
 use crate::plan::{Plan, Role, Sides};
 use crate::side::SideConfig;
@@ -58,16 +58,24 @@ pub(super) struct Services {
 
 impl Services {
     /// Starts what the test needs, or ends it as a skip that names what is missing.
-    pub async fn provide(&mut self, plan: &Plan, config: &RunConfig) -> Result<(), Ending> {
-        if config.care == Care::AsWritten {
+    pub async fn provide(
+        &mut self,
+        plan: &Plan,
+        config: &RunConfig,
+        observe: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), Ending> {
+        let (listeners, s3) =
+            (Vec::from_iter(Listener::required_by(plan)), S3Needs::of(plan, config));
+        if config.care == Care::AsWritten || listeners.is_empty() && s3.is_none() {
             return Ok(());
         }
-        for listener in Listener::required_by(plan) {
+        observe(Event::Stage(stage::SERVICES));
+        for listener in listeners {
             for (role, side) in sides(config) {
                 self.provide_listener(listener, role, side).await?;
             }
         }
-        match S3Needs::of(plan, config) {
+        match s3 {
             Some(needs) => self.provide_s3(needs, config).await,
             None => Ok(()),
         }
@@ -156,7 +164,11 @@ impl Services {
         for (role, additions) in self.additions.iter_mut() {
             additions.collection(OWN_PREFIX, &store.side_url(role), store.keys());
             additions.collection(SHARED_DATA, &store.data_url(), store.keys());
-            additions.keys_for("perf_localhost", &format!("http://localhost:{S3_PORT}/"), &weed::keys());
+            additions.keys_for(
+                "perf_localhost",
+                &format!("http://localhost:{S3_PORT}/"),
+                &weed::keys(),
+            );
         }
         Ok(self.store.insert(store).clone())
     }

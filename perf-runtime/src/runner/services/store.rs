@@ -95,7 +95,10 @@ impl Store {
             let content = File::open(&file.path).map_err(|why| unreadable(&file.path, why))?;
             self.bucket.put(&file.key, content, file.bytes).await
         };
-        stream::iter(missing).map(Ok).try_for_each_concurrent(UPLOADS_AT_ONCE, |file| upload(file)).await
+        stream::iter(missing)
+            .map(Ok)
+            .try_for_each_concurrent(UPLOADS_AT_ONCE, upload)
+            .await
     }
 }
 
