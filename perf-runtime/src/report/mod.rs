@@ -3,8 +3,8 @@
 mod cause;
 mod conditions;
 mod figures;
-mod html;
 pub mod history;
+mod html;
 mod junit;
 mod markdown;
 mod merge;

@@ -95,10 +95,7 @@ impl Store {
             let content = File::open(&file.path).map_err(|why| unreadable(&file.path, why))?;
             self.bucket.put(&file.key, content, file.bytes).await
         };
-        stream::iter(missing)
-            .map(Ok)
-            .try_for_each_concurrent(UPLOADS_AT_ONCE, upload)
-            .await
+        stream::iter(missing).map(Ok).try_for_each_concurrent(UPLOADS_AT_ONCE, upload).await
     }
 }
 
