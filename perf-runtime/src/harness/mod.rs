@@ -2,6 +2,8 @@
 
 mod batch;
 mod conditions;
+#[cfg(feature = "criterion")]
+mod criterion;
 mod files;
 mod invocation;
 mod libtest;
@@ -17,6 +19,8 @@ mod rerun;
 mod schedule;
 mod suite;
 
+#[cfg(feature = "criterion")]
+pub use criterion::criterion_main;
 pub use files::run_files;
 pub use libtest::{Target, test_main};
 pub use listing::Listing;

@@ -11,7 +11,7 @@ mod rules;
 mod sampler;
 mod sessions;
 
-pub use query::{confirm, measure};
+pub use query::{confirm, measure, repeat};
 pub use rules::{MethodChoice, Purge, Reading, Rules, Subject};
 pub use sessions::{Sessions, purge};
 

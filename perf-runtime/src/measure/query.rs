@@ -52,6 +52,25 @@ pub async fn confirm(
     *first = second;
 }
 
+/// The total time of so many runs on the tested side, after a prewarm if `outcome` has had none.
+pub async fn repeat(
+    subject: Subject<'_>,
+    sessions: &mut Sessions,
+    outcome: &mut QueryOutcome,
+    runs: u64,
+) -> Result<Duration, Failure> {
+    let is_cold = outcome.sides.tested.samples.is_empty();
+    let mut sampler = Sampler::new(subject, sessions, outcome, Stage::First);
+    if is_cold {
+        sampler.prewarm(Role::Tested).await.map_err(|fault| fault.failure())?;
+    }
+    let mut total = Duration::ZERO;
+    for _ in 0..runs {
+        total += sampler.alone(Role::Tested).await.map_err(|fault| fault.failure())?.wall;
+    }
+    Ok(total)
+}
+
 fn settle(first: Verdict, second: &mut QueryOutcome, restarted: bool) {
     if second.verdict == Verdict::Partial {
         let reason = second.partial_reason.take().unwrap_or_default();

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::host::{self, Host, within};
 use super::inventory::Object;
+use super::orders::Orders;
 use super::safety::{self, Survey, Territory, Work};
 use super::services::Store;
 use super::stop::{Budget, Signals};
@@ -117,10 +118,10 @@ impl<'a> Course<'a> {
         }
     }
 
-    pub async fn run(mut self, signals: &Signals) -> Result<(), Ending> {
+    pub async fn run(mut self, signals: &Signals, orders: Option<Orders>) -> Result<(), Ending> {
         let config = self.test.config;
         let budget = Budget::starting_now(config.budget());
-        let ending = signals.supervise(self.stages(), Some(budget)).await;
+        let ending = signals.supervise(self.stages(orders), Some(budget)).await;
         let was_stopped = budget.is_spent();
         match signals.clean_up(self.finish(), budget, config.grace()).await {
             Ok(()) if budget.is_spent() && !was_stopped => self.fail(budget.failure()),
@@ -139,10 +140,13 @@ impl<'a> Course<'a> {
         ending
     }
 
-    async fn stages(&mut self) -> Result<(), Ending> {
+    async fn stages(&mut self, orders: Option<Orders>) -> Result<(), Ending> {
         self.admit().await?;
         self.clear_the_way().await?;
         self.set_up().await?;
+        if let Some(orders) = orders {
+            return self.serve(orders).await;
+        }
         self.measure_all().await?;
         self.confirm_changes().await
     }

@@ -1,5 +1,6 @@
 //! Takes tests through their course, one at a time, on sides that it starts and stops.
 
+mod cause;
 mod config;
 mod confirmation;
 mod course;
@@ -7,6 +8,7 @@ mod host;
 mod init;
 mod inventory;
 mod ledger;
+mod orders;
 mod queries;
 mod safety;
 mod scratch;
@@ -26,6 +28,7 @@ use futures_util::future::join_all;
 pub use config::{Care, Event, Permissions, RunConfig, stage};
 use course::{Course, Ending};
 use host::Host;
+pub use orders::Order;
 use services::Services;
 pub use services::{S3Endpoint, ServiceConfig};
 use stop::Signals;
@@ -41,6 +44,7 @@ pub struct Runner {
     services: Services,
     signals: Signals,
     halted: Option<String>,
+    orders: Option<orders::Orders>,
 }
 
 impl Runner {
@@ -54,6 +58,7 @@ impl Runner {
             services: Services::default(),
             signals: Signals::watch(),
             halted: None,
+            orders: None,
         }
     }
 
@@ -119,7 +124,7 @@ impl Runner {
         let mut course =
             Course::new(plan, selected, &self.config, &mut self.hosts, outcome, observe);
         course.store = self.services.store_of(plan, &self.config);
-        let ending = course.run(&signals).await;
+        let ending = course.run(&signals, self.orders.take()).await;
         outcome.elapsed = started.elapsed();
         if outcome.teardown == Teardown::Incomplete {
             self.halted = Some("teardown incomplete, stopping the batch".to_owned());

@@ -1,7 +1,7 @@
 //! Measures a test's queries in order.
 
 use super::course::{Course, Ending};
-use super::{Event, stage};
+use super::{Event, cause, stage};
 use crate::measure::{self, Subject};
 use crate::outcome::{QueryOutcome, Verdict};
 use crate::plan::Body;
@@ -17,6 +17,9 @@ impl<'a> Course<'a> {
                 measured.partial_reason.clone_from(&self.dropped_out);
             }
             self.outcome.queries.push(measured);
+            let (subject, measured) = (self.subject(index), &mut self.outcome.queries[position]);
+            let sessions = self.sessions.as_mut().expect("setup leaves the sessions");
+            cause::gather(subject, self.test.config, sessions, measured).await;
             self.test.tell(Event::QueryMeasured(&self.outcome.queries[position]));
             self.stop_after_crash().await?;
         }

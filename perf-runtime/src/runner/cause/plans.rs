@@ -1,0 +1,97 @@
+//! A query's `EXPLAIN` on one side.
+
+use itertools::Itertools;
+
+use super::PATIENCE;
+use crate::measure::Subject;
+use crate::plan::{Statement, sql};
+use crate::runner::host::within;
+use crate::side::{QueryError, Session};
+
+const MOST_LINES: usize = 1000;
+const SYNTAX_ERROR: u32 = 62;
+
+/// The plans of its statements, one after the other, or why there is none.
+pub async fn explain(
+    subject: Subject<'_>,
+    statements: &[Statement],
+    session: &mut Session,
+) -> Result<String, String> {
+    let role = session.side().role();
+    let mut lines = Vec::new();
+    for select in statements.iter().filter_map(|statement| select(&statement[role])) {
+        let statement = format!("EXPLAIN indexes = 1 {select}");
+        let rows = within(subject.run_limit().min(PATIENCE), session.rows(&statement)).await;
+        lines.extend(rows.map_err(why_not)?.into_iter().flatten());
+    }
+    if lines.is_empty() {
+        return Err("EXPLAIN takes only a SELECT".to_owned());
+    }
+    let more = (lines.len() > MOST_LINES).then(|| "…".to_owned());
+    let plan = lines.into_iter().take(MOST_LINES).chain(more).join("\n");
+    Ok(without_database(&plan, session.database()))
+}
+
+fn why_not(error: QueryError) -> String {
+    match error {
+        QueryError::Server { code: Some(SYNTAX_ERROR), .. } => {
+            "the server does not understand `EXPLAIN indexes = 1`".to_owned()
+        }
+        error => format!("EXPLAIN failed: {error}"),
+    }
+}
+
+/// The statement's SELECT, also an INSERT's, less any FORMAT clause, which would apply to the plan.
+fn select(statement: &str) -> Option<String> {
+    let start = match sql::keyword(statement).as_str() {
+        "SELECT" | "WITH" | "FROM" => 0,
+        "INSERT" => {
+            let starts = ["SELECT", "WITH", "VALUES", "FORMAT"];
+            let start = sql::top_level(statement).find(|token| token.is_any(&starts))?;
+            start.is_any(&starts[..2]).then_some(start.offset)?
+        }
+        _ => return None,
+    };
+    let mut select = statement[start..].to_owned();
+    if let Some(name) = sql::format_clause(&select) {
+        let keyword = sql::code(&select[..name.offset]).last()?.offset;
+        select.replace_range(keyword..name.offset + name.text.len(), "");
+    }
+    Some(select).filter(|select| !sql::writes(select))
+}
+
+/// Each side may have a database of its own, which is no difference between their plans.
+fn without_database(plan: &str, database: &str) -> String {
+    let prefix = format!("{database}.");
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let pieces = plan.split_inclusive(&prefix).map(|piece| {
+        piece.strip_suffix(&prefix).filter(|before| !before.ends_with(is_word)).unwrap_or(piece)
+    });
+    pieces.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_reads_is_explained() {
+        for (statement, expected) in [
+            ("SELECT 'FORMAT Null' FORMAT Null", Some("SELECT 'FORMAT Null' ")),
+            ("SELECT 1 FORMAT /* x */ Null SETTINGS a = 1", Some("SELECT 1  SETTINGS a = 1")),
+            ("(SELECT 1) UNION ALL SELECT 2", Some("(SELECT 1) UNION ALL SELECT 2")),
+            ("INSERT INTO t (a) WITH 1 AS x SELECT x", Some("WITH 1 AS x SELECT x")),
+            ("INSERT INTO t FORMAT CSV select", None),
+            ("WITH 1 AS x INSERT INTO t SELECT x", None),
+            ("SELECT 1 INTO OUTFILE 'f'", None),
+            ("ALTER TABLE t DELETE WHERE a IN (SELECT 1)", None),
+        ] {
+            assert_eq!(select(statement).as_deref(), expected, "{statement}");
+        }
+    }
+
+    #[test]
+    fn the_database_is_left_out_but_not_a_name_that_ends_like_it() {
+        assert_eq!(without_database("Read (db.t), mydb.t, db", "db"), "Read (t), mydb.t, db");
+    }
+}

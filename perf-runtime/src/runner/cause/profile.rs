@@ -1,0 +1,161 @@
+//! Reruns a query with the server's profilers on, and reads the stacks from `system.trace_log`.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::PATIENCE;
+use crate::measure::Subject;
+use crate::outcome::{Sample, SampleKind};
+use crate::plan::{Statement, sql};
+use crate::runner::host::within;
+use crate::side::{QueryError, Request, Session};
+
+const PERIOD: Duration = Duration::from_millis(10);
+const STATEMENT_LIMIT: Duration = Duration::from_secs(10);
+/// Past the 7.5 s after which a server writes its logs unasked.
+const FLUSH_INTERVAL: Duration = Duration::from_secs(8);
+const MOST_STACKS: usize = 5000;
+const LONGEST_FRAME: usize = 200;
+
+pub struct Job<'a> {
+    pub subject: Subject<'a>,
+    pub statements: &'a [Statement],
+    pub format: &'a str,
+    /// How long to profile this side; absent if the user did not ask for it.
+    pub time: Option<Duration>,
+}
+
+impl Job<'_> {
+    /// How often each stack was seen, or why none was. Each run is added to `samples`.
+    pub async fn run(
+        &self,
+        timed: &Session,
+        samples: &mut Vec<Sample>,
+    ) -> Result<BTreeMap<String, u64>, String> {
+        let (query, is_embedded) = (self.subject.query(), timed.side().spec().is_embedded());
+        let no_log = match is_embedded {
+            true => {
+                "the embedded engine has no system.trace_log; use a `clickhouse` binary or a server"
+            }
+            false => "the server has no system.trace_log; add <trace_log> to its configuration",
+        };
+        let Some(time) = self.time else {
+            return Err(
+                if is_embedded { no_log } else { "ask for one with --profile-seconds" }.into()
+            );
+        };
+        if query.writes() && query.reset.is_empty() {
+            return Err("the query writes and has no reset step, so it is not run again".into());
+        }
+        let failed = |error| format!("profiling failed: {error}");
+        let mut session = within(PATIENCE, self.open(timed)).await.map_err(failed)?;
+        if !self.has_trace_log(&mut session).await.map_err(failed)? {
+            return Err(no_log.into());
+        }
+        let stacks = self.profile(&mut session, time, samples).await.map_err(failed)?;
+        if stacks.is_empty() {
+            return Err("system.trace_log holds no stack of it; raise --profile-seconds".into());
+        }
+        Ok(stacks)
+    }
+
+    /// A session like the timed one, so that no profiler setting reaches a later timed run.
+    async fn open(&self, timed: &Session) -> Result<Session, QueryError> {
+        let mut session = timed.side().session(timed.config()).await?;
+        let setup = self.subject.plan.setup.iter().map(|step| &step.sql[timed.side().role()]);
+        for statement in setup.filter(|statement| sql::keyword(statement) == "SET") {
+            session.execute(statement).await?;
+        }
+        Ok(session)
+    }
+
+    async fn has_trace_log(&self, session: &mut Session) -> Result<bool, QueryError> {
+        // A server creates the table when it first writes its logs.
+        self.flush(session).await;
+        Ok(value(session, "EXISTS TABLE system.trace_log").await? == "1")
+    }
+
+    /// Whether the logs are now written.
+    async fn flush(&self, session: &mut Session) -> bool {
+        (self.subject.rules.server_wide || session.side().spec().is_ours())
+            && within(PATIENCE, session.execute("SYSTEM FLUSH LOGS")).await.is_ok()
+    }
+
+    async fn profile(
+        &self,
+        session: &mut Session,
+        time: Duration,
+        samples: &mut Vec<Sample>,
+    ) -> Result<BTreeMap<String, u64>, QueryError> {
+        const NOW: &str = "SELECT toUnixTimestamp64Micro(now64(6))";
+        for clock in ["real", "cpu"] {
+            let setting =
+                format!("SET query_profiler_{clock}_time_period_ns = {}", PERIOD.as_nanos());
+            within(PATIENCE, session.execute(&setting)).await?;
+        }
+        let (from, started) = (value(session, NOW).await?, Instant::now());
+        for run in 0.. {
+            samples.push(self.run_once(session, run).await?);
+            if started.elapsed() >= time {
+                break;
+            }
+        }
+        let to = value(session, NOW).await?;
+        if !self.flush(session).await {
+            tokio::time::sleep(FLUSH_INTERVAL).await;
+        }
+        let statement = stacks_query(&self.subject.query_id("profile"), [&from, &to]);
+        let rows = within(PATIENCE, session.rows(&statement)).await?;
+        let counted = |row: Vec<String>| {
+            let [stack, count] = row.try_into().ok()?;
+            Some((stack, count.parse().ok()?))
+        };
+        Ok(rows.into_iter().filter_map(counted).collect())
+    }
+
+    async fn run_once(&self, session: &mut Session, run: usize) -> Result<Sample, QueryError> {
+        let Job { subject, format, .. } = *self;
+        let role = session.side().role();
+        for statement in &subject.query().reset {
+            let (id, limit) = (subject.query_id("reset"), subject.prewarm_limit());
+            session.timed(Request { sql: &statement[role], id: &id, limit, format }).await?;
+        }
+        let id = subject.query_id(&format!("profile{run}"));
+        let mut sample = Sample { kind: SampleKind::Profile, id, ..Sample::default() };
+        for statement in self.statements {
+            let limit = STATEMENT_LIMIT;
+            match session
+                .timed(Request { sql: &statement[role], id: &sample.id, limit, format })
+                .await
+            {
+                Ok(timing) => sample.wall += timing.wall,
+                Err(QueryError::Timeout(_)) => sample.wall += limit,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(sample)
+    }
+}
+
+async fn value(session: &mut Session, statement: &str) -> Result<String, QueryError> {
+    let rows = within(PATIENCE, session.rows(statement)).await?;
+    Ok(rows.into_iter().flatten().next().unwrap_or_default())
+}
+
+/// An earlier run, or the other side on the same server, sent the same ids: hence the window, in
+/// microseconds on the server's clock. Each stack starts with its profiler, `Real` or `CPU`.
+fn stacks_query(id_prefix: &str, window: [&str; 2]) -> String {
+    let (id_prefix, [from, to]) = (sql::literal(id_prefix), window.map(sql::literal));
+    format!(
+        "WITH arrayMap(address -> demangle(addressToSymbol(address)), arrayReverse(trace)) AS names
+        SELECT arrayStringConcat(arrayConcat([toString(trace_type)], arrayMap(
+            name -> if(name = '', '[unknown]', replaceAll(substringUTF8(name, 1, {LONGEST_FRAME}), ';', ',')),
+            names)), ';') AS stack, count() AS seen
+        FROM system.trace_log
+        WHERE event_date >= yesterday() AND trace_type IN ('Real', 'CPU')
+            AND startsWith(query_id, {id_prefix})
+            AND toUnixTimestamp64Micro(event_time_microseconds) BETWEEN toInt64({from}) AND toInt64({to})
+        GROUP BY stack ORDER BY seen DESC LIMIT {MOST_STACKS}
+        SETTINGS allow_introspection_functions = 1"
+    )
+}
