@@ -1,0 +1,190 @@
+//! Runs one statement, with its data coming from a reader and its result going to a writer.
+
+use std::borrow::Cow;
+use std::io::{self, BufReader, Read, Seek, Write};
+use std::os::fd::AsRawFd;
+use std::path::Path;
+use std::sync::Mutex;
+
+use super::chdb::{Library, Summary};
+use super::links::{Link, Links, Prelude, Session, TAG_SETTING};
+use super::shape::{self, Format, Shape};
+use crate::plan::sql;
+
+/// An INSERT's data must begin within this many bytes; what follows is never held in memory.
+const HEAD: u64 = 1 << 20;
+/// Statements are repeated, and a debug build is slow to read a long one.
+const REMEMBERED: usize = 32;
+
+pub(super) type Out<'a> = &'a mut (dyn Write + Send);
+
+pub(super) struct Job<'a> {
+    pub prelude: &'a Prelude,
+    pub session: Option<&'a mut Session>,
+    /// The client's name for the statement.
+    pub id: Option<&'a str>,
+    pub format: &'a str,
+    /// Absent if the result is to be formatted and thrown away.
+    pub out: Option<Out<'a>>,
+}
+
+pub(super) struct Engine {
+    pub links: Links,
+    /// The client's id and the link's tag, for each statement that is running.
+    running: Mutex<Vec<(String, u64)>>,
+    /// With whether the statement mentions `query_id`.
+    shapes: Mutex<Vec<(String, Shape, bool)>>,
+}
+
+/// An error of our own, in the form that clients know.
+pub(super) fn exception(code: u32, why: impl std::fmt::Display) -> String {
+    format!("Code: {code}. DB::Exception: {why}")
+}
+
+fn io_failure(why: io::Error) -> String {
+    exception(33, format!("Cannot transfer the data: {why}"))
+}
+
+impl Engine {
+    pub fn start(library: &Path, arguments: Vec<String>) -> Result<Engine, String> {
+        let links = Links::new(Library::load(library)?, arguments)?;
+        Ok(Engine { links, running: Mutex::default(), shapes: Mutex::default() })
+    }
+
+    /// Reads as much of `input` as is needed to know what it is.
+    pub fn read_head(input: &mut dyn Read) -> Result<Vec<u8>, String> {
+        let mut head = Vec::with_capacity(1024);
+        input.take(HEAD).read_to_end(&mut head).map_err(io_failure)?;
+        Ok(head)
+    }
+
+    pub fn run(&self, mut job: Job<'_>, mut head: Vec<u8>, rest: &mut dyn Read) -> Result<Summary, String> {
+        let (mut shape, mut names_ids) = self.shape(&head);
+        let is_cut = head.len() as u64 == HEAD;
+        if let Shape::Insert { infile_at, head_end, data_at, is_values } = shape
+            && (!is_values || is_cut)
+        {
+            let mut data = tempfile::tempfile().map_err(io_failure)?;
+            io::copy(&mut head[data_at..].chain(rest), &mut data).map_err(io_failure)?;
+            data.rewind().map_err(io_failure)?;
+            let infile = format!(" FROM INFILE '/dev/fd/{}' ", data.as_raw_fd());
+            let format: &[u8] = if is_values { b"FORMAT Values" } else { b"" };
+            let sql = [&head[..infile_at], infile.as_bytes(), &head[infile_at..head_end], format];
+            return self.buffered(&mut job, &sql.concat(), shape);
+        }
+        if is_cut {
+            rest.read_to_end(&mut head).map_err(io_failure)?;
+            (shape, names_ids) = self.shape(&head);
+        }
+        if names_ids && let Some(translated) = self.with_real_ids(&head)? {
+            head = translated.into_bytes();
+            shape = self.shape(&head).0;
+        }
+        match shape {
+            Shape::Several => Err(exception(62, "Syntax error (Multi-statements are not allowed)")),
+            Shape::Select { format: Format::Null, .. } => self.buffered(&mut job, &head, shape),
+            Shape::Select { format: Format::Default, .. } if job.format == "Null" => {
+                self.buffered(&mut job, &head, shape)
+            }
+            Shape::Select { outfile_at, .. } => self.streamed(&mut job, &head, outfile_at),
+            _ => self.buffered(&mut job, &head, shape),
+        }
+    }
+
+    fn shape(&self, head: &[u8]) -> (Shape, bool) {
+        let text = match str::from_utf8(head) {
+            Ok(text) => Cow::Borrowed(text),
+            // Byte for byte, so that offsets hold.
+            Err(_) => head.iter().map(|byte| if byte.is_ascii() { *byte as char } else { '?' }).collect(),
+        };
+        if let Some(known) = self.shapes.lock().unwrap().iter().rfind(|known| known.0 == text) {
+            return (known.1, known.2);
+        }
+        let shape = shape::of(&text);
+        if let Shape::Insert { .. } = shape {
+            return (shape, false);
+        }
+        let names_ids = text.contains("query_id");
+        let mut shapes = self.shapes.lock().unwrap();
+        if shapes.len() == REMEMBERED {
+            shapes.remove(0);
+        }
+        shapes.push((text.into_owned(), shape, names_ids));
+        (shape, names_ids)
+    }
+
+    /// Replaces the ids that clients gave to running statements by those that ClickHouse did.
+    fn with_real_ids(&self, sql: &[u8]) -> Result<Option<String>, String> {
+        let Ok(original) = str::from_utf8(sql) else { return Ok(None) };
+        let mut text = original.to_owned();
+        let running = self.running.lock().unwrap().clone();
+        for (id, tag) in running.iter().filter(|(id, _)| original.contains(&sql::literal(id))) {
+            let real = self.links.ask(&format!(
+                "SELECT query_id FROM system.processes WHERE Settings['{TAG_SETTING}'] = '{tag}'"
+            ))?;
+            if let Some(real) = real.lines().next() {
+                text = text.replace(&sql::literal(id), &sql::literal(real));
+            }
+        }
+        Ok((text != original).then_some(text))
+    }
+
+    fn streamed(&self, job: &mut Job<'_>, sql: &[u8], at: usize) -> Result<Summary, String> {
+        // APPEND, because TRUNCATE would have a new file renamed over the old.
+        let into = |file: &str| {
+            [&sql[..at], b" INTO OUTFILE '", file.as_bytes(), b"' APPEND ", &sql[at..]].concat()
+        };
+        let (ended, written) = match job.out.take() {
+            None => (self.buffered(job, &into("/dev/null"), Shape::Plain), 0),
+            Some(out) => {
+                let (reader, writer) = io::pipe().map_err(io_failure)?;
+                let (ended, copied) = std::thread::scope(|scope| {
+                    // If the client goes away the pipe closes, which ends the query.
+                    let pump = scope.spawn(|| io::copy(&mut BufReader::with_capacity(1 << 16, reader), out));
+                    let pipe = format!("/dev/fd/{}", writer.as_raw_fd());
+                    let ended = self.buffered(job, &into(&pipe), Shape::Plain);
+                    drop(writer);
+                    (ended, pump.join().expect("copying does not panic"))
+                });
+                job.out = Some(out);
+                (ended, copied.map_err(io_failure)?)
+            }
+        };
+        match ended {
+            // Either the clause does not fit there, or the error should quote the user's own text.
+            Err(why) if written == 0 && why.starts_with("Code: 62.") => {
+                self.buffered(job, sql, Shape::Plain)
+            }
+            ended => ended,
+        }
+    }
+
+    fn buffered(&self, job: &mut Job<'_>, sql: &[u8], shape: Shape) -> Result<Summary, String> {
+        let mut link = self.links.take(job.prelude, job.session.as_deref_mut())?;
+        let tag = link.tag;
+        self.running.lock().unwrap().extend(job.id.map(|id| (id.to_owned(), tag)));
+        let output = link.connection.query(sql, job.format);
+        self.running.lock().unwrap().retain(|(_, running)| *running != tag);
+        let output = output?;
+        self.release(link, job.session.as_deref_mut(), sql, shape);
+        if let Some(out) = &mut job.out {
+            out.write_all(output.bytes()).map_err(io_failure)?;
+        }
+        Ok(output.summary())
+    }
+
+    fn release(&self, link: Link, session: Option<&mut Session>, sql: &[u8], shape: Shape) {
+        let is_stateful = shape == Shape::Stateful;
+        match session {
+            Some(session) => {
+                let text = String::from_utf8_lossy(sql);
+                if is_stateful && ["SET", "USE"].contains(&sql::keyword(&text).as_str()) {
+                    session.history.push(text.into_owned());
+                }
+                session.link = Some(link);
+            }
+            None if is_stateful => {}
+            None => self.links.give_back(link),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! A stand-in for `clickhouse local`. libchdb has one of its own, which succeeds when it fails.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::arguments::Arguments;
+use super::execute::{Engine, Job};
+use super::links::{Prelude, Session};
+use super::protocol::Launch;
+use super::{AnyError, chdb, shape};
+use crate::plan::sql;
+
+pub(super) fn run(home: &Path, launch: &Launch, arguments: Arguments) -> Result<(), AnyError> {
+    let library = launch.library.as_ref().ok_or("this side has no `local`")?;
+    let mut input = chdb::take_stdin()?;
+    let mut statements = arguments.statements(&input)?;
+    // It goes with `home` when the script ends.
+    let scratch = tempfile::tempdir_in(home)?.keep();
+    if let Some(create) = input_table(&arguments, &statements, &mut input, &scratch)? {
+        statements.insert(0, create);
+    }
+
+    let path = arguments.path.clone().unwrap_or(scratch.join("data").display().to_string());
+    let engine = Engine::start(library, vec![format!("--path={path}")])?;
+    let prelude = Prelude::new(arguments.database.as_deref(), &arguments.settings);
+    let mut session = Session::default();
+    for sql in &statements {
+        let text: &mut dyn Read = match shape::awaits_data(sql) {
+            true => &mut sql.as_bytes().chain(&b"\n"[..]).chain(&input),
+            false => &mut sql.as_bytes(),
+        };
+        let job = Job {
+            prelude: &prelude,
+            session: Some(&mut session),
+            id: None,
+            format: arguments.format(),
+            out: Some(&mut io::stdout()),
+        };
+        engine.run(job, Engine::read_head(text)?, text)?;
+    }
+    if arguments.path.is_some() {
+        drop(session);
+        engine.links.close();
+    }
+    Ok(())
+}
+
+/// The statement that offers `--file`, or standard input, as a table.
+fn input_table(
+    arguments: &Arguments,
+    statements: &[String],
+    input: &mut impl Read,
+    scratch: &Path,
+) -> io::Result<Option<String>> {
+    let table = &arguments.table;
+    let is_asked_for = table.structure.is_some() || table.format.is_some() || table.file.is_some();
+    if !is_asked_for || table.file.is_none() && statements.iter().any(|s| shape::awaits_data(s)) {
+        return Ok(None);
+    }
+    let file = match table.file.as_deref().filter(|file| *file != "-") {
+        Some(file) => file.to_owned(),
+        None => {
+            let copy = scratch.join("input");
+            io::copy(input, &mut std::fs::File::create(&copy)?)?;
+            copy.display().to_string()
+        }
+    };
+    let by_default = if table.file.is_some() { "auto" } else { arguments.format() };
+    Ok(Some(format!(
+        "CREATE VIEW IF NOT EXISTS {} AS SELECT * FROM file({}, {}, {})",
+        sql::identifier(table.name.as_deref().unwrap_or("table")),
+        sql::literal(&file),
+        sql::literal(table.format.as_deref().unwrap_or(by_default)),
+        sql::literal(table.structure.as_deref().unwrap_or("auto")),
+    )))
+}

@@ -1,0 +1,85 @@
+//! An HTTP response, held back while it is small so that an error can still be its status.
+
+use std::io::{self, Write};
+use std::net::TcpStream;
+
+use super::chdb::Summary;
+
+const HELD: usize = 1 << 20;
+
+pub(super) struct Reply<'a> {
+    stream: &'a TcpStream,
+    /// Whole lines, for a response that succeeds.
+    headers: &'static str,
+    held: Vec<u8>,
+    has_begun: bool,
+}
+
+impl<'a> Reply<'a> {
+    pub fn new(stream: &'a TcpStream, is_gzipped: bool) -> Self {
+        let headers = if is_gzipped { "Content-Encoding: gzip\r\n" } else { "" };
+        Reply { stream, headers, held: Vec::new(), has_begun: false }
+    }
+
+    pub fn succeed(mut self, summary: Option<Summary>) -> io::Result<()> {
+        if self.has_begun {
+            self.send_chunk()?;
+            return self.stream.write_all(b"0\r\n\r\n");
+        }
+        let summary = summary.map(|Summary { elapsed, rows_read, bytes_read }| {
+            format!(
+                "X-ClickHouse-Summary: {{\"read_rows\":\"{rows_read}\",\"read_bytes\":\
+                 \"{bytes_read}\",\"elapsed_ns\":\"{}\"}}\r\n",
+                elapsed.as_nanos()
+            )
+        });
+        self.send_whole("200 OK", &(summary.unwrap_or_default() + self.headers))
+    }
+
+    /// An error means that the connection must be closed.
+    pub fn fail(mut self, status: &str, message: &str) -> io::Result<()> {
+        if !self.has_begun {
+            self.held = format!("{message}\n").into_bytes();
+            return self.send_whole(status, "");
+        }
+        // As servers do: the exception between markers, and then no proper end.
+        let (marker, length) = ("\r\n__exception__\r\n", message.len() + 1);
+        write!(self.held, "{marker}chperf\r\n{message}\n{length} chperf{marker}")?;
+        self.send_chunk()?;
+        Err(io::Error::other("the result was cut short"))
+    }
+
+    fn send_whole(mut self, status: &str, headers: &str) -> io::Result<()> {
+        let length = self.held.len();
+        let head = format!("HTTP/1.1 {status}\r\n{headers}Content-Length: {length}\r\n\r\n");
+        self.stream.write_all(&[head.as_bytes(), &self.held].concat())
+    }
+
+    fn send_chunk(&mut self) -> io::Result<()> {
+        if !std::mem::replace(&mut self.has_begun, true) {
+            let head = format!("HTTP/1.1 200 OK\r\n{}Transfer-Encoding: chunked\r\n\r\n", self.headers);
+            self.stream.write_all(head.as_bytes())?;
+        }
+        if !self.held.is_empty() {
+            self.stream.write_all(format!("{:x}\r\n", self.held.len()).as_bytes())?;
+            self.held.extend_from_slice(b"\r\n");
+            self.stream.write_all(&self.held)?;
+            self.held.clear();
+        }
+        Ok(())
+    }
+}
+
+impl Write for Reply<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.held.extend_from_slice(bytes);
+        if self.held.len() >= HELD {
+            self.send_chunk()?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,173 @@
+//! The part of ClickHouse's HTTP interface that tests use. A thread serves each connection, and
+//! every thread sleeps in a system call while there is no work.
+
+use std::io::{self, BufReader, Read, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::path::Path;
+use std::{fs, thread};
+
+use flate2::Compression;
+use flate2::read::MultiGzDecoder;
+use flate2::write::GzEncoder;
+
+use super::body::Body;
+use super::chdb::{self, Summary};
+use super::execute::{Engine, Job, Out, exception};
+use super::links::Prelude;
+use super::protocol::{self, Launch};
+use super::reply::Reply;
+use super::request::Request;
+use super::{AnyError, PORT_FILE, inspect};
+
+/// ClickHouse's parser and analyzer recurse deeply.
+const STACK: usize = 16 << 20;
+
+struct Server {
+    engine: Engine,
+    password: String,
+}
+
+/// A client's last `Request::state`, and what it comes to.
+type Known = (Vec<String>, Prelude);
+
+pub(super) fn serve(home: &Path, launch: Launch) -> Result<(), AnyError> {
+    let arguments = vec![
+        format!("--path={}", launch.data.display()),
+        format!("--config-file={}", home.join("config.xml").display()),
+    ];
+    let engine = Engine::start(&launch.library.unwrap_or_default(), arguments)?;
+    // ClickHouse counts the cores once, and starts its threads, on first use: before any pinning.
+    engine.links.ask("SELECT sum(number) FROM numbers_mt(1000000)")?;
+    let server = &*Box::leak(Box::new(Server { engine, password: launch.password }));
+
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    fs::write(home.join(PORT_FILE), format!("{}\n", listener.local_addr()?.port()))?;
+    loop {
+        match listener.accept() {
+            Ok((stream, _)) => {
+                thread::Builder::new().stack_size(STACK).spawn(move || server.converse(&stream))?;
+            }
+            Err(why) if why.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(why) => return Err(format!("cannot accept a connection: {why}").into()),
+        }
+    }
+}
+
+impl Server {
+    fn converse(&self, mut stream: &TcpStream) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        let mut input = BufReader::with_capacity(1 << 16, stream);
+        let mut known = Known::default();
+        while let Some(mut request) = Request::read(&mut input)? {
+            if request.expects_continue {
+                stream.write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
+            }
+            // Clients send these in any order, but of two values for one name the first counts.
+            request.state.sort_by(|a, b| a.split('=').next().cmp(&b.split('=').next()));
+            if known.0 != request.state {
+                known = (request.state.clone(), request.prelude());
+            }
+            let mut body = Body::new(&mut input, &request);
+            self.answer(&request, &known.1, &mut body, stream)?;
+            if body.read(&mut [0])? > 0 {
+                io::copy(&mut body, &mut io::sink())?;
+            }
+            if request.closes {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(
+        &self,
+        request: &Request,
+        prelude: &Prelude,
+        body: &mut dyn Read,
+        stream: &TcpStream,
+    ) -> io::Result<()> {
+        let mut reply = Reply::new(stream, false);
+        if request.path == "/ping" || !request.is_post && request.query.is_empty() {
+            reply.write_all(b"Ok.\n")?;
+            return reply.succeed(None);
+        }
+        if !request.password.as_ref().is_some_and(|given| is_same_secret(given, &self.password)) {
+            return reply.fail("403 Forbidden", &exception(516, "Authentication failed"));
+        }
+        if let Some(what) = &request.unsupported {
+            let why = format!("The embedded engine does not take {what}");
+            return reply.fail("501 Not Implemented", &exception(48, why));
+        }
+
+        let mut reply = Reply::new(stream, request.accepts_gzip);
+        let ended = if request.accepts_gzip {
+            let level = Compression::new(request.gzip_level.unwrap_or(3).min(9));
+            let mut gzip = GzEncoder::new(&mut reply, level);
+            let ended = self.execute(request, prelude, body, &mut gzip);
+            gzip.finish()?;
+            ended
+        } else {
+            self.execute(request, prelude, body, &mut reply)
+        };
+        match ended {
+            Ok(summary) => reply.succeed(summary),
+            Err(message) => reply.fail("500 Internal Server Error", &message),
+        }
+    }
+
+    fn execute(
+        &self,
+        request: &Request,
+        prelude: &Prelude,
+        body: &mut dyn Read,
+        out: Out<'_>,
+    ) -> Result<Option<Summary>, String> {
+        let body: &mut dyn Read = match request.is_gzipped {
+            true => &mut MultiGzDecoder::new(body),
+            false => body,
+        };
+        let separator: &[u8] = if request.query.is_empty() { b"" } else { b"\n" };
+        let mut input = request.query.as_slice().chain(separator).chain(body);
+        let head = Engine::read_head(&mut input)?;
+        let links = &self.engine.links;
+        if head == protocol::SHUT_DOWN.as_bytes() && !request.state.iter().any(is_read_only) {
+            links.close();
+            chdb::exit(0);
+        }
+
+        let mut session = request.session.as_deref().map(|id| links.take_session(id));
+        let mut job = Job {
+            prelude,
+            session: session.as_mut(),
+            id: request.id.as_deref(),
+            format: request.format.as_deref().unwrap_or("TabSeparated"),
+            out: None,
+        };
+        let ended = if request.inspects {
+            inspect::usage(links, || self.engine.run(job, head, &mut input)).and_then(|usage| {
+                serde_json::to_writer(out, &usage).map(|()| None).map_err(|why| exception(33, why))
+            })
+        } else {
+            if !request.discards {
+                job.out = Some(out);
+            }
+            self.engine.run(job, head, &mut input).map(Some)
+        };
+        if let Some((id, session)) = request.session.clone().zip(session)
+            && !request.closes_session
+        {
+            links.keep_session(id, session);
+        }
+        ended
+    }
+}
+
+fn is_read_only(pair: &String) -> bool {
+    pair.starts_with("readonly=") && pair != "readonly=0"
+}
+
+/// Takes the same time wherever the two differ.
+fn is_same_secret(given: &str, secret: &str) -> bool {
+    let difference = given.bytes().zip(secret.bytes()).fold(0, |so_far, (a, b)| so_far | (a ^ b));
+    given.len() == secret.len() && difference == 0
+}

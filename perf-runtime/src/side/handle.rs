@@ -1,0 +1,230 @@
+//! A side that has been started or reached.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use super::error::code;
+use super::process::Server;
+use super::spec::{Endpoint, Kind};
+use super::transport::{Context, Transport};
+use super::{QueryError, Session, SessionConfig, SideError, SideSpec, shell};
+use crate::outcome::SideInfo;
+use crate::plan::Role;
+
+#[derive(Clone, Debug, Default)]
+pub struct SideConfig {
+    pub spec: SideSpec,
+    /// For every session on this side; they beat a session's own.
+    pub settings: BTreeMap<String, String>,
+    /// Where a side that we start keeps its data; a temporary folder otherwise.
+    pub data: Option<PathBuf>,
+    /// Have the server refuse every write.
+    pub read_only: bool,
+    /// Children of the root of the configuration file of a side that we start.
+    pub extra_config: String,
+    /// For shell queries on a server that is not ours.
+    pub binary: Option<PathBuf>,
+    pub http_port: Option<u16>,
+    pub tcp_port: Option<u16>,
+}
+
+/// A handle, cheap to clone and `Send + Sync`.
+#[derive(Clone)]
+pub struct Side(Arc<Shared>);
+
+struct Shared {
+    role: Role,
+    config: SideConfig,
+    /// Absent for a server that is not ours.
+    server: Option<Server>,
+    /// With the number of restarts, which tells a session that its connection is stale.
+    endpoint: Mutex<(u64, Endpoint)>,
+    facts: OnceLock<Facts>,
+    /// A connection broke, so the process may be on its way out.
+    suspect: AtomicBool,
+}
+
+/// What the server says of itself and of our user.
+#[derive(Default)]
+pub(super) struct Facts {
+    version: String,
+    commit: Option<String>,
+    /// The user's profile is read-only already, and may then not set `readonly`.
+    is_read_only: bool,
+    /// The user's profile sets no time limit, and lets us set one.
+    pub takes_time_limit: bool,
+    /// A wait for `system.query_log` was in vain.
+    pub lacks_query_log: AtomicBool,
+}
+
+impl Side {
+    pub async fn start(role: Role, config: SideConfig) -> Result<Side, SideError> {
+        let (server, endpoint) = match &config.spec.0 {
+            Kind::Server { endpoint, .. } => (None, endpoint.clone()),
+            _ => {
+                let server = Server::prepare(&config).await?;
+                let endpoint = server.launch().await?;
+                (Some(server), endpoint)
+            }
+        };
+        let side = Side(Arc::new(Shared {
+            role,
+            config,
+            server,
+            endpoint: Mutex::new((0, endpoint)),
+            facts: OnceLock::new(),
+            suspect: AtomicBool::new(false),
+        }));
+        let facts = side.ask_facts().await.map_err(|why| side.unreachable(&why))?;
+        side.0.facts.get_or_init(|| facts);
+        Ok(side)
+    }
+
+    pub fn role(&self) -> Role {
+        self.0.role
+    }
+
+    pub fn spec(&self) -> &SideSpec {
+        &self.0.config.spec
+    }
+
+    pub fn info(&self) -> SideInfo {
+        SideInfo {
+            address: self.spec().to_string(),
+            version: self.facts().version.clone(),
+            commit: self.facts().commit.clone(),
+            settings: self.0.config.settings.clone(),
+        }
+    }
+
+    /// The engine's process, if we started it. It changes with a restart.
+    pub fn pid(&self) -> Option<u32> {
+        self.server()?.pid()
+    }
+
+    /// Connects, applies the settings and proves them with a trivial query.
+    pub async fn session(&self, config: SessionConfig) -> Result<Session, QueryError> {
+        Session::open(self.clone(), config).await
+    }
+
+    /// A new process on the same data. Open sessions reconnect by themselves.
+    pub async fn restart(&self) -> Result<(), SideError> {
+        let not_ours = || SideError(format!("{} is not ours to restart", self.spec()));
+        let server = self.server().ok_or_else(not_ours)?;
+        server.shut_down(&self.endpoint()).await;
+        let endpoint = server.launch().await?;
+        let mut current = self.0.endpoint.lock().unwrap();
+        *current = (current.0 + 1, endpoint);
+        Ok(())
+    }
+
+    /// If our process has died: how, with the end of its log.
+    pub async fn crash(&self) -> Option<String> {
+        // A dying process closes its sockets before its status can be had.
+        let suspect = self.0.suspect.swap(false, Ordering::Relaxed);
+        self.server()?.death(Duration::from_secs(if suspect { 2 } else { 0 })).await
+    }
+
+    /// Dropping the future kills the script's process group.
+    pub async fn shell(
+        &self,
+        script: &str,
+        database: &str,
+        limit: Duration,
+    ) -> Result<Duration, QueryError> {
+        let ended = shell::run(self, script, database, limit).await;
+        if ended.is_err() {
+            self.suspect();
+        }
+        ended
+    }
+
+    pub async fn stop(&self) {
+        let Some(server) = self.server() else { return };
+        if self.0.config.data.is_some() {
+            server.shut_down(&self.endpoint()).await;
+        }
+        server.remove();
+    }
+
+    pub(super) fn config(&self) -> &SideConfig {
+        &self.0.config
+    }
+
+    pub(super) fn server(&self) -> Option<&Server> {
+        self.0.server.as_ref()
+    }
+
+    pub(super) fn facts(&self) -> &Facts {
+        self.0.facts.get_or_init(Facts::default)
+    }
+
+    pub(super) fn endpoint(&self) -> Endpoint {
+        self.0.endpoint.lock().unwrap().1.clone()
+    }
+
+    pub(super) fn restarts(&self) -> u64 {
+        self.0.endpoint.lock().unwrap().0
+    }
+
+    pub(super) fn suspect(&self) {
+        self.0.suspect.store(true, Ordering::Relaxed);
+    }
+
+    /// A new connection, which is made when it is first used.
+    pub(super) fn transport(&self) -> Result<Transport, QueryError> {
+        Transport::new(self.endpoint(), self.spec().is_embedded())
+    }
+
+    /// The settings that hold on this side whatever a session asks for.
+    pub(super) fn imposed_settings(&self) -> BTreeMap<String, String> {
+        let mut settings = self.0.config.settings.clone();
+        if self.0.config.read_only && !self.facts().is_read_only {
+            // Unlike 1, this lets a query have SETTINGS.
+            settings.insert("readonly".into(), "2".into());
+        }
+        settings
+    }
+
+    async fn ask_facts(&self) -> Result<Facts, QueryError> {
+        const FACTS: &str = "SELECT 'version', version() UNION ALL SELECT name, value FROM \
+                             system.settings WHERE name IN ('readonly', 'max_execution_time')";
+        const COMMIT: &str =
+            "SELECT value FROM system.build_options WHERE name IN ('GIT_HASH', 'VERSION_GITHASH')";
+        let (mut transport, context) = (self.transport()?, Context::default());
+        let rows = transport.ask(&context, FACTS).await?;
+        let fact = |name: &str| rows.iter().find(|row| row[0] == name)?.get(1).map(String::as_str);
+        let not_clickhouse = || {
+            QueryError::Connection(format!("what answers at {} is no ClickHouse", self.endpoint()))
+        };
+        // Not every user may read this table.
+        let commits = transport.ask(&context, COMMIT).await.unwrap_or_default();
+        Ok(Facts {
+            version: fact("version").ok_or_else(not_clickhouse)?.to_owned(),
+            commit: commits.into_iter().flatten().find(|commit| !commit.is_empty()),
+            is_read_only: fact("readonly").is_some_and(|level| level != "0"),
+            takes_time_limit: fact("readonly") != Some("1")
+                && fact("max_execution_time") == Some("0"),
+            lacks_query_log: AtomicBool::new(false),
+        })
+    }
+
+    fn unreachable(&self, why: &QueryError) -> SideError {
+        let endpoint = self.endpoint();
+        SideError(match why {
+            _ if why.code().is_some_and(|found| code::NOT_AUTHENTICATED.contains(&found)) => {
+                format!(
+                    "{endpoint} refused the user `{}` or the password; give the user in the URL, \
+                     and the password there or in PERF_{}_PASSWORD. The server said: {why}",
+                    endpoint.user(),
+                    self.role().to_string().to_uppercase(),
+                )
+            }
+            QueryError::Connection(why) => why.clone(),
+            _ => format!("{endpoint} does not answer queries: {why}"),
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! Finds an exception that a server wrote after the first rows, when the status was long sent.
+//! The `clickhouse` crate sees one only within a single chunk, and only from some releases.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+
+/// Servers cut a tagged exception to 16 KiB; an older one with a stack trace is longer.
+const KEPT: usize = 64 * 1024;
+
+/// The end of a response.
+#[derive(Default)]
+pub(in crate::side) struct Tail {
+    chunks: VecDeque<Bytes>,
+    length: usize,
+}
+
+impl Tail {
+    pub fn push(&mut self, chunk: Bytes) {
+        self.length += chunk.len();
+        self.chunks.push_back(chunk);
+        while self.length - self.chunks[0].len() >= KEPT {
+            self.length -= self.chunks.pop_front().map_or(0, |chunk| chunk.len());
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
+    pub fn exception(&self) -> Option<String> {
+        let end = self.last(256);
+        let tagged = end.ends_with("\r\n__exception__\r\n");
+        // JSON and XML formats put the exception inside their document.
+        let bare = end.trim_end().trim_end_matches("</result>").trim_end();
+        let bare = bare.trim_end_matches("</exception>");
+        let bare = bare.trim_end_matches(|c: char| c.is_whitespace() || "\"]}".contains(c));
+        let last_line = bare.lines().next_back()?;
+        let untagged = last_line.ends_with(')') && last_line.contains("(version ")
+            || last_line.contains(", e.what() = ");
+        if !tagged && !untagged {
+            return None;
+        }
+
+        let text = self.last(KEPT);
+        let start = text.rmatch_indices("Code: ").map(|(at, _)| at).find(|at| {
+            let rest = text[at + 6..].trim_start_matches(|c: char| c.is_ascii_digit());
+            rest.starts_with(". DB::") || rest.starts_with(", e.displayText() = ")
+        });
+        match start {
+            // The last two lines are the length with the tag, and the marker.
+            Some(at) if tagged => text[at..].rsplitn(4, '\n').last().map(str::to_owned),
+            Some(at) => Some(text[at..text.len() - (end.len() - bare.len())].to_owned()),
+            None => tagged.then(|| end.clone()),
+        }
+    }
+
+    fn last(&self, count: usize) -> String {
+        let mut skipped = self.length.saturating_sub(count);
+        let mut bytes = Vec::new();
+        for chunk in &self.chunks {
+            bytes.extend_from_slice(chunk.get(skipped..).unwrap_or_default());
+            skipped = skipped.saturating_sub(chunk.len());
+        }
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NEW: &str = "Code: 395. DB::Exception: Boom. (THROW_IF) (version 24.8.1.1)";
+    const OLD: &str = "Code: 395, e.displayText() = DB::Exception: Boom, e.what() = DB::Exception";
+
+    fn found(ending: &str, chunk: usize) -> Option<String> {
+        let mut tail = Tail::default();
+        tail.push(vec![0xff; 2 * KEPT].into());
+        ending.as_bytes().chunks(chunk).for_each(|part| tail.push(part.to_vec().into()));
+        tail.exception()
+    }
+
+    #[test]
+    fn every_form_is_found_however_it_is_split() {
+        for (ending, message) in [
+            (format!("{NEW}\n"), NEW),
+            (format!("{OLD}\n"), OLD),
+            (format!("\r\n__exception__\r\nabc\r\n{NEW}\n62 abc\r\n__exception__\r\n"), NEW),
+            (format!("],\n\t\"exception\": \"{NEW}\"\n}}\n"), NEW),
+            (format!("<exception>{NEW}</exception>\n</result>\n"), NEW),
+        ] {
+            for chunk in 1..=ending.len() {
+                assert_eq!(found(&ending, chunk).as_deref(), Some(message), "{ending} by {chunk}");
+            }
+        }
+    }
+
+    #[test]
+    fn rows_that_only_mention_an_exception_are_data() {
+        for ending in [format!("{NEW}\n2\n"), format!("{NEW}\t7\n"), "app (version 2)\n".into()] {
+            assert_eq!(found(&ending, 7), None, "{ending}");
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! A ClickHouse process that we start, watch and stop.
+
+pub(super) mod binary;
+pub(super) mod folder;
+pub(super) mod group;
+
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::time::sleep;
+
+use self::binary::Ports;
+use self::folder::Private;
+use self::group::Group;
+use super::engine::protocol::{self, Launch};
+use super::spec::{Endpoint, Kind, Protocol};
+use super::transport::{Context, Transport};
+use super::{SideConfig, SideError, engine, libraries};
+
+/// Loading many tables takes long; a process that dies is noticed at once.
+const START_LIMIT: Duration = Duration::from_secs(300);
+const STOP_LIMIT: Duration = Duration::from_secs(30);
+
+pub(super) enum Program {
+    Library(PathBuf),
+    Binary(PathBuf),
+}
+
+pub(super) struct Server {
+    pub program: Program,
+    name: String,
+    extra_config: String,
+    password: String,
+    /// Holds the configuration and the log.
+    home: PathBuf,
+    data: PathBuf,
+    // In this order, so that the process is gone before its folders are given up.
+    running: Mutex<Option<Running>>,
+    folders: Mutex<Option<(Private, Option<File>)>>,
+}
+
+struct Running {
+    child: Child,
+    /// Absent for the embedded engine, which picks its own port.
+    ports: Option<Ports>,
+    _group: Group,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+impl Server {
+    /// Fetches what is missing and makes the folders.
+    pub async fn prepare(config: &SideConfig) -> Result<Server, SideError> {
+        let program = match &config.spec.0 {
+            Kind::Binary(path) => Program::Binary(binary::locate(path)?),
+            Kind::Library(path) => Program::Library(path.canonicalize().map_err(|why| {
+                SideError(format!("cannot open the library {}: {why}", path.display()))
+            })?),
+            Kind::Release(name) => Program::Library(libraries::fetch(name).await?),
+            _ => Program::Library(libraries::fetch(libraries::NEWEST).await?),
+        };
+        folder::remove_abandoned();
+        let private = Private::new().map_err(|why| {
+            SideError(format!("cannot make a temporary folder: {why}; check TMPDIR"))
+        })?;
+        let home = private.path().to_owned();
+        let (data, lock) = match &config.data {
+            Some(data) => folder::claim(data).await.map(|(data, lock)| (data, Some(lock)))?,
+            None => (home.clone(), None),
+        };
+        Ok(Server {
+            program,
+            name: config.spec.to_string(),
+            extra_config: config.extra_config.clone(),
+            password: format!("{:032x}", rand::random::<u128>()),
+            home,
+            data: data.join("clickhouse"),
+            running: Mutex::new(None),
+            folders: Mutex::new(Some((private, lock))),
+        })
+    }
+
+    /// Starts a process and waits until it answers.
+    pub async fn launch(&self) -> Result<Endpoint, SideError> {
+        let mut attempts = 1;
+        loop {
+            let running = self.spawn().map_err(|why| self.not_started(&why.to_string()))?;
+            *self.running.lock().unwrap() = Some(running);
+            match self.answering().await {
+                Ok(endpoint) => return Ok(endpoint),
+                // Another program took a port between our choosing it and the server's binding it.
+                Err(why) if why.contains("Address already in use") && attempts < 3 => attempts += 1,
+                Err(why) => return Err(self.not_started(&why)),
+            }
+        }
+    }
+
+    pub fn pid(&self) -> Option<u32> {
+        self.running.lock().unwrap().as_ref().map(|running| running.child.id())
+    }
+
+    pub fn ports(&self) -> Option<Ports> {
+        self.running.lock().unwrap().as_ref()?.ports
+    }
+
+    /// How the process ended, if it has or does within `wait`.
+    pub async fn death(&self, wait: Duration) -> Option<String> {
+        let status = self.exit(wait).await?;
+        Some(format!("{} ended ({status}). {}", self.name, self.last_words()))
+    }
+
+    /// Ends the process, giving it time to save what it holds.
+    pub async fn shut_down(&self, endpoint: &Endpoint) {
+        if self.status().is_none()
+            && let Some(pid) = self.pid().and_then(|pid| Pid::from_raw(pid as i32))
+        {
+            match self.program {
+                Program::Binary(_) => _ = kill_process(pid, Signal::TERM),
+                Program::Library(_) => _ = self.ask(endpoint, protocol::SHUT_DOWN).await,
+            }
+            // A server waits for idle connections to close, which ours will not do, and that
+            // after it has shut its tables down.
+            self.exit(STOP_LIMIT).await;
+        }
+        self.running.lock().unwrap().take();
+    }
+
+    /// Kills the process and gives up the folders.
+    pub fn remove(&self) {
+        self.running.lock().unwrap().take();
+        self.folders.lock().unwrap().take();
+    }
+
+    fn spawn(&self) -> io::Result<Running> {
+        let files = self.data.join("user_files");
+        DirBuilder::new().recursive(true).mode(0o700).create(&files)?;
+        let config = self.home.join("config.xml");
+        let (mut command, ports) = match &self.program {
+            Program::Library(library) => {
+                fs::write(&config, engine::config(&self.extra_config))?;
+                let launch = Launch {
+                    library: Some(library.clone()),
+                    data: self.data.clone(),
+                    password: self.password.clone(),
+                    ..Launch::default()
+                };
+                let mut command = Command::new(engine::install(&self.home, &launch)?);
+                command.arg("server");
+                (command, None)
+            }
+            Program::Binary(path) => {
+                let (users, ports) = (self.home.join("users.xml"), Ports::free()?);
+                fs::write(&users, binary::users(&self.password))?;
+                fs::write(&config, binary::config(&self.data, &users, ports, &self.extra_config))?;
+                let words = binary::program(path, "server").ok_or(io::ErrorKind::NotFound)?;
+                let mut command = Command::new(&words[0]);
+                command.args(&words[1..]).arg(format!("--config-file={}", config.display()));
+                // Its watchdog would make the server a grandchild, whose id we do not know.
+                command.env("CLICKHOUSE_WATCHDOG_ENABLE", "0");
+                (command, Some(ports))
+            }
+        };
+        let (log, group) = (File::create(self.log())?, Group::new()?);
+        group.admit(&mut command);
+        command.current_dir(files).env("AWS_EC2_METADATA_DISABLED", "true");
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        Ok(Running { child: command.spawn()?, ports, _group: group })
+    }
+
+    async fn answering(&self) -> Result<Endpoint, String> {
+        let started = Instant::now();
+        while started.elapsed() < START_LIMIT {
+            if let Some(status) = self.status() {
+                return Err(format!("it ended ({status}). {}", self.last_words()));
+            }
+            // Only our own process knows the password, so no other can be taken for it.
+            if let Some(endpoint) = self.endpoint()
+                && self.ask(&endpoint, "SELECT 1").await
+            {
+                return Ok(endpoint);
+            }
+            sleep(Duration::from_millis(5).max(started.elapsed() / 50)).await;
+        }
+        Err(format!("it did not answer within {START_LIMIT:?}. {}", self.last_words()))
+    }
+
+    fn endpoint(&self) -> Option<Endpoint> {
+        let (port, user) = match self.ports() {
+            Some(ports) => (ports.http, Some(binary::USER.to_owned())),
+            None => (engine::port(&self.home)?, None),
+        };
+        let (host, password) = ("127.0.0.1".to_owned(), Some(self.password.clone()));
+        Some(Endpoint { protocol: Protocol::Http, secure: false, host, port, user, password })
+    }
+
+    async fn ask(&self, endpoint: &Endpoint, sql: &str) -> bool {
+        let embedded = matches!(self.program, Program::Library(_));
+        let Ok(mut transport) = Transport::new(endpoint.clone(), embedded) else { return false };
+        transport.ask(&Context::default(), sql).await.is_ok()
+    }
+
+    fn status(&self) -> Option<ExitStatus> {
+        self.running.lock().unwrap().as_mut()?.child.try_wait().ok()?
+    }
+
+    async fn exit(&self, wait: Duration) -> Option<ExitStatus> {
+        let started = Instant::now();
+        while self.status().is_none() && started.elapsed() < wait {
+            sleep(Duration::from_millis(5)).await;
+        }
+        self.status()
+    }
+
+    fn log(&self) -> PathBuf {
+        Path::join(&self.home, "log")
+    }
+
+    fn last_words(&self) -> String {
+        match folder::end_of(&self.log()).replace(&self.password, "…") {
+            end if end.is_empty() => "Its log is empty.".to_owned(),
+            end => format!("The end of its log:\n{end}"),
+        }
+    }
+
+    fn not_started(&self, why: &str) -> SideError {
+        self.running.lock().unwrap().take();
+        SideError(format!("cannot start {}: {why}", self.name))
+    }
+}

@@ -1,0 +1,314 @@
+//! A connection to a side, with the state that a test gave it.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use tokio::time::{sleep, timeout};
+
+use super::error::code;
+use super::kill::kill;
+use super::statement::{self, Change};
+use super::transport::{Call, Context, Purpose, Reply, Sink, Transport};
+use super::{QueryError, Side, usage};
+use crate::outcome::Usage;
+
+/// How long a timeout is held back so that its statement is gone by then.
+const QUICK_KILL: Duration = Duration::from_millis(700);
+/// How long a killed statement may take to end.
+const SLOW_KILL: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, Default)]
+pub struct SessionConfig {
+    /// The server's default if absent.
+    pub database: Option<String>,
+    pub settings: BTreeMap<String, String>,
+    /// Values for `{name:Type}`.
+    pub parameters: BTreeMap<String, String>,
+}
+
+/// One run of one statement.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub sql: &'a str,
+    pub id: &'a str,
+    /// Holds whatever the session or the statement sets `max_execution_time` to.
+    pub limit: Duration,
+    /// Used where the statement has no FORMAT clause.
+    pub format: &'a str,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// From sending to the last byte; no connecting and no retry is in it.
+    pub wall: Duration,
+    pub server_time: Option<Duration>,
+}
+
+/// A connection whose settings, `USE` and `SET` outlast errors, reconnects and restarts.
+/// Its futures are `Send`, and may be dropped: `ready` then kills what was running.
+pub struct Session {
+    side: Side,
+    config: SessionConfig,
+    /// `config` under the side's own settings.
+    context: Context,
+    transport: Transport,
+    /// The side's count of restarts when `transport` was made.
+    restarts: u64,
+    /// The id of a statement that was sent and not seen to end.
+    unfinished: Option<String>,
+    /// The last statement succeeded, so the next will find everything in place.
+    warm: bool,
+}
+
+impl Session {
+    pub(super) async fn open(side: Side, config: SessionConfig) -> Result<Session, QueryError> {
+        let mut session = Session {
+            restarts: side.restarts(),
+            transport: side.transport()?,
+            side,
+            config: SessionConfig::default(),
+            context: Context::default(),
+            unfinished: None,
+            warm: false,
+        };
+        session.adopt(config).await?;
+        Ok(session)
+    }
+
+    pub fn side(&self) -> &Side {
+        &self.side
+    }
+
+    /// What it was opened with, after any `USE` and `SET`.
+    pub fn config(&self) -> SessionConfig {
+        self.config.clone()
+    }
+
+    pub fn database(&self) -> &str {
+        self.config.database.as_deref().unwrap_or("default")
+    }
+
+    /// Kills an abandoned statement and reconnects, if either is needed. Every call does this
+    /// first; call it yourself to keep that work out of something that you time.
+    pub async fn ready(&mut self) -> Result<(), QueryError> {
+        let restarts = self.side.restarts();
+        if restarts != self.restarts {
+            self.transport = self.side.transport()?;
+            (self.restarts, self.unfinished, self.warm) = (restarts, None, false);
+        }
+        if let Some(id) = &self.unfinished {
+            let killed = timeout(SLOW_KILL, kill(&self.side, id)).await;
+            // It is reported once: what follows is teardown, which must still be tried.
+            let id = self.unfinished.take().unwrap_or_default();
+            match killed {
+                // A user who may not kill has only the server's own time limit.
+                Ok(Ok(()) | Err(QueryError::Server { .. })) => {}
+                Ok(Err(why)) => return Err(self.noted(why)),
+                Err(_) => {
+                    return Err(QueryError::Connection(format!(
+                        "the query {id} has not ended {SLOW_KILL:?} after it was killed"
+                    )));
+                }
+            }
+        }
+        if !self.warm || self.transport.is_stale() {
+            let mut answer = self.transport.ask(&self.context, "SELECT 1").await;
+            if let Err(QueryError::Connection(_)) = answer {
+                // The server may have closed the idle connection just then.
+                answer = self.transport.ask(&self.context, "SELECT 1").await;
+            }
+            match answer {
+                // The next statement may well be the one that puts this right.
+                Ok(_) | Err(QueryError::Server { .. }) => self.warm = true,
+                Err(why) => return Err(self.noted(QueryError::Connection(why.to_string()))),
+            }
+        }
+        Ok(())
+    }
+
+    /// With no time limit of ours; any result is discarded.
+    pub async fn execute(&mut self, sql: &str) -> Result<(), QueryError> {
+        let id = &random_id();
+        let call = Call { sql, id, format: "Null", purpose: Purpose::Plain };
+        self.run(call, None, &mut |_| {}).await.map(drop)
+    }
+
+    /// A small result, each value as text.
+    pub async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<String>>, QueryError> {
+        let (id, mut result) = (&random_id(), Vec::new());
+        let call = Call { sql, id, format: "TabSeparated", purpose: Purpose::Plain };
+        self.run(call, None, &mut |chunk| result.extend_from_slice(chunk)).await?;
+        Ok(statement::rows(&result))
+    }
+
+    /// The result is streamed and discarded.
+    pub async fn timed(&mut self, request: Request<'_>) -> Result<Timing, QueryError> {
+        let Request { sql, id, limit, format } = request;
+        let call = Call { sql, id, format, purpose: Purpose::Timed };
+        Ok(self.run(call, Some(limit), &mut |_| {}).await?.timing)
+    }
+
+    /// Runs it once to learn what it uses, at whatever cost to its timing.
+    pub async fn inspect(&mut self, request: Request<'_>) -> Result<Usage, QueryError> {
+        let Request { sql, id, limit, format } = request;
+        // The log may hold the same id from the other side, or from an earlier run.
+        let id = &format!("{id}.{}", random_id());
+        let call = Call { sql, id, format, purpose: Purpose::Inspected };
+        let reply = self.run(call, Some(limit), &mut |_| {}).await?;
+        if self.side.spec().is_embedded() || statement::change(sql).is_some() {
+            return Ok(reply.usage);
+        }
+        Ok(usage::from_query_log(&self.side, id).await.unwrap_or(reply.usage))
+    }
+
+    /// Hands over the result in chunks of TabSeparated (`request.format` is not used).
+    pub async fn stream_tsv(
+        &mut self,
+        request: Request<'_>,
+        chunk: &mut (dyn FnMut(&[u8]) + Send),
+    ) -> Result<(), QueryError> {
+        let Request { sql, id, limit, .. } = request;
+        let call = Call { sql, id, format: "TabSeparated", purpose: Purpose::Streamed };
+        self.run(call, Some(limit), chunk).await.map(drop)
+    }
+
+    async fn run(
+        &mut self,
+        call: Call<'_>,
+        limit: Option<Duration>,
+        sink: Sink<'_>,
+    ) -> Result<Reply, QueryError> {
+        self.ready().await?;
+        let started = Instant::now();
+        if let Some(change) = statement::change(call.sql) {
+            self.adopt(changed(self.config(), change)).await?;
+            let timing = Timing { wall: started.elapsed(), server_time: None };
+            return Ok(Reply { timing, usage: Usage::default() });
+        }
+
+        (self.unfinished, self.warm) = (Some(call.id.to_owned()), false);
+        let sent = self.send(call, limit, sink);
+        let Ok(ended) = timeout(limit.unwrap_or(Duration::MAX), sent).await else {
+            if let Ok(Ok(())) = timeout(QUICK_KILL, kill(&self.side, call.id)).await {
+                self.unfinished = None;
+            }
+            return Err(QueryError::Timeout(limit.unwrap_or_default()));
+        };
+        if !matches!(ended, Err(QueryError::Connection(_))) {
+            self.unfinished = None;
+        }
+        self.warm = ended.is_ok();
+        ended.map_err(|why| match why.code() {
+            Some(code::TIMEOUT_EXCEEDED) => QueryError::Timeout(started.elapsed()),
+            _ => self.noted(why),
+        })
+    }
+
+    /// Sends it again only after a refusal that shows that it did not run.
+    async fn send(
+        &mut self,
+        call: Call<'_>,
+        limit: Option<Duration>,
+        sink: Sink<'_>,
+    ) -> Result<Reply, QueryError> {
+        let mut special = self.special_context(call, limit);
+        let mut locked = 0;
+        loop {
+            let context = special.as_ref().unwrap_or(&self.context);
+            let ended = self.transport.send(context, call, sink).await;
+            match ended.as_ref().err().and_then(QueryError::code) {
+                // We name no session, but a proxy may.
+                Some(code::SESSION_IS_LOCKED) if locked < 20 => {
+                    locked += 1;
+                    sleep(Duration::from_millis(5 * locked)).await;
+                }
+                // HTTP refuses everything once the current database has been dropped.
+                Some(code::UNKNOWN_DATABASE)
+                    if context.database.is_some() && statement::ignores_database(call.sql) =>
+                {
+                    special = Some(Context { database: None, ..context.clone() });
+                }
+                _ => return ended,
+            }
+        }
+    }
+
+    /// What a real server is told beyond the session's settings.
+    fn special_context(&self, call: Call<'_>, limit: Option<Duration>) -> Option<Context> {
+        if self.side.spec().is_embedded() || !self.side.facts().takes_time_limit {
+            return None;
+        }
+        let mut context = self.context.clone();
+        if call.purpose == Purpose::Inspected {
+            context.settings.insert("log_queries".into(), "1".into());
+        }
+        if !self.side.spec().is_ours() {
+            // Should we be killed, the query still ends on a server that outlives us.
+            let seconds = limit?.as_secs().min(86_400) + SLOW_KILL.as_secs();
+            context.settings.insert("max_execution_time".into(), seconds.to_string());
+            // Older servers would refuse a query that they only expect to take longer.
+            let estimates = "timeout_before_checking_execution_speed".into();
+            context.settings.entry(estimates).or_insert("0".into());
+        }
+        Some(context)
+    }
+
+    /// Takes on `config` if the server accepts it.
+    async fn adopt(&mut self, config: SessionConfig) -> Result<(), QueryError> {
+        let SessionConfig { database, mut settings, parameters } = config.clone();
+        if self.side.config().read_only && settings.get("readonly").is_some_and(|to| to == "0") {
+            let message = "`readonly` cannot be turned off under --read-only".to_owned();
+            return Err(QueryError::Server { code: Some(code::READONLY), message });
+        }
+        settings.extend(self.side.imposed_settings());
+        let mut context = Context { database, settings, parameters };
+        self.warm = false;
+        let answer = self.transport.ask(&context, "SELECT currentDatabase()").await;
+        let current = answer.map_err(|why| self.noted(why))?.into_iter().flatten().next();
+        self.warm = context.database.is_some();
+        context.database = context.database.or(current);
+        self.config = SessionConfig { database: context.database.clone(), ..config };
+        self.context = context;
+        Ok(())
+    }
+
+    fn noted(&self, error: QueryError) -> QueryError {
+        if let QueryError::Connection(_) = error {
+            self.side.suspect();
+        }
+        error
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let unfinished = self.unfinished.take().filter(|_| self.restarts == self.side.restarts());
+        if let (Some(id), Ok(runtime)) = (unfinished, tokio::runtime::Handle::try_current()) {
+            let side = self.side.clone();
+            runtime.spawn(async move { timeout(QUICK_KILL, kill(&side, &id)).await });
+        }
+    }
+}
+
+fn changed(mut config: SessionConfig, change: Change) -> SessionConfig {
+    match change {
+        Change::Use(database) => config.database = Some(database),
+        Change::Set(assignments) => {
+            for (name, value) in assignments {
+                let (values, name) = match name.strip_prefix("param_") {
+                    Some(name) => (&mut config.parameters, name),
+                    None => (&mut config.settings, name.as_str()),
+                };
+                match value {
+                    Some(value) => values.insert(name.to_owned(), value),
+                    None => values.remove(name),
+                };
+            }
+        }
+    }
+    config
+}
+
+fn random_id() -> String {
+    format!("chperf-{:016x}", rand::random::<u64>())
+}

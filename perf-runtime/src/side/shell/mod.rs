@@ -1,0 +1,54 @@
+//! Runs a shell query against a side.
+
+mod curl;
+mod variables;
+
+use std::fs::File;
+use std::io;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use super::process::folder::{self, Private};
+use super::process::group::Group;
+use super::{QueryError, Side};
+
+pub(super) async fn run(
+    side: &Side,
+    script: &str,
+    database: &str,
+    limit: Duration,
+) -> Result<Duration, QueryError> {
+    let not_run = |why: io::Error| QueryError::Shell(format!("cannot run the script: {why}"));
+    // It holds the passwords that the script's tools read.
+    let home = Private::new().map_err(not_run)?;
+    let variables = variables::of(side, script, database, home.path()).map_err(not_run)?;
+    let errors = home.path().join("stderr");
+
+    let group = Group::new().map_err(not_run)?;
+    let mut command = Command::new("bash");
+    command.args(["-e", "-o", "pipefail", "-c", script]).envs(variables);
+    command.stdin(Stdio::null()).stdout(Stdio::null());
+    command.stderr(File::create(&errors).map_err(not_run)?);
+    group.admit(&mut command);
+
+    let started = Instant::now();
+    let mut bash = tokio::process::Command::from(command).spawn().map_err(not_run)?;
+    let ended = tokio::time::timeout(limit, bash.wait()).await;
+    let elapsed = started.elapsed();
+    drop(group);
+    let Ok(status) = ended else {
+        _ = bash.wait().await;
+        super::kill::kill_strays(side).await;
+        return Err(QueryError::Timeout(limit));
+    };
+    match status.map_err(not_run)? {
+        status if status.success() => Ok(elapsed),
+        status => {
+            let mut said = folder::end_of(&errors);
+            if let Some(password) = side.endpoint().password.filter(|text| !text.is_empty()) {
+                said = said.replace(&password, "…");
+            }
+            Err(QueryError::Shell(format!("the script failed ({status})\n{said}").trim().into()))
+        }
+    }
+}

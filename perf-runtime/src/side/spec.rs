@@ -1,0 +1,251 @@
+//! How the user names a side.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use url::Url;
+
+use super::{SideError, libraries};
+
+const KINDS: &str = "a side is `embedded`, `embedded:RELEASE`, `embedded:PATH` to a libchdb, the \
+                     path of a clickhouse binary, or a URL such as http://user@host:8123/database \
+                     or tcp://host:9000";
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
+
+/// `--reference` or `--tested`. `Display` and `Debug` leave the password out.
+#[derive(Clone, Default, PartialEq)]
+pub struct SideSpec(pub(super) Kind);
+
+#[derive(Clone, Default, PartialEq)]
+pub(super) enum Kind {
+    #[default]
+    NewestRelease,
+    Release(String),
+    Library(PathBuf),
+    Binary(PathBuf),
+    Server { endpoint: Endpoint, database: Option<String> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Protocol {
+    Http,
+    Native,
+}
+
+/// Where a ClickHouse listens, and as whom we log in. `Display` shows only where.
+#[derive(Clone, PartialEq)]
+pub(super) struct Endpoint {
+    pub protocol: Protocol,
+    pub secure: bool,
+    /// An IPv6 address has no brackets.
+    pub host: String,
+    pub port: u16,
+    pub user: Option<String>,
+    pub password: Option<String>,
+}
+
+impl Endpoint {
+    pub fn user(&self) -> &str {
+        self.user.as_deref().unwrap_or("default")
+    }
+
+    pub fn password(&self) -> &str {
+        self.password.as_deref().unwrap_or_default()
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        match (self.protocol, self.secure) {
+            (Protocol::Http, false) => "http",
+            (Protocol::Http, true) => "https",
+            (Protocol::Native, false) => "tcp",
+            (Protocol::Native, true) => "tcps",
+        }
+    }
+
+    pub fn host_and_port(&self) -> String {
+        match self.host.contains(':') {
+            true => format!("[{}]:{}", self.host, self.port),
+            false => format!("{}:{}", self.host, self.port),
+        }
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}://{}", self.scheme(), self.host_and_port())
+    }
+}
+
+impl SideSpec {
+    /// Whether we start it, and so may do anything to it.
+    pub fn is_ours(&self) -> bool {
+        !matches!(self.0, Kind::Server { .. })
+    }
+
+    pub fn is_embedded(&self) -> bool {
+        matches!(self.0, Kind::NewestRelease | Kind::Release(_) | Kind::Library(_))
+    }
+
+    /// The database that a URL names.
+    pub fn database(&self) -> Option<&str> {
+        match &self.0 {
+            Kind::Server { database, .. } => database.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Supplies the password where the URL has none.
+    pub fn with_password(mut self, password: &str) -> Self {
+        if let Kind::Server { endpoint, .. } = &mut self.0 {
+            endpoint.password.get_or_insert_with(|| password.to_owned());
+        }
+        self
+    }
+}
+
+impl FromStr for SideSpec {
+    type Err = SideError;
+
+    /// No error repeats text that could hold a password.
+    fn from_str(text: &str) -> Result<Self, SideError> {
+        let text = text.trim();
+        let kind = if let Some((scheme, rest)) = text.split_once("://") {
+            server(scheme, rest)
+        } else if text == "embedded" {
+            Ok(Kind::NewestRelease)
+        } else if let Some(engine) = text.strip_prefix("embedded:") {
+            embedded(engine)
+        } else if text.is_empty() {
+            Err(format!("the side is empty; {KINDS}"))
+        } else if text.contains(':') && !Path::new(text).exists() {
+            Err(format!("the side is no file, and a server's address needs a scheme; {KINDS}"))
+        } else {
+            Ok(Kind::Binary(text.into()))
+        };
+        kind.map(SideSpec).map_err(SideError)
+    }
+}
+
+fn embedded(engine: &str) -> Result<Kind, String> {
+    if libraries::is_release(engine) {
+        Ok(Kind::Release(engine.to_owned()))
+    } else if engine.contains('/') || Path::new(engine).is_file() {
+        Ok(Kind::Library(engine.into()))
+    } else {
+        Err(format!(
+            "`{engine}` is neither a pinned release nor the path of a libchdb; the newest release \
+             is {}, and `chperf engine list` shows all",
+            libraries::NEWEST
+        ))
+    }
+}
+
+fn server(scheme: &str, rest: &str) -> Result<Kind, String> {
+    const ESCAPE: &str = "in a user or password, write / ? # and % as %2F %3F %23 and %25";
+    let (protocol, secure, usual_port) = match scheme.to_ascii_lowercase().as_str() {
+        "http" => (Protocol::Http, false, 8123),
+        "https" => (Protocol::Http, true, 8443),
+        "tcp" => (Protocol::Native, false, 9000),
+        "tcps" => (Protocol::Native, true, 9440),
+        _ => return Err("a server's URL begins with http://, https://, tcp:// or tcps://".into()),
+    };
+    // Under its own scheme, an explicit port 80 or 443 could not be told from none.
+    let url = Url::parse(&format!("side://{rest}"))
+        .map_err(|why| format!("the server's URL is not valid: {why}; {ESCAPE}"))?;
+    let path = url.path().trim_matches('/');
+    if url.query().is_some() || url.fragment().is_some() || path.contains(['/', '@']) {
+        return Err(format!("only /DATABASE may follow the port in a server's URL; {ESCAPE}"));
+    }
+    let host = url.host_str().ok_or("the server's URL names no host")?;
+    let decoded = |part: &str| match percent_decode_str(part).decode_utf8() {
+        Ok(text) => Ok(Some(text.into_owned()).filter(|text| !text.is_empty())),
+        Err(_) => Err(format!("an escape in the server's URL is not UTF-8; {ESCAPE}")),
+    };
+    let endpoint = Endpoint {
+        protocol,
+        secure,
+        host: host.trim_matches(['[', ']']).to_owned(),
+        port: url.port().unwrap_or(usual_port),
+        user: decoded(url.username())?,
+        password: decoded(url.password().unwrap_or_default())?,
+    };
+    Ok(Kind::Server { endpoint, database: decoded(path)? })
+}
+
+impl fmt::Display for SideSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Kind::NewestRelease => f.write_str("embedded"),
+            Kind::Release(name) => write!(f, "embedded:{name}"),
+            Kind::Library(path) => write!(f, "embedded:{}", path.display()),
+            Kind::Binary(path) => write!(f, "{}", path.display()),
+            Kind::Server { endpoint, database } => {
+                write!(f, "{}://", endpoint.scheme())?;
+                if let Some(user) = &endpoint.user {
+                    write!(f, "{}@", utf8_percent_encode(user, RESERVED))?;
+                }
+                f.write_str(&endpoint.host_and_port())?;
+                database
+                    .iter()
+                    .try_for_each(|name| write!(f, "/{}", utf8_percent_encode(name, RESERVED)))
+            }
+        }
+    }
+}
+
+impl fmt::Debug for SideSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SideSpec({self})")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_side_is_shown_as_named_but_without_its_password() {
+        for (given, shown) in [
+            ("embedded", "embedded"),
+            (" embedded:26.5\r\n", "embedded:26.5"),
+            ("embedded:lib/libchdb.so", "embedded:lib/libchdb.so"),
+            ("build/clickhouse", "build/clickhouse"),
+            ("http://ann:secret@db/", "http://ann@db:8123"),
+            ("HTTPS://ann:se@cret@db:443/my%20db", "https://ann@db:443/my%20db"),
+            ("tcp://:secret@[::1]", "tcp://[::1]:9000"),
+            ("tcps://a%40b@db", "tcps://a%40b@db:9440"),
+        ] {
+            let spec: SideSpec = given.parse().unwrap();
+            assert_eq!(spec.to_string(), shown);
+            assert_eq!(format!("{spec:?}"), format!("SideSpec({shown})"));
+        }
+    }
+
+    #[test]
+    fn a_bad_side_is_refused_without_repeating_its_password() {
+        for (given, hint) in [
+            ("http://ann:secret#1@db", "%23"),
+            ("http://ann:12/secret@db", "%2F"),
+            ("http://db:8123/?password=secret", "only /DATABASE"),
+            ("ann:secret@db:9000", "needs a scheme"),
+            ("mysql://ann:secret@db", "tcp://"),
+            ("http://", "no host"),
+            ("embedded:19.1", "chperf engine list"),
+            ("", "empty"),
+        ] {
+            let error = given.parse::<SideSpec>().unwrap_err().to_string();
+            assert!(error.contains(hint) && !error.contains("secret"), "{given}: {error}");
+        }
+    }
+
+    #[test]
+    fn the_password_in_the_url_beats_a_supplied_one() {
+        let parsed = |text: &str| text.parse::<SideSpec>().unwrap();
+        assert_eq!(parsed("http://a:x%2F@db").with_password("y"), parsed("http://a:x%2F@db"));
+        assert_eq!(parsed("http://a@db").with_password("x/"), parsed("http://a:x%2F@db"));
+        assert_ne!(parsed("http://a@db"), parsed("http://a:x@db"));
+    }
+}

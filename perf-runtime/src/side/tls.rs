@@ -1,0 +1,27 @@
+//! Whom we trust: the system's authorities, or those in `SSL_CERT_FILE` and `SSL_CERT_DIR`.
+
+use std::sync::{Arc, LazyLock};
+
+use rustls::{ClientConfig, RootCertStore};
+
+use super::QueryError;
+
+pub(super) fn config() -> Result<Arc<ClientConfig>, QueryError> {
+    static CONFIG: LazyLock<Result<Arc<ClientConfig>, String>> = LazyLock::new(load);
+    CONFIG.clone().map_err(QueryError::Connection)
+}
+
+fn load() -> Result<Arc<ClientConfig>, String> {
+    let found = rustls_native_certs::load_native_certs();
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(found.certs);
+    if roots.is_empty() {
+        let why = found.errors.first().map(|why| format!(" ({why})")).unwrap_or_default();
+        return Err(format!(
+            "found no trusted certificates{why}; set SSL_CERT_FILE to a PEM file that holds some"
+        ));
+    }
+    let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions().map_err(|why| why.to_string())?;
+    Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
+}

@@ -1,0 +1,59 @@
+//! What a statement used, as a real server's `system.query_log` has it.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use super::transport::Context;
+use super::{QueryError, Side};
+use crate::outcome::Usage;
+
+/// Servers write their log out every 7.5 s unless configured otherwise.
+const FLUSH_INTERVAL: Duration = Duration::from_secs(9);
+
+/// Absent where the server keeps no log, or does not let us read it.
+pub(super) async fn from_query_log(side: &Side, id: &str) -> Option<Usage> {
+    const UNKNOWN_TABLE: u32 = 60;
+    let lacks_log = &side.facts().lacks_query_log;
+    if lacks_log.load(Ordering::Relaxed) {
+        return None;
+    }
+    let (mut transport, context) = (side.transport().ok()?, Context::default());
+    // Before ProfileEvents became a Map it was two arrays, which later releases keep as aliases.
+    let lookup = format!(
+        "SELECT query_duration_ms, read_rows, read_bytes, memory_usage, \
+         arrayStringConcat(`ProfileEvents.Names`, ' '), \
+         arrayStringConcat(arrayMap(n -> toString(n), `ProfileEvents.Values`), ' ') \
+         FROM system.query_log WHERE event_date >= yesterday() AND toUInt8(type) = 2 AND {} \
+         AND query NOT LIKE '%ProfileEvents.Names%' LIMIT 1",
+        transport.condition(id)
+    );
+    let started = Instant::now();
+    while started.elapsed() < FLUSH_INTERVAL {
+        // Flushing acts on the whole server, so on another's we wait instead.
+        if side.spec().is_ours() {
+            transport.ask(&context, "SYSTEM FLUSH LOGS").await.ok()?;
+        }
+        match transport.ask(&context, &lookup).await {
+            Ok(rows) if !rows.is_empty() => return parse(&rows[0]),
+            // The table is made by the first flush.
+            Ok(_) | Err(QueryError::Server { code: Some(UNKNOWN_TABLE), .. }) => {}
+            Err(QueryError::Server { .. }) => break,
+            Err(_) => return None,
+        }
+        tokio::time::sleep(Duration::from_millis(20).max(started.elapsed() / 8)).await;
+    }
+    lacks_log.store(true, Ordering::Relaxed);
+    None
+}
+
+fn parse(row: &[String]) -> Option<Usage> {
+    let [milliseconds, rows, bytes, memory, names, counts] = row else { return None };
+    let events = names.split(' ').zip(counts.split(' '));
+    Some(Usage {
+        server_time: milliseconds.parse().ok().map(Duration::from_millis),
+        rows_read: rows.parse().ok(),
+        bytes_read: bytes.parse().ok(),
+        peak_memory: memory.parse().ok(),
+        events: events.filter_map(|(name, n)| Some((name.to_owned(), n.parse().ok()?))).collect(),
+    })
+}
