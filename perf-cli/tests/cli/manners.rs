@@ -1,11 +1,43 @@
 //! What any command line is expected to do.
 
-use crate::support::Sandbox;
+use crate::support::{Ran, Sandbox};
 
 #[test]
-fn completions_name_the_subcommands() {
+fn completions_know_the_options_and_their_values() {
     for shell in ["bash", "zsh", "fish"] {
         let ran = Sandbox::new().chperf(&["completions", shell]).expect_code(0);
-        assert!(ran.stdout.contains("completions"), "{ran}");
+        ran.expect_text("tested-set").expect_text("before-each-query");
     }
+}
+
+#[test]
+fn help_gives_examples() {
+    for args in [&["--help"][..], &["run", "--help"], &["plan", "-h"]] {
+        Sandbox::new().chperf(args).expect_code(0).expect_text("Examples:\n  chperf ");
+    }
+}
+
+#[test]
+fn a_mistyped_flag_or_key_gets_a_suggestion() {
+    let sandbox = Sandbox::new();
+    sandbox.write("q.sql", "SELECT 1");
+    sandbox.chperf(&["run", "q.sql", "--treshold=3"]).expect_code(2).expect_text("'--threshold'");
+    sandbox.write("perf.toml", "\ntreshold = 3");
+    let ran = sandbox.chperf(&["run", "q.sql"]).expect_code(2);
+    ran.expect_text("perf.toml:2: treshold: no such option; did you mean `threshold`?");
+}
+
+#[test]
+fn a_log_gets_no_colour_and_no_progress_bar() {
+    let sandbox = Sandbox::new();
+    sandbox.write("q.sql", "SELECT 1");
+    let has_escapes = |variables: &[&str]| {
+        let mut run = sandbox.command(&["run", "q.sql", "--max-runs", "0"]);
+        run.env_remove("NO_COLOR").envs(variables.iter().map(|name| (name, "1")));
+        let ran = Ran::of(&mut run).expect_code(0);
+        ran.says("\x1b") || ran.says("\r")
+    };
+    assert!(!has_escapes(&[]));
+    assert!(has_escapes(&["CLICOLOR_FORCE"]));
+    assert!(!has_escapes(&["CLICOLOR_FORCE", "NO_COLOR"]));
 }

@@ -76,6 +76,13 @@ impl Sandbox {
     }
 }
 
+/// Each test of a report, as its name and its status.
+pub fn statuses(report: &Value) -> Vec<String> {
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    let tests = report["tests"].as_array().unwrap().iter();
+    tests.map(|test| format!("{} {}", text(&test["name"]), text(&test["status"]))).collect()
+}
+
 /// A finished process. `Display` shows all of it, for the message of an assertion.
 pub struct Ran {
     /// Absent if a signal ended it.

@@ -6,7 +6,8 @@ use clap::{Arg, ValueHint};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::layers::{Given, Layer, Shape, known, name, shape, value_name};
+use super::catalog::{Shape, known, name, shape, value_name};
+use super::layers::{Given, Layer};
 use crate::harness::messages::{BadInput, did_you_mean};
 use crate::plan::text;
 use crate::report::history;

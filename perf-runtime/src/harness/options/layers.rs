@@ -5,18 +5,15 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 use std::{env, iter};
 
-use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
-use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, FromArgMatches};
 use itertools::Itertools;
 
-use super::{Options, file, values};
-use crate::harness::messages::{BadInput, closest, warn};
+use super::catalog::{Shape, TYPED, known, name, shape};
+use super::{Flags, Options, file, values, variables};
+use crate::harness::messages::{BadInput, warn};
 use crate::harness::project;
 
 /// What one layer says about one option.
@@ -37,56 +34,14 @@ pub enum Layer {
     Flag,
 }
 
-/// The options on a command line, not yet laid over the others.
-#[derive(Clone, Debug, Default)]
-pub struct Flags(Vec<Given>);
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Shape {
-    Switch,
-    Single,
-    List,
-    Pairs,
-}
-
-static TYPED: LazyLock<Command> = LazyLock::new(|| {
-    Options::augment_args(Command::new("options").no_binary_name(true).disable_help_flag(true))
-});
-
-/// Every option, as clap derived it.
-pub(super) fn known() -> impl Iterator<Item = &'static Arg> {
-    TYPED.get_arguments()
-}
-
-pub(super) fn name(option: &Arg) -> &str {
-    option.get_long().unwrap_or_default()
-}
-
-pub(super) fn value_name(option: &Arg) -> &str {
-    option.get_value_names().and_then(<[_]>::first).map_or("", |name| name.as_str())
-}
-
-pub(super) fn shape(option: &Arg) -> Shape {
-    match option.get_action() {
-        ArgAction::SetTrue => Shape::Switch,
-        ArgAction::Append if value_name(option) == values::PAIR => Shape::Pairs,
-        ArgAction::Append => Shape::List,
-        _ => Shape::Single,
-    }
-}
-
-fn variable(option: &Arg) -> String {
-    format!("PERF_{}", name(option).to_ascii_uppercase().replace('-', "_"))
-}
-
 impl Flags {
     /// Reads the environment and `perf.toml`, and lays these flags over them.
     pub fn resolve(self) -> Result<Options, BadInput> {
         let environment: BTreeMap<_, _> = env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
             .collect();
-        misspelt_variables(&environment).for_each(warn);
-        let given = overlay(from_variables(&environment)?, self.0);
+        variables::misspelt(&environment).for_each(warn);
+        let given = overlay(variables::read(&environment)?, self.0);
         let named = given.iter().find(|given| given.name == "options-file");
         let path =
             named.map(|given| PathBuf::from(&given.values[0])).or_else(project::options_file);
@@ -166,124 +121,11 @@ fn parse(mut given: Vec<Given>) -> Result<Options, BadInput> {
     Ok(Options { given, ..options.map_err(BadInput::new)? })
 }
 
-/// An empty variable counts as unset, which is how CI systems spell "no value".
-fn from_variables(environment: &BTreeMap<String, OsString>) -> Result<Vec<Given>, BadInput> {
-    let given = known().filter_map(|option| {
-        let place = variable(option);
-        let Some(text) = environment.get(&place)?.to_str().map(str::trim) else {
-            return Some(Err(BadInput::new(format!("{place} is not UTF-8"))));
-        };
-        let values = match shape(option) {
-            _ if text.is_empty() => return None,
-            Shape::Switch | Shape::Single => vec![text.to_owned()],
-            Shape::Pairs if !text.contains('\n') => split_pairs(text),
-            Shape::Pairs | Shape::List => {
-                text.lines().map(str::trim).filter(|line| !line.is_empty()).map_into().collect()
-            }
-        };
-        Some(Ok(Given { name: name(option).into(), values, layer: Layer::Variable, place }))
-    });
-    given.collect()
-}
-
-/// Splits `a=1,b=2` and `a=1 b=2`, but leaves `join_algorithm=hash,partial_merge` whole.
-fn split_pairs(text: &str) -> Vec<String> {
-    let separators = [',', ' '];
-    let mut pairs: Vec<String> = Vec::new();
-    for piece in text.split_inclusive(separators) {
-        let is_name =
-            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-        match pairs.last_mut() {
-            Some(last) if !piece.split_once('=').is_some_and(|(name, _)| is_name(name)) => {
-                last.push_str(piece);
-            }
-            _ => pairs.push(piece.into()),
-        }
-    }
-    pairs.iter().map(|pair| pair.trim_end_matches(separators).into()).collect()
-}
-
-/// Other programs have `PERF_…` variables too, so only a near miss is worth a word.
-fn misspelt_variables(environment: &BTreeMap<String, OsString>) -> impl Iterator<Item = String> {
-    let ours: Vec<_> = known().map(variable).collect();
-    environment.keys().filter(|name| name.starts_with("PERF_")).filter_map(move |name| {
-        let meant = closest(name, ours.iter().map(String::as_str))?;
-        (strsim::osa_distance(name, meant) == 1)
-            .then(|| format!("{name} is not an option and is ignored; did you mean {meant}?"))
-    })
-}
-
-/// The option as the command line takes it: any text, any number of times.
-fn as_text(option: &Arg) -> Arg {
-    let text = option.clone().action(ArgAction::Append).value_hint(option.get_value_hint());
-    match shape(option) {
-        Shape::Switch => text
-            .value_parser(AnyText(Vec::new()))
-            .value_name("BOOL")
-            .num_args(0..=1)
-            .require_equals(true)
-            .default_missing_value("true"),
-        _ => text.value_parser(AnyText(option.get_possible_values())),
-    }
-}
-
-/// Accepts anything, yet offers these values to `--help` and to completions.
-#[derive(Clone)]
-struct AnyText(Vec<PossibleValue>);
-
-impl TypedValueParser for AnyText {
-    type Value = String;
-
-    fn parse_ref(
-        &self,
-        command: &Command,
-        option: Option<&Arg>,
-        value: &std::ffi::OsStr,
-    ) -> Result<String, clap::Error> {
-        StringValueParser::new().parse_ref(command, option, value)
-    }
-
-    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        (!self.0.is_empty()).then(|| Box::new(self.0.iter().cloned()) as _)
-    }
-}
-
-impl Args for Flags {
-    fn augment_args(command: Command) -> Command {
-        let first = command.get_arguments().count();
-        let in_order = |(at, option)| as_text(option).display_order(first + at);
-        command.args(known().enumerate().map(in_order))
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Flags::augment_args(command)
-    }
-}
-
-impl FromArgMatches for Flags {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Flags, clap::Error> {
-        let given = known().filter_map(|option| {
-            let id = option.get_id().as_str();
-            matches.value_source(id).filter(|source| *source == ValueSource::CommandLine)?;
-            let all = matches.get_many::<String>(id)?.cloned();
-            let values = match shape(option) {
-                Shape::List | Shape::Pairs => all.collect(),
-                Shape::Switch | Shape::Single => all.tail(1).collect(),
-            };
-            let place = format!("--{}", name(option));
-            Some(Given { name: name(option).into(), values, layer: Layer::Flag, place })
-        });
-        Ok(Flags(given.collect()))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Flags::from_arg_matches(matches).map(|flags| *self = flags)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::path::Path;
+
+    use clap::{Args, Command};
 
     use super::*;
 
@@ -295,7 +137,7 @@ mod tests {
         let command = Flags::augment_args(Command::new("t").no_binary_name(true));
         let flags = Flags::from_arg_matches(&command.get_matches_from(flags)).unwrap();
         let variables = variables.iter().map(|(name, value)| (name.to_string(), value.into()));
-        let upper = overlay(from_variables(&variables.collect())?, flags.0);
+        let upper = overlay(variables::read(&variables.collect())?, flags.0);
         parse(overlay(file::parse(toml, Path::new("/suite/perf.toml"))?, upper))
     }
 
@@ -351,7 +193,7 @@ mod tests {
         assert!(layered(&[], &variables, "").unwrap().selection.batch.is_none());
         let environment = variables.map(|(name, value)| (name.into(), value.into())).into();
         assert_eq!(
-            misspelt_variables(&environment).collect_vec(),
+            variables::misspelt(&environment).collect_vec(),
             ["PERF_TRESHOLD is not an option and is ignored; did you mean PERF_THRESHOLD?"]
         );
     }

@@ -1,17 +1,21 @@
 //! The options of a test crate and of `chperf run`. Each is a flag, a variable `PERF_NAME` and a
 //! key in `perf.toml`, in that order of precedence: a field added here becomes all three.
 
+mod catalog;
 mod config;
 mod file;
+mod flags;
 mod layers;
 pub(super) mod values;
+mod variables;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub use config::with_password;
-pub use layers::{Flags, Given, Layer};
+pub use flags::Flags;
+pub use layers::{Given, Layer};
 
 use super::batch::{Batch, Placement};
 use crate::measure::{MethodChoice, Purge};
