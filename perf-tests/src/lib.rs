@@ -7,6 +7,7 @@ mod functions;
 mod joins;
 mod long;
 mod schemas;
+mod workloads;
 mod writes;
 
 perf_runtime::main!();

@@ -8,3 +8,4 @@ mod options;
 mod run;
 mod sql_files;
 pub mod support;
+mod ycsb;
