@@ -8,7 +8,7 @@ use syn::{Ident, ItemFn};
 
 use crate::errors::Errors;
 use crate::options::argument::number;
-use crate::options::{Options, Requirement};
+use crate::options::{FLAGS, Options, Requirement};
 use crate::signature::Substitution;
 
 pub fn test(function: &ItemFn, options: &Options, substitutions: &[Substitution]) -> TokenStream {
@@ -53,7 +53,11 @@ pub fn fallback(function: &ItemFn, errors: &Errors) -> TokenStream {
 }
 
 fn header(options: &Options) -> TokenStream {
-    let Options { tags, settings_files, flags, .. } = options;
+    let Options { tags, settings_files, .. } = options;
+    let flags = FLAGS.map(|flag| {
+ let (field, on) = (Ident::new(flag, Span::call_site()), options.flags.contains(flag));
+ quote!(#field: #on)
+});
     let settings = options.settings.iter().map(|(name, value)| quote!((#name, #value)));
     let files = settings_files
         .iter()
@@ -76,8 +80,7 @@ fn header(options: &Options) -> TokenStream {
             attributes: ::perf_runtime::__private::Attributes {
                 max_ignored_relative_change: #change,
                 max_query_time: #time,
-                #(#flags: true,)*
-                ..::core::default::Default::default()
+                #(#flags,)*
             },
         }
     }

@@ -1,5 +1,7 @@
 //! The `#[perf_test]` attribute. Use it through `perf_runtime::prelude`.
 
+#![warn(missing_docs)]
+
 mod errors;
 mod expand;
 mod options;

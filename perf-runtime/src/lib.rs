@@ -1,7 +1,119 @@
 //! ClickHouse performance tests as typed Rust.
+//!
+//! A test says what to create and what to time. `cargo test` runs it on two ClickHouses, the
+//! *reference* and the *tested* side, and calls each query `slower`, `faster`, `same` or `unsure`.
+//! Both sides are an embedded engine, fetched with npm on first use, unless you name others.
+//!
+//! # A first test
+//!
+//! `chperf init` writes a crate like this one. By hand, depend on `perf-runtime`, and switch Rust's
+//! own harness off in `Cargo.toml`:
+//!
+//! ```toml
+//! [lib]
+//! harness = false
+//! ```
+//!
+//! Then, in `src/lib.rs`:
+//!
+//! ```no_run
+//! use perf_runtime::prelude::*;
+//!
+//! #[perf_test(settings(max_threads = 1))]
+//! fn sum(t: &mut Test) {
+//!     t.create(sql!("CREATE TABLE tab (col UInt64) ENGINE = MergeTree ORDER BY col"));
+//!     t.fill(sql!("INSERT INTO tab SELECT number FROM numbers(10000000)"));
+//!     t.query(sql!("SELECT sum(col) FROM tab"));
+//!     t.drop(sql!("DROP TABLE IF EXISTS tab"));
+//! }
+//!
+//! perf_runtime::main!();
+//! ```
+//!
+//! ```sh
+//! cargo test --lib -- --reference embedded:26.5 --tested embedded:26.7
+//! ```
+//!
+//! The body runs once, before any engine starts, and only records. [`Test`] has what it can record,
+//! and [`#[perf_test]`](perf_test) the options of a whole test.
+//!
+//! # Substitutions
+//!
+//! A [`Subst`] repeats each statement that uses it, once for each value.
+//!
+//! ```
+//! # use perf_runtime::prelude::*;
+//! #[perf_test]
+//! fn ranges(t: &mut Test, #[values(10, 50)] x: Subst<u32>, #[values(60, 80)] y: Subst<u32>) {
+//!     let rows = sql!("numbers(10000000)");
+//!     t.query(sql!("SELECT count() FROM {rows} WHERE number BETWEEN {x} AND {y}")); // 4 queries
+//!     t.query(sql!("SELECT sum(number % {x}) FROM {rows}")).name("modulo"); // 2 queries
+//! }
+//! ```
+//!
+//! [`sql!`] is [`format!`], so the compiler finds a misspelt placeholder:
+//!
+//! ```compile_fail,E0425
+//! # use perf_runtime::prelude::*;
+//! #[perf_test]
+//! fn scan(t: &mut Test, #[values(1000)] rows: Subst<u32>) {
+//!     t.query(sql!("SELECT * FROM numbers({rwos})"));
+//! }
+//! ```
+//!
+//! # Two schemas on one engine
+//!
+//! [`Sides`] gives each side its own text. A fixture is a plain function, and a [`Query`] can say
+//! what the tested side must achieve.
+//!
+//! ```
+//! # use perf_runtime::prelude::*;
+//! fn events(t: &mut Test, key: Sides<&str>) {
+//!     t.create(sql!("CREATE TABLE events (id UInt64, user UInt32) ENGINE = MergeTree ORDER BY {key}"));
+//!     t.fill(sql!("INSERT INTO events SELECT number, number % 1000 FROM numbers(10000000)"));
+//!     t.drop(sql!("DROP TABLE IF EXISTS events"));
+//! }
+//!
+//! #[perf_test]
+//! fn sorting_key(t: &mut Test) {
+//!     events(t, Sides { reference: "id", tested: "(user, id)" });
+//!     t.query(sql!("SELECT sum(id) FROM events WHERE user = 7"))
+//!         .expect_same_result()
+//!         .expect_speedup(2.0);
+//! }
+//! ```
+//!
+//! # Queries that write
+//!
+//! [`Query::reset`] gives every run the same start, and is not timed.
+//!
+//! ```
+//! # use perf_runtime::prelude::*;
+//! #[perf_test]
+//! fn insert(t: &mut Test) {
+//!     t.create(sql!("CREATE TABLE sink (id UInt64) ENGINE = MergeTree ORDER BY id"));
+//!     t.query(sql!("INSERT INTO sink SELECT number FROM numbers(1000000)"))
+//!         .reset(sql!("TRUNCATE TABLE sink"));
+//!     t.drop(sql!("DROP TABLE IF EXISTS sink"));
+//! }
+//! ```
+//!
+//! [`Test::shell`] times a script, and [`Test::workload`] a YCSB-style mix of operations.
+//!
+//! # Cargo features
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `tls` | `https://` and `tcps://` sides |
+//! | `flamegraph` | Flame graphs of profiled queries |
+//! | `criterion` | The same tests as criterion benchmarks |
+
+#![warn(missing_docs)]
 
 mod dsl;
 mod harness;
+#[cfg(any(test, doctest))]
+mod manual;
 mod measure;
 mod outcome;
 mod plan;

@@ -21,8 +21,8 @@ pub struct Options {
     pub requires: Vec<Requirement>,
     pub max_ignored_relative_change: Option<f64>,
     pub max_query_time: Option<Duration>,
-    /// The boolean fields of the plan's `Attributes` that are on.
-    pub flags: Vec<Ident>,
+    /// Those of [`FLAGS`] that are on.
+    pub flags: HashSet<String>,
 }
 
 pub enum Requirement {
@@ -31,7 +31,8 @@ pub enum Requirement {
     Table(String),
 }
 
-const FLAGS: [&str; 4] =
+/// The boolean fields of the plan's `Attributes`.
+pub const FLAGS: [&str; 4] =
     ["run_all_queries", "profile_all_queries", "keep_merges_running", "without_iceberg"];
 
 const OTHER_OPTIONS: [&str; 8] = [
@@ -101,7 +102,7 @@ impl Options {
             }
             flag if FLAGS.contains(&flag) => {
                 option.flag()?;
-                self.flags.push(Ident::new(flag, option.span()));
+                self.flags.insert(flag.to_owned());
             }
             unknown => {
                 return fail(&option.key, format!("unknown option `{unknown}`; {}", fix(unknown)));

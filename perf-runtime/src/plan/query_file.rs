@@ -3,7 +3,7 @@
 //! The XML format fixes these rules, and query indexes depend on them. They are simpler than
 //! ClickHouse's own in [`super::sql`]: comments do not nest, and there are no heredocs.
 
-use super::text::{is_space, trim};
+use super::text::is_space;
 
 /// A query file's statements by where they go, each in the file's order and not yet trimmed.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub struct QueryFile<'a> {
 
 pub fn split(text: &str) -> QueryFile<'_> {
     let mut file = QueryFile::default();
-    for statement in statements(text).into_iter().filter(|text| !trim(text).is_empty()) {
+    for statement in statements(text).into_iter().filter(|text| !code(text).is_empty()) {
         match keyword(statement).to_uppercase().as_str() {
             "CREATE" | "ALTER" => file.setup.push(statement),
             "DROP" | "TRUNCATE" => file.teardown.push(statement),
@@ -63,11 +63,16 @@ fn statements(text: &str) -> Vec<&str> {
 }
 
 fn keyword(statement: &str) -> &str {
+    code(statement).split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default()
+}
+
+/// The statement without the white space and comments before it.
+fn code(statement: &str) -> &str {
     let mut rest = statement.trim_start_matches(is_space);
     while let Some(length) = starts_comment(rest).then(|| comment_length(rest)).flatten() {
         rest = rest[length..].trim_start_matches(is_space);
     }
-    rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default()
+    rest
 }
 
 fn starts_comment(text: &str) -> bool {
@@ -100,6 +105,11 @@ mod tests {
         assert_eq!(file.setup, ["/* a; */ create x"]);
         assert_eq!(file.timed, [" # b;\nSELECT ';\\';', `;`", " INSERT é"]);
         assert_eq!(file.teardown, ["\n-- c\nDrop x"]);
+    }
+
+    #[test]
+    fn a_comment_alone_is_no_statement() {
+        assert_eq!(split("/* a */; SELECT 1; -- the end\n").timed, [" SELECT 1"]);
     }
 
     #[test]

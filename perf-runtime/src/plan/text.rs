@@ -9,7 +9,7 @@ use super::Problem;
 /// The largest file that is read.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
 
-/// A user's UTF-8 file, [`normalized`].
+/// A user's file, [`normalized`]. It is UTF-8, or UTF-16 with a byte-order mark.
 pub fn read(path: &Path) -> Result<String, Problem> {
     let problem = |message: String| Problem::at(path.display(), message);
     let unreadable = |error: io::Error| problem(format!("cannot read the file: {error}"));
@@ -20,11 +20,14 @@ pub fn read(path: &Path) -> Result<String, Problem> {
         let limit = MAX_FILE_BYTES >> 20;
         return Err(problem(format!("the file is larger than {limit} MiB; split it")));
     }
-    str::from_utf8(&bytes).map(normalized).map_err(|error| {
-        let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let text = normalized(&text);
+    if malformed {
+        let line = 1 + text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0);
         let origin = format!("{}:{line}", path.display());
-        Problem::at(origin, "the file is not UTF-8; save it with that encoding")
-    })
+        return Err(Problem::at(origin, "the file is not UTF-8; save it with that encoding"));
+    }
+    Ok(text)
 }
 
 /// Without a byte-order mark, and with every line ending in `\n`.
@@ -54,6 +57,7 @@ mod tests {
     #[test]
     fn a_byte_order_mark_and_line_endings_change_nothing() {
         assert_eq!(read_bytes("\u{feff}a\r\nb\rc\n".as_bytes()).unwrap(), "a\nb\nc\n");
+        assert_eq!(read_bytes(b"\xff\xfe\xe9\0\r\0\n\0").unwrap(), "é\n");
     }
 
     #[test]

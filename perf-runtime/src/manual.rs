@@ -1,0 +1,33 @@
+//! Compiles the manual's Rust examples as doctests.
+//!
+//! `docs` is a link to the repository's folder, which `cargo package` follows.
+
+macro_rules! pages {
+    ($($module:ident $page:literal,)*) => {
+        $(
+            #[doc = include_str!(concat!("../docs/", $page))]
+            mod $module {}
+        )*
+
+        #[cfg(test)]
+        const PAGES: &[&str] = &[$($page),*];
+    };
+}
+
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
+mod readme {}
+
+pages! {
+    writing_tests "writing-tests.md",
+}
+
+#[test]
+fn every_page_with_a_rust_example_is_listed() {
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_file() && std::fs::read_to_string(&path).unwrap().contains("```rust") {
+            let name = path.file_name().unwrap().to_str().unwrap();
+            assert!(PAGES.contains(&name), "add {name} to `pages!`");
+        }
+    }
+}

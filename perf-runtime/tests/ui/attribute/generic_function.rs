@@ -1,0 +1,8 @@
+use perf_runtime::prelude::*;
+
+#[perf_test]
+fn scan<T>(t: &mut Test) {
+    t.query(sql!("SELECT 1"));
+}
+
+fn main() {}

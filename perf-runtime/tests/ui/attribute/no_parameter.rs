@@ -1,0 +1,6 @@
+use perf_runtime::prelude::*;
+
+#[perf_test]
+fn scan() {}
+
+fn main() {}

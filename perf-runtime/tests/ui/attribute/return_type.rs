@@ -1,0 +1,8 @@
+use perf_runtime::prelude::*;
+
+#[perf_test]
+fn scan(_t: &mut Test) -> bool {
+    true
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use perf_runtime::prelude::*;
+
+#[perf_test]
+fn scan(_t: &Test) {}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use perf_runtime::prelude::*;
+
+#[perf_test]
+fn scan(t: &mut Test) {
+    t.query("SELECT {x}");
+}
+
+fn main() {}
