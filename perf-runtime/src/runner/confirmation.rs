@@ -4,10 +4,21 @@ use futures_util::future::join_all;
 use itertools::Itertools;
 
 use super::course::{Course, Ending, Test};
+use super::host::Host;
+use super::safety::Survey;
 use super::teardown::Keep;
 use super::{Event, error, host, stage};
 use crate::outcome::{Teardown, Verdict};
 use crate::plan::{Body, Query};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Restart {
+    /// With teardown before it and setup after, which also lays the data out anew.
+    Afresh,
+    /// On the tables as they are: the test writes files, which a second setup would add to.
+    InPlace,
+    Impossible,
+}
 
 impl Course<'_> {
     /// Whatever goes wrong here, the first verdict stands.
@@ -18,12 +29,18 @@ impl Course<'_> {
         let Some(last_change) = last_change.filter(|_| wanted) else { return Ok(()) };
 
         self.test.tell(Event::Stage(stage::CONFIRM));
-        let restarted = self.may_restart();
-        if restarted {
-            self.start_afresh().await?;
-            self.test.tell(Event::Stage(stage::CONFIRM));
+        let restart = self.choose_restart().await?;
+        match restart {
+            Restart::Afresh => self.start_afresh().await?,
+            Restart::InPlace => {
+                self.restart().await?;
+                self.resume().await?;
+            }
+            Restart::Impossible => {}
         }
-        let has_lost_writes = restarted && !config.use_existing_tables;
+        self.test.tell(Event::Stage(stage::CONFIRM));
+        let restarted = restart != Restart::Impossible;
+        let has_lost_writes = restart == Restart::Afresh && !config.use_existing_tables;
         for position in 0..=last_change {
             let first = &self.outcome.queries[position];
             let query = &plan.queries[first.index];
@@ -40,19 +57,24 @@ impl Course<'_> {
         Ok(())
     }
 
-    /// Only engines of ours, and only if they hold nothing that setup cannot bring back.
-    fn may_restart(&mut self) -> bool {
+    /// Only engines of ours, and only if the queries will find the same data afterwards.
+    async fn choose_restart(&mut self) -> Result<Restart, Ending> {
         if !host::present(self.hosts).all(|host| host.is_ours()) {
-            return false;
+            return Ok(Restart::Impossible);
         }
-        let loss = Course::sides(self.hosts, &mut self.lanes).find_map(|(host, lane)| {
-            let table = lane.survey.as_ref().and_then(|survey| survey.before.volatile());
-            let state = host.init_is_volatile.then(|| "undo part of --init".to_owned());
-            table.map(|table| format!("empty {table}")).or(state)
-        });
-        let Some(loss) = loss else { return true };
+        let leaves_files = |survey: &Survey| survey.work.leaves_files();
+        let in_place = self.lanes.iter().any(|(_, lane)| lane.survey.iter().any(leaves_files));
+        let mut loss = None;
+        for (host, lane) in Course::sides(self.hosts, &mut self.lanes) {
+            let Some(survey) = &lane.survey else { continue };
+            let found = loss_in_restart(host, survey, in_place).await;
+            loss = loss.or(found.map_err(|why| Ending::error(Some(host.role()), why))?);
+        }
+        let Some(loss) = loss else {
+            return Ok(if in_place { Restart::InPlace } else { Restart::Afresh });
+        };
         self.warn(format!("the engines were not restarted to confirm changes: that may {loss}"));
-        false
+        Ok(Restart::Impossible)
     }
 
     /// A restart empties Memory tables and the like, so the test is torn down and set up again.
@@ -62,6 +84,18 @@ impl Course<'_> {
         if self.outcome.teardown == Teardown::Incomplete {
             return Err(Ending::Failed(Vec::new()));
         }
+        self.restart().await?;
+        self.clear_the_way().await?;
+        let set_up = self.set_up().await;
+        match (set_up, self.dropped_out.clone()) {
+            (Err(Ending::Skipped(why)), _) | (Ok(()), Some(why)) => {
+                Err(Ending::error(None, format!("cannot set up again to confirm a change: {why}")))
+            }
+            (set_up, _) => set_up,
+        }
+    }
+
+    async fn restart(&mut self) -> Result<(), Ending> {
         let restarts = Course::sides(self.hosts, &mut self.lanes).map(async |(host, lane)| {
             let role = host.role();
             let failed = |why| error(role, format!("cannot restart to confirm a change: {why}"));
@@ -76,15 +110,7 @@ impl Course<'_> {
             let lost = tables.filter(|table| !table.is_internal()).filter(is_lost).join(", ");
             if lost.is_empty() { Ok(()) } else { Err(failed(format!("that lost {lost}"))) }
         });
-        Ending::unless_all(join_all(restarts).await)?;
-        self.clear_the_way().await?;
-        let set_up = self.set_up().await;
-        match (set_up, self.dropped_out.clone()) {
-            (Err(Ending::Skipped(why)), _) | (Ok(()), Some(why)) => {
-                Err(Ending::error(None, format!("cannot set up again to confirm a change: {why}")))
-            }
-            (set_up, _) => set_up,
-        }
+        Ending::unless_all(join_all(restarts).await)
     }
 
     /// A later query may depend on what this one wrote over all its runs.
@@ -100,6 +126,22 @@ impl Course<'_> {
         }
         Ok(())
     }
+}
+
+/// What a restart would take from a side that nothing brings back.
+async fn loss_in_restart(
+    host: &mut Host,
+    survey: &Survey,
+    in_place: bool,
+) -> Result<Option<String>, String> {
+    if host.init_is_volatile {
+        return Ok(Some("undo part of --init".to_owned()));
+    }
+    if in_place && survey.work.leaves_server_state() {
+        return Ok(Some("undo part of the setup".to_owned()));
+    }
+    let lasting = if in_place { &host.inventory(&survey.scope).await? } else { &survey.before };
+    Ok(lasting.volatile().map(|table| format!("empty {table}")))
 }
 
 /// A workload drops the only table that it writes.

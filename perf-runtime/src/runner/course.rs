@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use super::host::{self, Host, within};
-use super::inventory::Object;
 use super::orders::Orders;
+use super::object::Object;
 use super::safety::{self, Survey, Territory, Work};
 use super::services::Store;
 use super::stop::{Budget, Signals};
@@ -172,7 +172,9 @@ impl<'a> Course<'a> {
             let datasets = datasets(plan, &host.database);
             let work = Work::of_test(plan, self.selected, config, role, &host.database);
             let survey = Survey::take(host, work, datasets.iter().map(|(_, table)| table)).await?;
-            if let Some((name, _)) = datasets.iter().find(|(_, table)| !survey.before.has(table)) {
+            if let Some((name, _)) =
+                datasets.iter().find(|(_, table)| !survey.before.may_have(table))
+            {
                 return Err(Ending::Skipped(missing_dataset(name, host)));
             }
             surveys.push(survey);

@@ -83,10 +83,6 @@ pub(super) async fn within<T>(
 impl Host {
     async fn start(role: Role, config: SideConfig, grace: Duration) -> Result<Host, Failure> {
         let patience = grace.max(Duration::from_secs(60));
-        let ledger = match config.data.as_ref().filter(|_| config.spec.is_ours()) {
-            Some(data) => Ledger::open(data, role).map_err(|why| error(role, why))?,
-            None => Ledger::default(),
-        };
         let side =
             Side::start(role, config.clone()).await.map_err(|why| error(role, why.to_string()))?;
         let database = config.spec.database().map(str::to_owned);
@@ -104,7 +100,7 @@ impl Host {
             config,
             admin,
             scratch: None,
-            ledger,
+            ledger: Ledger::default(),
             patience,
             init_is_volatile: false,
             prepared: false,
@@ -164,6 +160,10 @@ impl Host {
         warnings: &mut Vec<String>,
     ) -> Result<(), String> {
         let role = self.role();
+        // Only now that the side has started is the folder ours alone.
+        if let Some(data) = self.config.data.as_ref().filter(|_| self.is_ours()) {
+            self.ledger = Ledger::open(data, role)?;
+        }
         if self.config.read_only {
             return Ok(());
         }

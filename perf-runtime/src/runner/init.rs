@@ -22,8 +22,13 @@ pub(super) async fn run(
 ) -> Result<(), Ending> {
     let mut surveys = Vec::new();
     for host in hosts.iter_mut() {
-        let work = Work::of_init(&config.init, host.role(), &host.database);
-        surveys.push(Survey::take(host, work, []).await?);
+        let work = Work::of_init(config, host.role(), &host.database);
+        let earlier = host.ledger.init.as_ref().map(|init| init.made.clone()).unwrap_or_default();
+        let mut survey = Survey::take(host, work, &earlier).await?;
+        // An edited file may drop what it is about to load anew.
+        let reloaded = survey.work.created().filter(|object| earlier.contains(object));
+        survey.expendable.extend(reloaded.cloned());
+        surveys.push(survey);
     }
     let (mut needed, mut needed_surveys) = (Vec::new(), Vec::new());
     for (host, survey) in hosts.iter_mut().zip(&surveys) {
@@ -43,7 +48,7 @@ pub(super) async fn run(
 /// Whether an earlier run on this `--data` ran the same statements, and all they did still stands.
 fn is_loaded(host: &Host, steps: &[Step], now: &Inventory) -> bool {
     let Some(loaded) = &host.ledger.init else { return false };
-    loaded.digest == digest(host, steps)
+    loaded.digest == Some(digest(host, steps))
         && loaded.made.iter().all(|object| now.has(object))
         && !host.init_is_volatile
         && now.volatile().is_none()
@@ -52,7 +57,9 @@ fn is_loaded(host: &Host, steps: &[Step], now: &Inventory) -> bool {
 async fn load(host: &mut Host, steps: &[Step], survey: &Survey) -> Result<(), Failure> {
     let role = host.role();
     let failed = |why: String| error(role, format!("--init: {why}"));
-    host.ledger.init = None;
+    let is_own = |object: &&_| !survey.before.has(object) || survey.expendable.contains(object);
+    let mut made: BTreeSet<_> = survey.work.created().filter(is_own).cloned().collect();
+    host.ledger.init = Some(Loaded { digest: None, made: made.clone() });
     host.ledger.save().map_err(failed)?;
     let mut session =
         host.session(SessionConfig::default()).await.map_err(|why| failed(why.to_string()))?;
@@ -64,10 +71,10 @@ async fn load(host: &mut Host, steps: &[Step], survey: &Survey) -> Result<(), Fa
         }
     }
     let after = host.inventory(&survey.scope).await.map_err(failed)?;
-    let mut made: BTreeSet<_> = after.since(&survey.before).into_keys().collect();
-    made.extend(survey.work.created().filter(|object| after.has(object)).cloned());
+    made.retain(|object| after.has(object));
+    made.extend(after.since(&survey.before).into_keys().filter(|object| !object.is_internal()));
     host.ledger.kept.retain(|object| !made.contains(object));
-    host.ledger.init = Some(Loaded { digest: digest(host, steps), made });
+    host.ledger.init = Some(Loaded { digest: Some(digest(host, steps)), made });
     host.ledger.save().map_err(failed)?;
     settle::flush_disk(host).await;
     Ok(())

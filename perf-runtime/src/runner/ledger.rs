@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::inventory::Object;
+use super::object::Object;
 use crate::plan::Role;
 
 /// Under `--data` it is a file there, and so outlasts the run as the tables do.
@@ -22,10 +22,11 @@ pub(super) struct Ledger {
     file: Option<PathBuf>,
 }
 
-/// An `--init` that ran to its end.
+/// The latest `--init`.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Loaded {
-    pub digest: Vec<u8>,
+    /// Of its statements, once they have all run.
+    pub digest: Option<Vec<u8>>,
     pub made: BTreeSet<Object>,
 }
 

@@ -9,6 +9,8 @@ mod init;
 mod inventory;
 mod ledger;
 mod orders;
+mod listing;
+mod object;
 mod queries;
 mod safety;
 mod scratch;
@@ -113,7 +115,9 @@ impl Runner {
             host::open(&mut self.hosts, wanted, &self.config, &mut outcome.warnings, observe);
         let opened = signals.supervise(opening, None).await;
         for (role, host) in self.hosts.iter() {
-            self.reached[role] = host.as_ref().map(|host| host.side.info());
+            if let Some(host) = host {
+                self.reached[role] = Some(host.side.info());
+            }
         }
         if opened.is_err() {
             self.halted = Some("the sides could not be prepared".to_owned());

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::inventory::Object;
+use super::object::Object;
 use crate::plan::Role;
 use crate::side::{QueryError, Session};
 

@@ -15,7 +15,12 @@ use crate::side::{QueryError, SessionConfig};
 /// Why a side could not be set up.
 enum Setback {
     NoFailpoints(String),
-    Failed { failure: Failure, excused_in_pr: Option<NonZeroU32> },
+    Failed {
+        failure: Failure,
+        excused_in_pr: Option<NonZeroU32>,
+    },
+    /// A side that is gone says nothing about the test, so this is never excused.
+    Lost(Failure),
 }
 
 impl Course<'_> {
@@ -53,6 +58,12 @@ impl Course<'_> {
         self.settle().await
     }
 
+    /// What a restart undoes of a setup whose tables outlast it.
+    pub async fn resume(&mut self) -> Result<(), Ending> {
+        self.on_each_side(switch_failpoints).await?;
+        self.settle().await
+    }
+
     /// Takes one step on both sides at once. The reference drops out where it may fail.
     async fn on_each_side(
         &mut self,
@@ -74,7 +85,7 @@ impl Course<'_> {
                     self.warn(format!("only the tested side is measured: {}", failure.message));
                     self.dropped_out = Some(failure.message);
                 }
-                Setback::Failed { failure, .. } => failures.push(failure),
+                Setback::Failed { failure, .. } | Setback::Lost(failure) => failures.push(failure),
             }
         }
         if self.note_crashes().await || !failures.is_empty() {
@@ -158,5 +169,8 @@ async fn create_and_fill(test: &Test<'_>, host: &mut Host, lane: &mut Lane) -> R
 fn failed(host: &Host, what: &str, why: &QueryError, excused_in_pr: Option<NonZeroU32>) -> Setback {
     let role = host.role();
     let failure = error(role, format!("{what} failed on the {role} side: {why}"));
-    Setback::Failed { failure, excused_in_pr }
+    match why {
+        QueryError::Connection(_) => Setback::Lost(failure),
+        _ => Setback::Failed { failure, excused_in_pr },
+    }
 }

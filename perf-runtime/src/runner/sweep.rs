@@ -1,16 +1,23 @@
 //! Removes what a test made and its teardown did not, so that the next test finds a clean side.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
 use super::host::Host;
-use super::inventory::Object;
+use super::object::Object;
 use super::safety::{Survey, Territory};
 use super::{Care, RunConfig};
 
 /// Objects, each with its engine.
 type Objects = BTreeMap<Object, String>;
+
+#[derive(Default)]
+struct Made {
+    own: Objects,
+    /// New in name, but they may hold rows that were there before.
+    inherited: Objects,
+}
 
 /// Before setup: drops kept objects that the test creates again, and notes what it will create.
 pub(super) async fn make_room(
@@ -26,26 +33,34 @@ pub(super) async fn make_room(
         in_the_way.extend(survey.before.objects.remove_entry(object));
     }
     host.ledger.kept.retain(|object| survey.before.has(object));
+    let heirs = survey.heirs();
     let new = survey.work.created().filter(|object| !survey.before.may_have(object));
-    host.ledger.unfinished = new.cloned().collect();
+    host.ledger.unfinished = new.filter(|object| !inherits(object, &heirs)).cloned().collect();
     host.ledger.save()?;
     remove(host, in_the_way).await
 }
 
 /// After the drop queries. Gives a warning if they missed anything.
 pub(super) async fn leftovers(host: &mut Host, survey: &Survey) -> Result<Option<String>, String> {
-    let left = made(host, survey).await?;
+    let Made { own: left, inherited } = made(host, survey).await?;
     let undropped = left.keys().filter(|object| !survey.work.drops(object)).join(", ");
     remove(host, left).await?;
     host.ledger.unfinished.clear();
     host.ledger.kept.retain(|object| !survey.work.drops(object));
     host.ledger.save()?;
+    if !inherited.is_empty() {
+        let names = inherited.keys().join(", ");
+        return Err(format!(
+            "the test moved data that was there before it, which may now be in {names}; chperf \
+             has left that alone, for you to move back"
+        ));
+    }
     Ok((!undropped.is_empty()).then(|| format!("no drop query removes {undropped}, so chperf did")))
 }
 
 /// In place of the drop queries. Gives a warning if the user would not know where to look.
 pub(super) async fn keep(host: &mut Host, survey: &Survey) -> Result<Option<String>, String> {
-    let made = made(host, survey).await?;
+    let made = made(host, survey).await?.own;
     let warning = match host.territory() {
         _ if made.is_empty() => None,
         Territory::OurDatabase => Some(format!(
@@ -83,9 +98,9 @@ pub(super) async fn unfinished(host: &mut Host, warnings: &mut Vec<String>) -> R
 
 /// What is new since the survey and certainly the test's: where others work too, only what its
 /// statements create by name.
-async fn made(host: &mut Host, survey: &Survey) -> Result<Objects, String> {
+async fn made(host: &mut Host, survey: &Survey) -> Result<Made, String> {
     if !survey.work.writes() {
-        return Ok(Objects::new());
+        return Ok(Made::default());
     }
     let mut new = host.inventory(&survey.scope).await?.since(&survey.before);
     new.retain(|object, _| {
@@ -96,7 +111,13 @@ async fn made(host: &mut Host, survey: &Survey) -> Result<Objects, String> {
         };
         !object.is_internal() && (is_ours || survey.work.created().contains(object))
     });
-    Ok(new)
+    let heirs = survey.heirs();
+    let (inherited, own) = new.into_iter().partition(|(object, _)| inherits(object, &heirs));
+    Ok(Made { own, inherited })
+}
+
+fn inherits(object: &Object, heirs: &BTreeSet<&Object>) -> bool {
+    heirs.iter().any(|heir| heir.overlaps(object))
 }
 
 /// One may depend on another, so this goes on while any drop succeeds.

@@ -1,7 +1,7 @@
 //! Reads keywords and names off the front of a statement.
 
 use crate::plan::sql::{self, Kind, Token};
-use crate::runner::inventory::Object;
+use crate::runner::object::Object;
 
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
@@ -15,6 +15,35 @@ pub(in crate::runner) fn table_named(text: &str, database: &str) -> Option<Objec
     let tokens: Vec<_> = sql::code(text).collect();
     let mut cursor = Cursor { rest: &tokens, database };
     cursor.table().filter(|_| cursor.rest.is_empty())
+}
+
+/// The code of `sql`, if every server would read it as one statement and the way that we do.
+pub(super) fn single_statement(sql: &str) -> Option<Vec<Token<'_>>> {
+    let is_insert = sql::keyword(sql) == "INSERT";
+    let mut code: Vec<Token<'_>> = Vec::new();
+    for token in sql::tokens(sql) {
+        match token.kind {
+            // Older servers do not nest comments.
+            Kind::Comment if token.text.starts_with("/*") && token.text[2..].contains("/*") => {
+                return None;
+            }
+            Kind::Comment => {}
+            Kind::Unclosed => return None,
+            // Newer servers take typographic quotes for quotes.
+            Kind::Symbol if token.is_any(&["‘", "“"]) => return None,
+            _ if !token.is(";") && code.last().is_some_and(|last| last.is(";")) => return None,
+            // Data follows, which is not SQL.
+            Kind::Word if is_insert && code.len() > 3 && code[code.len() - 1].is("FORMAT") => {
+                if !code.iter().any(|earlier| earlier.is("SELECT")) {
+                    break;
+                }
+                code.push(token);
+            }
+            _ => code.push(token),
+        }
+    }
+    code.retain(|token| !token.is(";"));
+    Some(code)
 }
 
 impl<'a> Cursor<'a> {

@@ -1,9 +1,9 @@
 //! What one statement does, as far as its text proves. Whatever is not understood is said to be so.
 
-use super::cursor::Cursor;
-use super::storage;
-use crate::plan::sql::{self, Kind, Token};
-use crate::runner::inventory::{GlobalKind, Object};
+use super::cursor::{Cursor, single_statement};
+use super::{storage, system};
+use crate::plan::sql::{self, Kind};
+use crate::runner::object::{GlobalKind, Object};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Effect {
@@ -14,6 +14,8 @@ pub(super) enum Effect {
     Drop(Object),
     /// Makes a table with this one's engine, which may lead to the same data.
     CopyEngine(Object),
+    /// The first one's rows end up in the second.
+    Move(Object, Object),
     Use(String),
     Beyond(Reach),
 }
@@ -46,45 +48,43 @@ const TABLE_KINDS: [&str; 8] = [
 const ACCESS_KINDS: [&str; 7] =
     ["ROW POLICY", "POLICY", "QUOTA", "SETTINGS PROFILE", "PROFILE", "USER", "ROLE"];
 
+/// Settings that change what a statement's text means.
+pub(super) const REDIRECTING_SETTINGS: [&str; 2] = ["database", "dialect"];
+
 /// The statement's effects when `database` is the current one.
 pub(super) fn effects(sql: &str, database: &str) -> Vec<Effect> {
     let understood = single_statement(sql).and_then(|tokens| {
         let cursor = Cursor { rest: &tokens, database };
-        let mut effects =
-            if sql::writes(sql) { statement(cursor)? } else { return Some(Vec::new()) };
+        if cursor.holds("PARALLEL WITH") || cursor.holds("executable (") {
+            return None;
+        }
+        if !sql::writes(sql) {
+            return Some(Vec::new());
+        }
+        if cursor.after_each("SETTINGS").any(redirects) {
+            return None;
+        }
+        let mut effects = statement(cursor)?;
         if cursor.holds("ON CLUSTER") {
             effects.extend([Reach::OtherTables, Reach::Server].map(Effect::Beyond));
         }
-        (!cursor.holds("PARALLEL WITH")).then_some(effects)
+        Some(effects)
     });
     understood.unwrap_or(vec![Effect::Beyond(Reach::Unknown)])
 }
 
-/// The code of `sql`, if every server would read it as one statement and the way that we do.
-fn single_statement(sql: &str) -> Option<Vec<Token<'_>>> {
-    let is_insert = sql::keyword(sql) == "INSERT";
-    let mut code: Vec<Token<'_>> = Vec::new();
-    for token in sql::tokens(sql) {
-        match token.kind {
-            // Older servers do not nest comments.
-            Kind::Comment if token.text.starts_with("/*") && token.text[2..].contains("/*") => {
-                return None;
-            }
-            Kind::Comment => {}
-            Kind::Unclosed => return None,
-            _ if !token.is(";") && code.last().is_some_and(|last| last.is(";")) => return None,
-            // Data follows, which is not SQL.
-            Kind::Word if is_insert && code.len() > 3 && code[code.len() - 1].is("FORMAT") => {
-                if !code.iter().any(|earlier| earlier.is("SELECT")) {
-                    break;
-                }
-                code.push(token);
-            }
-            _ => code.push(token),
+/// Whether the `name = value` list that comes next holds one of [`REDIRECTING_SETTINGS`].
+fn redirects(mut at: Cursor<'_>) -> bool {
+    while let Some(name) = at.name() {
+        if REDIRECTING_SETTINGS.contains(&name.as_str()) {
+            return true;
+        }
+        at.skip_to(&[",", ")", "SELECT", "VALUES"]);
+        if !at.eat(",") {
+            break;
         }
     }
-    code.retain(|token| !token.is(";"));
-    Some(code)
+    false
 }
 
 fn statement(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
@@ -107,16 +107,16 @@ fn statement(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
         "UPDATE" => changed_table(at),
         "RENAME" => rename(at),
         "EXCHANGE" if at.eat_any(&["TABLES", "DICTIONARIES"]) => {
-            let pair = [at.table()?, at.eat("AND").then(|| at.table())??];
-            ends(at).then(|| pair.into_iter().flat_map(replaced).collect())
+            let (one, other) = (at.table()?, at.eat("AND").then(|| at.table())??);
+            ends(at).then(|| [renamed(&one, &other), renamed(&other, &one)].concat())
         }
-        "SYSTEM" => system(at),
+        "SYSTEM" => system::effects(at),
         "USE" => {
             at.eat("DATABASE");
             Some(vec![Effect::Use(at.name()?)]).filter(|_| at.rest.is_empty())
         }
         "SET" if at.sees("DEFAULT ROLE") => beyond(Reach::ServerObjects),
-        "SET" if at.holds("dialect") => None,
+        "SET" if redirects(at) => None,
         "SET" | "CHECK" | "BEGIN" | "COMMIT" | "ROLLBACK" => Some(Vec::new()),
         "KILL" => beyond(Reach::Server),
         "GRANT" | "REVOKE" => beyond(Reach::ServerObjects),
@@ -187,9 +187,11 @@ fn alter(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     if !at.eat_any(&TABLE_KINDS) {
         return global(at).map_or_else(|| access(at), |object| Some(vec![Effect::Change(object)]));
     }
-    let mut effects = vec![Effect::Change(at.table()?)];
+    let table = at.table()?;
+    let mut effects = vec![Effect::Change(table.clone())];
     for mut destination in at.after_each("TO TABLE") {
-        effects.push(Effect::Change(destination.table()?));
+        let to = destination.table()?;
+        effects.extend([Effect::Change(to.clone()), Effect::Move(table.clone(), to)]);
     }
     for query in at.after_each("MODIFY QUERY") {
         effects.extend(storage::view_sources(query)?);
@@ -212,41 +214,11 @@ fn rename(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     let mut effects = Vec::new();
     loop {
         at.eat("IF EXISTS");
-        effects.push(Effect::Drop(object(&mut at)?));
-        effects.push(Effect::Create(at.eat("TO").then(|| object(&mut at))??));
+        let from = object(&mut at)?;
+        effects.extend(renamed(&from, &at.eat("TO").then(|| object(&mut at))??));
         if !at.eat(",") {
             return ends(at).then_some(effects);
         }
-    }
-}
-
-fn system(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
-    const ACTIVITIES: [&str; 8] = [
-        "MERGES",
-        "TTL MERGES",
-        "MOVES",
-        "FETCHES",
-        "REPLICATED SENDS",
-        "DISTRIBUTED SENDS",
-        "CLEANUP",
-        "VIEW",
-    ];
-    const OF_A_TABLE: [&str; 6] = [
-        "RELOAD DICTIONARY",
-        "SYNC REPLICA",
-        "FLUSH DISTRIBUTED",
-        "REFRESH VIEW",
-        "WAIT VIEW",
-        "WAIT LOADING PARTS",
-    ];
-    if ["DROP REPLICA", "DROP DATABASE REPLICA", "UNFREEZE"].iter().any(|words| at.sees(words)) {
-        return None;
-    }
-    let may_name_a_table =
-        at.eat_any(&OF_A_TABLE) || at.eat_any(&["STOP", "START"]) && at.eat_any(&ACTIVITIES);
-    match at.table() {
-        Some(table) if may_name_a_table && at.rest.is_empty() => Some(vec![Effect::Change(table)]),
-        _ => Some(vec![Effect::Beyond(Reach::Server)]),
     }
 }
 
@@ -270,6 +242,10 @@ fn changed_table(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
 
 fn replaced(object: Object) -> [Effect; 2] {
     [Effect::Drop(object.clone()), Effect::Create(object)]
+}
+
+fn renamed(from: &Object, to: &Object) -> [Effect; 3] {
+    [Effect::Drop(from.clone()), Effect::Create(to.clone()), Effect::Move(from.clone(), to.clone())]
 }
 
 /// Whether what is left names no further object.

@@ -8,7 +8,8 @@ use super::effects::{Effect, Reach};
 use super::storage;
 use super::work::Work;
 use crate::runner::Permissions;
-use crate::runner::inventory::{Inventory, Object};
+use crate::runner::inventory::Inventory;
+use crate::runner::object::Object;
 
 /// How much of a side is ours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,8 +29,7 @@ pub(super) struct Ground<'a> {
     /// The database that tests run in.
     pub home: &'a str,
     pub before: &'a Inventory,
-    /// Made by earlier tests, and so nobody's data.
-    pub kept: &'a BTreeSet<Object>,
+    pub expendable: &'a BTreeSet<Object>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +39,7 @@ enum Need {
     ServerWide,
     Shell,
     Writing,
+    LastingDatabase,
 }
 
 /// A permission that an effect needs, and what the effect would do.
@@ -75,7 +76,7 @@ impl Need {
             Need::WriteOutside => granted.write_outside,
             Need::ServerWide => granted.server_wide,
             Need::Shell => granted.shell,
-            Need::Writing => false,
+            Need::Writing | Need::LastingDatabase => false,
         }
     }
 
@@ -86,6 +87,7 @@ impl Need {
             Need::ServerWide => "pass --allow-server-wide",
             Need::Shell => "pass --allow-shell",
             Need::Writing => "leave out --read-only",
+            Need::LastingDatabase => "name a database in the side's URL",
         }
     }
 }
@@ -102,6 +104,13 @@ impl Ground<'_> {
             (Territory::ReadOnly, Effect::Beyond(Reach::Unknown)) => Vec::new(),
             (_, Effect::Beyond(Reach::Shell)) => beyond(Reach::Shell),
             (Territory::ReadOnly, _) => vec![(Need::Writing, "writes".to_owned())],
+            (Territory::OurDatabase, Effect::Move(from, to))
+                if self.is_home(to) && !self.is_home(from) =>
+            {
+                let deed = format!("moves {from} into a scratch database, which the run removes");
+                vec![(Need::LastingDatabase, deed)]
+            }
+            (_, Effect::Move(..)) => Vec::new(),
             (_, Effect::Beyond(reach)) => beyond(*reach),
             (_, Effect::Create(object)) => Vec::from_iter(self.outside(object)),
             (_, Effect::Drop(object)) => {
@@ -125,7 +134,7 @@ impl Ground<'_> {
 
     fn existing(&self, object: &Object, verb: &str) -> Option<Objection> {
         let when = match self.before.has(object) {
-            _ if self.kept.contains(object) => return None,
+            _ if self.expendable.contains(object) => return None,
             true => "was there before",
             false if self.territory != Territory::OurServer && self.before.may_have(object) => {
                 "may have been there before"

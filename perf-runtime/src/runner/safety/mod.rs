@@ -4,7 +4,12 @@ mod cursor;
 mod effects;
 mod judge;
 mod storage;
+mod system;
+#[cfg(test)]
+mod tests;
 mod work;
+
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
@@ -15,7 +20,8 @@ pub(super) use work::Work;
 
 use super::course::Ending;
 use super::host::{Host, within};
-use super::inventory::{Inventory, Object, Scope};
+use super::inventory::{Inventory, Scope};
+use super::object::Object;
 use super::{Care, RunConfig};
 use crate::outcome::{Failure, FailureKind};
 
@@ -24,6 +30,8 @@ pub(super) struct Survey {
     pub work: Work,
     pub scope: Scope,
     pub before: Inventory,
+    /// There before, but made by an earlier run of such statements, and so nobody's data.
+    pub expendable: BTreeSet<Object>,
 }
 
 impl Survey {
@@ -37,7 +45,24 @@ impl Survey {
         also.into_iter().for_each(|object| scope.cover(object));
         let before = host.inventory(&scope).await;
         let before = before.map_err(|why| Ending::error(Some(host.role()), why))?;
-        Ok(Survey { work, scope, before })
+        Ok(Survey { work, scope, before, expendable: host.ledger.kept.clone() })
+    }
+
+    /// What may come to hold rows that were there before, under a new name.
+    pub fn heirs(&self) -> BTreeSet<&Object> {
+        let mut heirs = BTreeSet::new();
+        loop {
+            let count = heirs.len();
+            for (from, to) in self.work.moves() {
+                let was_there = self.before.may_have(from) && !self.expendable.contains(from);
+                if was_there || heirs.iter().any(|heir: &&Object| heir.overlaps(from)) {
+                    heirs.insert(to);
+                }
+            }
+            if heirs.len() == count {
+                return heirs;
+            }
+        }
     }
 }
 
@@ -56,7 +81,7 @@ pub(super) async fn check(
             territory: host.territory(),
             home: &host.database,
             before: &survey.before,
-            kept: &host.ledger.kept,
+            expendable: &survey.expendable,
         };
         let judged = judge::judge(&survey.work, &ground, config.permissions);
         judged.map_err(|message| refuse(Some(host.role()), message))

@@ -3,7 +3,8 @@
 use super::cursor::Cursor;
 use super::effects::{Effect, Reach};
 use crate::plan::sql::Kind;
-use crate::runner::inventory::{LOCAL_DATABASE_ENGINES, Object};
+use crate::runner::inventory::LOCAL_DATABASE_ENGINES;
+use crate::runner::object::Object;
 
 /// Whether a table of this engine keeps its rows to itself, whatever the engine's arguments.
 pub(super) fn is_self_contained(engine: &str) -> bool {

@@ -1,10 +1,10 @@
 //! Everything that a test, or `--init`, would do on one side.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::effects::{Effect, Reach, effects};
+use super::effects::{Effect, REDIRECTING_SETTINGS, Reach, effects};
 use crate::plan::{Body, Plan, Role, Step, sql};
-use crate::runner::inventory::Object;
+use crate::runner::object::Object;
 use crate::runner::{RunConfig, quote};
 use crate::workload::internal as workload;
 
@@ -25,11 +25,11 @@ pub(super) struct Action {
 type Source<'a> = (&'a str, Option<&'a str>);
 
 impl Work {
-    pub fn of_init(steps: &[Step], role: Role, home: &str) -> Work {
-        let mut work = Work::default();
+    pub fn of_init(config: &RunConfig, role: Role, home: &str) -> Work {
+        let mut work = Work::under(config, role, &BTreeMap::new());
         let mut database = home.to_owned();
         // These run once, in order, and stop at an error, so the current database is known.
-        for source in sources(steps, role) {
+        for source in sources(&config.init, role) {
             work.add(source, [&database]);
             database = used_database(source.0).unwrap_or(database);
         }
@@ -43,7 +43,7 @@ impl Work {
         role: Role,
         home: &str,
     ) -> Work {
-        let mut work = Work::default();
+        let mut work = Work::under(config, role, &plan.settings);
         let mut statements = Vec::new();
         if !config.use_existing_tables {
             statements.extend(sources(&plan.setup, role).chain(sources(&plan.teardown, role)));
@@ -90,7 +90,14 @@ impl Work {
             | Effect::Change(object)
             | Effect::Drop(object)
             | Effect::CopyEngine(object) => Some(object),
-            Effect::Use(_) | Effect::Beyond(_) => None,
+            Effect::Move(..) | Effect::Use(_) | Effect::Beyond(_) => None,
+        })
+    }
+
+    pub fn moves(&self) -> impl Iterator<Item = (&Object, &Object)> {
+        self.effects().filter_map(|effect| match effect {
+            Effect::Move(from, to) => Some((from, to)),
+            _ => None,
         })
     }
 
@@ -110,9 +117,26 @@ impl Work {
             || self.effects().any(|it| matches!(it, Effect::Beyond(Reach::Server | Reach::Unknown)))
     }
 
+    /// Whether it may leave files, which no drop query removes.
+    pub fn leaves_files(&self) -> bool {
+        self.effects().any(|effect| matches!(effect, Effect::Beyond(Reach::Files)))
+    }
+
     /// A SYSTEM START for each SYSTEM STOP.
     pub fn resumptions(&self) -> impl Iterator<Item = &str> {
         self.resumptions.iter().map(String::as_str)
+    }
+
+    /// No statements yet, under the side's settings and these.
+    fn under(config: &RunConfig, role: Role, settings: &BTreeMap<String, String>) -> Work {
+        let of_side = config.side(role).into_iter().flat_map(|side| side.settings.keys());
+        let names = settings.keys().chain(of_side);
+        let actions =
+            names.filter(|name| REDIRECTING_SETTINGS.contains(&name.as_str())).map(|name| {
+                let effects = vec![Effect::Beyond(Reach::Unknown)];
+                Action { what: format!("the setting {name}"), effects }
+            });
+        Work { actions: actions.collect(), ..Work::default() }
     }
 
     fn effects(&self) -> impl Iterator<Item = &Effect> {

@@ -1,0 +1,280 @@
+//! What is refused where, and with which flags it is allowed.
+
+use std::collections::BTreeSet;
+
+use super::judge::{Ground, judge};
+use super::{Survey, Territory, Work};
+use crate::plan::{Body, Failpoint, Plan, Query, Role, Sides, Step};
+use crate::runner::inventory::{Inventory, Scope};
+use crate::runner::object::{GlobalKind, Object};
+use crate::runner::{Permissions, RunConfig};
+
+const CHANGE: &str = "change-existing";
+const OUTSIDE: &str = "write-outside";
+const SERVER: &str = "server-wide";
+const ANYTHING: [&str; 3] = [CHANGE, OUTSIDE, SERVER];
+
+/// Tests run in `home`, which holds the user's table `old`.
+fn server() -> Inventory {
+    let databases = [("home", "Atomic"), ("prod", "Atomic"), ("lake", "DataLakeCatalog")];
+    let databases = databases.map(|(name, engine)| (Object::Database(name.into()), engine));
+    let others = [
+        (Object::table("home", "old"), "MergeTree"),
+        (Object::table("prod", "users"), "MergeTree"),
+        (Object::table("prod", "spread"), "Distributed"),
+        (Object::Global(GlobalKind::Function, "theirs".into()), ""),
+    ];
+    let objects =
+        databases.into_iter().chain(others).map(|(object, engine)| (object, engine.into()));
+    Inventory { objects: objects.collect(), unlisted: [GlobalKind::User].into() }
+}
+
+fn steps(statements: &[&str]) -> Vec<Step> {
+    let step = |sql: &&str| Step { sql: Sides::both((*sql).to_owned()), ..Step::default() };
+    statements.iter().map(step).collect()
+}
+
+fn setting_up(statements: &[&str]) -> Plan {
+    Plan { setup: steps(statements), ..Plan::default() }
+}
+
+fn work(plan: &Plan) -> Work {
+    let all = Vec::from_iter(0..plan.queries.len());
+    Work::of_test(plan, &all, &RunConfig::default(), Role::Tested, "home")
+}
+
+fn judged(work: &Work, territory: Territory, granted: Permissions) -> Result<(), String> {
+    let ground =
+        Ground { territory, home: "home", before: &server(), expendable: &BTreeSet::new() };
+    judge(work, &ground, granted)
+}
+
+/// The flags that the refusal names, once it is shown that each is needed and together they do.
+fn flags(work: &Work, territory: Territory) -> Vec<&'static str> {
+    let granting = |flags: &[&str]| Permissions {
+        change_existing: flags.contains(&CHANGE),
+        write_outside: flags.contains(&OUTSIDE),
+        server_wide: flags.contains(&SERVER),
+        shell: flags.contains(&"shell"),
+    };
+    let refusal = judged(work, territory, Permissions::default()).err().unwrap_or_default();
+    let mut named = vec![CHANGE, OUTSIDE, SERVER, "shell"];
+    named.retain(|flag| refusal.contains(&format!("--allow-{flag}")));
+    assert_eq!(judged(work, territory, granting(&named)), Ok(()));
+    for left_out in 0..named.len() {
+        let fewer = [&named[..left_out], &named[left_out + 1..]].concat();
+        assert!(judged(work, territory, granting(&fewer)).is_err(), "{refusal}");
+    }
+    named
+}
+
+/// Each line is a statement, in a database that the URL names.
+#[track_caller]
+fn each_needs(expected: &[&str], statements: &str) {
+    for sql in statements.lines().map(str::trim) {
+        assert_eq!(flags(&work(&setting_up(&[sql])), Territory::TheirDatabase), expected, "{sql}");
+    }
+}
+
+#[test]
+fn a_test_is_free_to_read_and_to_work_on_new_tables() {
+    each_needs(
+        &[],
+        "SELECT 'DROP TABLE old', `INSERT INTO` FROM prod.users; -- DROP TABLE old
+         EXPLAIN INSERT INTO old SELECT 1
+         CREATE TABLE t (engine String) ENGINE = MergeTree ORDER BY engine SETTINGS a = 1
+         CREATE TABLE IF NOT EXISTS old (x UInt8) ENGINE = Memory
+         CREATE OR REPLACE TABLE home.t AS prod.users
+         CREATE TABLE t AS prod.spread ENGINE = Log
+         CREATE TABLE t ENGINE = File(CSV) AS SELECT * FROM prod.users
+         CREATE TABLE b AS t ENGINE = Buffer(currentDatabase(), t, 1, 1, 1, 1, 1, 1, 1)
+         CREATE VIEW v AS SELECT * FROM prod.users
+         CREATE MATERIALIZED VIEW v TO u AS SELECT * FROM t
+         INSERT INTO t SELECT * FROM system.parts WHERE database = 'a' SETTINGS max_threads = 1
+         INSERT INTO t FORMAT CSV it's; data
+         INSERT INTO FUNCTION null('x UInt8') SELECT 1
+         ALTER TABLE t ATTACH PARTITION 1 FROM old
+         RENAME TABLE t TO u
+         SYSTEM STOP MERGES t
+         SET max_threads = 1
+         DROP TABLE IF EXISTS Old SYNC
+         DROP TABLE `home.old`",
+    );
+}
+
+#[test]
+fn a_table_that_was_there_is_recognised_however_it_is_named_or_changed() {
+    each_needs(
+        &[CHANGE],
+        r#"DROP TABLE old
+           drop table if exists `home` . "old" ;
+           /* SELECT */ DROP /* TABLE t */ TABLE old -- t
+           DROP TABLE t, old
+           DROP VIEW old
+           DETACH TABLE old PERMANENTLY
+           TRUNCATE old
+           TRUNCATE TABLE IF EXISTS old
+           CREATE OR REPLACE TABLE old (x UInt8) ENGINE = Memory
+           CREATE OR REPLACE VIEW old AS SELECT 1
+           REPLACE TABLE old (x UInt8) ENGINE = Memory
+           RENAME TABLE t TO u, old TO t
+           EXCHANGE TABLES t AND old
+           INSERT INTO TABLE old VALUES (1)
+           WITH 1 AS x INSERT INTO old SELECT x
+           ALTER TABLE old DROP PARTITION 1
+           ALTER TABLE t MOVE PARTITION 1 TO TABLE old
+           DELETE FROM old WHERE 1
+           UPDATE old SET x = 1 WHERE 1
+           OPTIMIZE TABLE old FINAL DEDUPLICATE
+           CREATE INDEX i ON old (x) TYPE minmax
+           DROP INDEX i ON old
+           SYSTEM STOP MERGES old
+           CREATE MATERIALIZED VIEW v TO old AS SELECT * FROM t
+           CREATE MATERIALIZED VIEW v REFRESH EVERY 1 SECOND TO old AS SELECT 1
+           CREATE MATERIALIZED VIEW v ENGINE = Memory AS SELECT * FROM old
+           CREATE TABLE b AS t ENGINE = Buffer('', 'old', 1, 1, 1, 1, 1, 1, 1)"#,
+    );
+}
+
+#[test]
+fn writing_elsewhere_needs_a_flag() {
+    each_needs(
+        &[OUTSIDE],
+        "CREATE DATABASE other
+         CREATE TABLE prod.t (x UInt8) ENGINE = Memory
+         RENAME TABLE t TO prod.t
+         SELECT 1 INTO OUTFILE 'f' TRUNCATE
+         INSERT INTO FUNCTION file('f') SELECT 1
+         INSERT INTO TABLE FUNCTION s3('u') SELECT 1
+         CREATE TABLE t (x UInt8) ENGINE = File(CSV, 'f')
+         CREATE TABLE t (x UInt8) ENGINE URL('u', CSV)
+         CREATE TABLE t AS s3('u')
+         ALTER TABLE t FREEZE",
+    );
+    each_needs(
+        &[CHANGE, OUTSIDE],
+        "DROP TABLE prod.users
+         DROP DATABASE home
+         RENAME DATABASE prod TO other
+         DROP TABLE lake.unlisted
+         INSERT INTO FUNCTION remote('h', prod, users) SELECT 1
+         CREATE TABLE t AS prod.spread
+         CREATE TABLE t AS remote('h', prod, users)
+         CREATE TABLE t (x UInt8) ENGINE = Distributed(c, prod, users)
+         CREATE TABLE t (x UInt8) ENGINE = ReplicatedMergeTree('/users', 'r') ORDER BY x
+         CREATE TABLE t (x UInt8) ENGINE = InventedNextYear
+         CREATE DATABASE d ENGINE = MySQL('h', 'd', 'u', 'p')
+         CREATE MATERIALIZED VIEW v TO prod.users AS SELECT * FROM t",
+    );
+}
+
+#[test]
+fn acting_on_the_whole_server_needs_a_flag() {
+    each_needs(
+        &[SERVER],
+        "SYSTEM STOP MERGES
+         SYSTEM DROP MARK CACHE
+         KILL QUERY WHERE 1
+         CREATE FUNCTION f AS x -> x",
+    );
+    each_needs(
+        &[CHANGE, SERVER],
+        "DROP FUNCTION theirs
+         DROP USER unlisted
+         GRANT ALL ON *.* TO u
+         CREATE ROW POLICY p ON prod.users USING 0 TO ALL",
+    );
+}
+
+#[test]
+fn what_is_not_understood_needs_every_flag() {
+    each_needs(
+        &ANYTHING,
+        r"SELECT 1; DROP TABLE old
+          DROP TABLE t ON CLUSTER c
+          DROP TABLE t PARALLEL WITH DROP TABLE old
+          SELECT 1 PARALLEL WITH DROP TABLE old
+          /* /* */ DROP TABLE old -- */ SELECT 1
+          DROP TABLE `\x6fld`
+          DROP TABLE {name:Identifier}
+          DROP TABLE “old”
+          DROP TABLE 'old
+          ALTER TABLE t MODIFY COMMENT ‘ -- ’, MOVE PARTITION 1 TO TABLE old
+          TRUNCATE ALL TABLES FROM home
+          ATTACH TABLE t FROM 'path'
+          RESTORE TABLE old FROM Disk('d', 'b')
+          SELECT * FROM executable('script', CSV, 'x UInt8')
+          SET max_threads = 1, dialect = 'kusto'
+          DROP TABLE users SETTINGS database = 'prod'
+          USE {name:Identifier}",
+    );
+    let plan = Plan { settings: [("dialect".into(), "kusto".into())].into(), ..Plan::default() };
+    assert_eq!(flags(&work(&plan), Territory::OurDatabase), ANYTHING);
+}
+
+#[test]
+fn every_place_that_holds_a_statement_is_judged() {
+    let drop = || vec![Sides::both("DROP TABLE old".to_owned())];
+    let asking = |query| Plan { queries: vec![query], ..Plan::default() };
+    for plan in [
+        Plan { teardown: steps(&["DROP TABLE IF EXISTS old"]), ..Plan::default() },
+        asking(Query::new(Body::Sql(drop()))),
+        asking(Query { reset: drop(), ..Query::new(Body::Sql(Vec::new())) }),
+    ] {
+        assert_eq!(flags(&work(&plan), Territory::TheirDatabase), [CHANGE], "{plan:?}");
+    }
+    let config = RunConfig { init: steps(&["DROP TABLE old"]), ..RunConfig::default() };
+    let init = Work::of_init(&config, Role::Tested, "home");
+    assert_eq!(flags(&init, Territory::TheirDatabase), [CHANGE]);
+
+    let shell = asking(Query::new(Body::Shell("true".into())));
+    assert_eq!(flags(&work(&shell), Territory::OurDatabase), ["shell"]);
+    let failpoints = vec![Failpoint { name: "f".into(), enable: true }];
+    let failing = Plan { failpoints, ..Plan::default() };
+    assert_eq!(flags(&work(&failing), Territory::OurDatabase), [SERVER]);
+}
+
+#[test]
+fn use_counts_for_every_statement_of_the_test() {
+    // The drop queries also run first, when no USE has.
+    let plan = Plan { teardown: steps(&["DROP TABLE old"]), ..setting_up(&["USE prod"]) };
+    assert_eq!(flags(&work(&plan), Territory::TheirDatabase), [CHANGE, OUTSIDE]);
+    let plan = setting_up(&["USE `prod`;", "TRUNCATE users"]);
+    assert_eq!(flags(&work(&plan), Territory::OurDatabase), [CHANGE, OUTSIDE]);
+    let plan = setting_up(&["USE prod", "SELECT * FROM users"]);
+    assert!(flags(&work(&plan), Territory::OurDatabase).is_empty());
+}
+
+#[test]
+fn on_our_own_server_only_datasets_are_guarded() {
+    let of = |sql| flags(&work(&setting_up(&[sql])), Territory::OurServer);
+    assert_eq!(of("DROP TABLE IF EXISTS old"), [CHANGE]);
+    for sql in ["OPTIMIZE TABLE old", "SYSTEM STOP MERGES", "CREATE DATABASE d", "DROP USER u"] {
+        assert!(of(sql).is_empty(), "{sql}");
+    }
+}
+
+#[test]
+fn no_flag_allows_writing_under_read_only_or_moving_a_table_into_scratch() {
+    for (sql, territory, remedy) in [
+        ("CREATE TABLE t AS old", Territory::ReadOnly, "leave out --read-only"),
+        ("RENAME TABLE prod.users TO t", Territory::OurDatabase, "name a database"),
+        ("EXCHANGE TABLES t AND prod.users", Territory::OurDatabase, "name a database"),
+    ] {
+        let refusal = judged(&work(&setting_up(&[sql])), territory, Permissions::ALL).unwrap_err();
+        assert!(refusal.contains(remedy), "{refusal}");
+    }
+}
+
+#[test]
+fn data_that_was_there_is_followed_through_its_new_names() {
+    let moves = ["RENAME TABLE b TO c", "RENAME TABLE old TO a, x TO y", "EXCHANGE TABLES a AND b"];
+    let survey = Survey {
+        work: work(&setting_up(&moves)),
+        scope: Scope::default(),
+        before: server(),
+        expendable: BTreeSet::new(),
+    };
+    let expected = ["a", "b", "c"].map(|name| Object::table("home", name));
+    assert_eq!(survey.heirs(), expected.iter().collect());
+}
