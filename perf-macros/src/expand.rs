@@ -55,9 +55,9 @@ pub fn fallback(function: &ItemFn, errors: &Errors) -> TokenStream {
 fn header(options: &Options) -> TokenStream {
     let Options { tags, settings_files, .. } = options;
     let flags = FLAGS.map(|flag| {
- let (field, on) = (Ident::new(flag, Span::call_site()), options.flags.contains(flag));
- quote!(#field: #on)
-});
+        let (field, on) = (Ident::new(flag, Span::call_site()), options.flags.contains(flag));
+        quote!(#field: #on)
+    });
     let settings = options.settings.iter().map(|(name, value)| quote!((#name, #value)));
     let files = settings_files
         .iter()

@@ -110,16 +110,25 @@
 
 #![warn(missing_docs)]
 
+// Modules that allow missing docs are reached only through the hidden `internal`.
 mod dsl;
+#[allow(missing_docs)]
 mod harness;
 #[cfg(any(test, doctest))]
 mod manual;
+#[allow(missing_docs)]
 mod measure;
+#[allow(missing_docs)]
 mod outcome;
+#[allow(missing_docs)]
 mod plan;
+#[allow(missing_docs)]
 mod report;
+#[allow(missing_docs)]
 mod runner;
+#[allow(missing_docs)]
 mod side;
+#[allow(missing_docs)]
 mod stats;
 pub mod workload;
 mod ycsb;

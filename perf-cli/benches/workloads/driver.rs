@@ -17,7 +17,9 @@ const MIXES: [(&str, &str); 3] = [
 const WITH_INSERTS: &str = "updateproportion=0 insertproportion=0.05 requestdistribution=latest";
 
 pub fn speed(operations: u64) {
-    println!("\n| on one core, no database | operations a second | over a million |\n|---|---|---|");
+    println!(
+        "\n| on one core, no database | operations a second | over a million |\n|---|---|---|"
+    );
     for (name, mix) in MIXES {
         let rate = run_on_one_core(operations, mix).throughput();
         println!("| {name} | {rate:.0} | {:.2} |", rate / GOAL);

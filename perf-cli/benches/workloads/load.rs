@@ -34,7 +34,8 @@ async fn bulk_insert(session: &mut Session, table: &Table, records: u64) -> f64 
     let values = each_field(|number| format!("randomPrintableASCII(100, {number})"));
     let columns = each_field(|number| format!("field{number} String"));
     let key = "concat('user', toString(bitShiftRight(intHash64(number), 1)))";
-    let write = format!("INSERT INTO FUNCTION {file}) SELECT {key}, {values} FROM numbers({records})");
+    let write =
+        format!("INSERT INTO FUNCTION {file}) SELECT {key}, {values} FROM numbers({records})");
     session.execute(&write).await.expect("a file");
     driver_on(session, table, "recordcount=1").await;
 

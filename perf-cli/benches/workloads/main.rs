@@ -2,7 +2,6 @@
 
 mod driver;
 mod load;
-mod rate;
 #[path = "../../tests/cli/support/mod.rs"]
 pub mod support;
 mod verdicts;
@@ -13,7 +12,7 @@ use perf_runtime::internal::workload::{Driver, Job, Stretch, Summary, Table, con
 
 #[derive(Parser)]
 struct Args {
-    #[arg(long, value_delimiter = ',', default_value = "driver,memory,rate,load,verdicts")]
+    #[arg(long, value_delimiter = ',', default_value = "driver,memory,load,verdicts")]
     part: Vec<Part>,
     /// The share of the full number of operations, records and runs
     #[arg(long, default_value_t = 1.0)]
@@ -32,8 +31,6 @@ enum Part {
     Driver,
     /// Peak memory as operations grow tenfold
     Memory,
-    /// Reads a second beside `clickhouse-benchmark`, on Debian's server
-    Rate,
     /// A million records beside one bulk INSERT
     Load,
     /// Identical sides 20 times, and a worse schema
@@ -52,7 +49,6 @@ fn main() {
         match part {
             Part::Driver => driver::speed(scaled(5_000_000)),
             Part::Memory => driver::memory(scaled(1_000_000)),
-            Part::Rate => runtime.block_on(rate::compare(scaled(1000))),
             Part::Load => runtime.block_on(load::compare(scaled(1_000_000))),
             Part::Verdicts => runtime.block_on(verdicts::count(scaled(20))),
         }

@@ -18,15 +18,20 @@ const WORKLOAD: [(&str, &str); 7] = [
 ];
 
 pub async fn count(runs: u64) {
-    println!("\n| sides | runs | slower | faster | cleared by confirming | median rounds | median change in time per operation | its median 95% interval |");
+    println!(
+        "\n| sides | runs | slower | faster | cleared by confirming | median rounds | median change in time per operation | its median 95% interval |"
+    );
     println!("|---|---|---|---|---|---|---|---|");
-    for (name, granularity, runs) in [("identical", "128", runs), ("index granularity 8192 for 128", "8192", 1)] {
+    for (name, granularity, runs) in
+        [("identical", "128", runs), ("index granularity 8192 for 128", "8192", 1)]
+    {
         let mut outcomes = Vec::new();
         for _ in 0..runs {
             outcomes.push(measure(granularity).await);
         }
         let count = |test: fn(&QueryOutcome) -> bool| outcomes.iter().filter(|it| test(it)).count();
-        let median = |of: fn(&QueryOutcome) -> f64| crate::median(outcomes.iter().map(of).collect());
+        let median =
+            |of: fn(&QueryOutcome) -> f64| crate::median(outcomes.iter().map(of).collect());
         println!(
             "| {name} | {runs} | {} | {} | {} | {} | {:+.1}% | ±{:.1}% |",
             count(|it| it.verdict == Verdict::Slower),

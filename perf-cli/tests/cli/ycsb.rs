@@ -44,7 +44,8 @@ fn load_and_run(sandbox: &Sandbox, words: &str, records: u64, operations: u64) -
 }
 
 fn copy_ycsb_file(sandbox: &Sandbox, name: &str) {
-    let folder = std::env::var_os("CHPERF_YCSB").expect("CHPERF_YCSB names YCSB's workloads folder");
+    let folder =
+        std::env::var_os("CHPERF_YCSB").expect("CHPERF_YCSB names YCSB's workloads folder");
     std::fs::copy(Path::new(&folder).join(name), sandbox.path(name)).unwrap();
 }
 
@@ -94,7 +95,9 @@ fn a_table_that_chperf_did_not_make_is_left_alone() {
 #[test]
 fn each_way_of_updating_does_every_operation() {
     for way in ["replace", "lightweight", "rocksdb"] {
-        let words = format!("-P small -P every -p clickhouse.update={way} -p seed=1 -threads 4 --data data");
+        let words = format!(
+            "-P small -P every -p clickhouse.update={way} -p seed=1 -threads 4 --data data"
+        );
         let run = load_and_run(&sandbox(), &words, 50, 40);
         for tag in ["READ", "UPDATE", "INSERT", "SCAN", "READ-MODIFY-WRITE", "VERIFY"] {
             assert!(run.says(&format!("[{tag}], 99thPercentileLatency(us), ")), "{run}");
@@ -116,7 +119,8 @@ fn failed_calls_are_counted_and_fail_the_run() {
     let labels = ["[READ], Return=OK", "[READ], Return=NOT_FOUND", "[READ-FAILED], Operations"];
     assert_eq!(labels.map(|label| figure(&sandbox.read("summary"), label)), [30, 10, 10]);
 
-    let errors = ycsb(&sandbox, &format!("{run} -p operationcount=3 --tested-set max_columns_to_read=1"));
+    let errors =
+        ycsb(&sandbox, &format!("{run} -p operationcount=3 --tested-set max_columns_to_read=1"));
     errors.expect_code(1).expect_text("[READ], Return=ERROR, 3\n");
     ycsb(&sandbox, &format!("{run} -p fieldcount=3")).expect_code(2).expect_text("other fields");
 }
@@ -147,9 +151,15 @@ fn bad_input_is_refused_before_an_engine_starts() {
     let sandbox = sandbox();
     sandbox.write("bad", "# a comment\nrequestdistribution=zipf\n");
     for (words, expected) in [
-        ("run -P small -P bad", "bad:2: `requestdistribution` is \"zipf\"; it must be one of uniform, "),
+        (
+            "run -P small -P bad",
+            "bad:2: `requestdistribution` is \"zipf\"; it must be one of uniform, ",
+        ),
         ("run -P absent", "absent: cannot read the file"),
-        ("run -P small -threads -1", "-threads: `threadcount` is \"-1\"; it must be a whole number"),
+        (
+            "run -P small -threads -1",
+            "-threads: `threadcount` is \"-1\"; it must be a whole number",
+        ),
         ("run -P every -p recordcount=0", "`recordcount` is \"0\"; it must be at least 1"),
         ("run -P small -p exportfile=no/folder", "`exportfile` no/folder"),
         ("run -P small -p recordcount", "NAME=VALUE"),

@@ -12,7 +12,8 @@ const SHARED: &str = "shared";
 
 /// What could be taken for SQL, for a placeholder, or for the end of a value, a row or the data.
 fn awkward() -> Vec<Vec<u8>> {
-    let texts = ["", "\n\n", "\\N", "\\", "\t\r\0", "'); SELECT 1; --", "? {x:String} $1", "é FORMAT Null"];
+    let texts =
+        ["", "\n\n", "\\N", "\\", "\t\r\0", "'); SELECT 1; --", "? {x:String} $1", "é FORMAT Null"];
     texts.map(Vec::from).into_iter().chain([(0..=255).collect(), vec![0xff]]).collect()
 }
 
@@ -58,7 +59,10 @@ impl Workload for Contract {
 
     async fn cleanup(&self, client: &mut Client) -> Result {
         let fields = client.read(SHARED, None).await?;
-        assert!(fields == every_field(SHARED.as_bytes()) || fields == every_field(b"1"), "{fields:?}");
+        assert!(
+            fields == every_field(SHARED.as_bytes()) || fields == every_field(b"1"),
+            "{fields:?}"
+        );
         Ok(())
     }
 }

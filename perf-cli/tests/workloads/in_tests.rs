@@ -47,7 +47,8 @@ pub fn a_worse_schema_is_slower_in_every_report() {
     let throughput = &query["metrics"][0]["values"];
     assert!(throughput["tested"].as_f64() < throughput["reference"].as_f64(), "{throughput}");
 
-    let files = ["report.md", "report.html", "junit.xml"].map(|name| sandbox.read(&format!("out/{name}")));
+    let files =
+        ["report.md", "report.html", "junit.xml"].map(|name| sandbox.read(&format!("out/{name}")));
     for report in files.iter().chain([&ran.stdout]) {
         for metric in query["metrics"].as_array().unwrap() {
             let (_, after) = report.split_once(metric["name"].as_str().unwrap()).expect(report);
@@ -84,7 +85,9 @@ pub fn a_failed_call_is_red_on_its_side() {
 
 pub fn a_bad_property_is_refused_before_an_engine_starts() {
     let ran = test(&Sandbox::new(), "bad_property --tested embedded:./absent.so");
-    ran.expect_code(FAILED).expect_text("suite.rs:").expect_text("`requestdistribution` is \"zipf\"");
+    ran.expect_code(FAILED)
+        .expect_text("suite.rs:")
+        .expect_text("`requestdistribution` is \"zipf\"");
 }
 
 pub fn a_users_table_of_the_same_name_is_left_alone() {
@@ -111,7 +114,8 @@ pub fn what_is_not_allowed_on_a_server_is_refused() {
 
 pub fn an_interrupt_leaves_no_table() {
     let (sandbox, server) = (Sandbox::new(), Server::start());
-    let mut command = program(&sandbox, "suite", &format!("endless {}", in_users_database(&server)));
+    let mut command =
+        program(&sandbox, "suite", &format!("endless {}", in_users_database(&server)));
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     while !sandbox.path("journal").exists() && child.try_wait().unwrap().is_none() {
         std::thread::sleep(Duration::from_millis(20));

@@ -17,11 +17,12 @@ fn worse_schema(t: &mut Test) {
     let engine = "ReplacingMergeTree ORDER BY ycsb_key SETTINGS index_granularity_bytes = 0, \
                   min_bytes_for_wide_part = 0, index_granularity =";
     let granularity = Sides { reference: 16, tested: 100_000 };
-    let properties = Properties::from_text("recordcount=3000\nfieldlength=2000\nupdateproportion=0")
-        .set("clickhouse.engine", format!("{engine} {granularity}"))
-        .set("operationcount", 120)
-        .set("sliceoperations", 2)
-        .set("hdrhistogram.percentiles", "50,75");
+    let properties =
+        Properties::from_text("recordcount=3000\nfieldlength=2000\nupdateproportion=0")
+            .set("clickhouse.engine", format!("{engine} {granularity}"))
+            .set("operationcount", 120)
+            .set("sliceoperations", 2)
+            .set("hdrhistogram.percentiles", "50,75");
     t.workload(properties);
 }
 
@@ -85,7 +86,8 @@ impl Workload for Journal {
 
     async fn transaction(&self, _: &mut (), client: &mut Client) -> Result {
         let number = client.random(0..u64::MAX);
-        let mut journal = std::fs::File::options().append(true).create(true).open("journal").unwrap();
+        let mut journal =
+            std::fs::File::options().append(true).create(true).open("journal").unwrap();
         journal.write_all(format!("{} {number}\n", self.side).as_bytes()).unwrap();
         let span = client.start("OWN");
         let inserted = self.insert(&mut (), client, number).await;

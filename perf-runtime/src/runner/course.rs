@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use super::host::{self, Host, within};
-use super::orders::Orders;
 use super::object::Object;
+use super::orders::Orders;
 use super::safety::{self, Survey, Territory, Work};
 use super::services::Store;
 use super::stop::{Budget, Signals};

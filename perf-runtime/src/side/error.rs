@@ -34,9 +34,9 @@ pub(super) mod code {
 impl QueryError {
     /// From an exception's text, which holds `Code: N`.
     pub(super) fn exception(text: &str) -> QueryError {
-        let code = text.split_once("Code: ").and_then(|(_, rest)| {
-            rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
-        });
+        let code = text
+            .split_once("Code: ")
+            .and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
         QueryError::Server { code, message: text.trim().to_owned() }
     }
 

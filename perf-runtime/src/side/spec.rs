@@ -26,7 +26,10 @@ pub(super) enum Kind {
     Release(String),
     Library(PathBuf),
     Binary(PathBuf),
-    Server { endpoint: Endpoint, database: Option<String> },
+    Server {
+        endpoint: Endpoint,
+        database: Option<String>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -21,7 +21,8 @@ fn load() -> Result<Arc<ClientConfig>, String> {
             "found no trusted certificates{why}; set SSL_CERT_FILE to a PEM file that holds some"
         ));
     }
-    let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let builder =
+        ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().map_err(|why| why.to_string())?;
     Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
 }

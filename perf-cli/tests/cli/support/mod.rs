@@ -1,7 +1,9 @@
 //! What the end-to-end tests share.
 
 mod sandbox;
+mod server;
 mod user_crate;
 
 pub use sandbox::{Ran, Sandbox, statuses};
+pub use server::Server;
 pub use user_crate::{checkout, lock_versions, manifest, user_target};

@@ -28,8 +28,18 @@ pub(super) struct Table {
 }
 
 /// They take no value, and change nothing here.
-const SWITCHES: [&str; 10] =
-    ["multiquery", "n", "multiline", "m", "tmp", "time", "t", "stacktrace", "secure", "no_warnings"];
+const SWITCHES: [&str; 10] = [
+    "multiquery",
+    "n",
+    "multiline",
+    "m",
+    "tmp",
+    "time",
+    "t",
+    "stacktrace",
+    "secure",
+    "no_warnings",
+];
 
 pub(super) fn parse(words: &[String]) -> Result<Arguments, String> {
     let mut arguments = Arguments::default();

@@ -100,7 +100,13 @@ impl Connection {
     fn call(&mut self, function: Query, sql: &[u8], format: &str) -> Result<Output, String> {
         // SAFETY: the connection is open, and each pointer goes with its length.
         let handle = unsafe {
-            function(*self.handle, sql.as_ptr().cast(), sql.len(), format.as_ptr().cast(), format.len())
+            function(
+                *self.handle,
+                sql.as_ptr().cast(),
+                sql.len(),
+                format.as_ptr().cast(),
+                format.len(),
+            )
         };
         if handle.is_null() {
             return Err("Code: 1001. DB::Exception: libchdb returned no result".into());

@@ -12,7 +12,9 @@ use crate::side::{SideSpec, http};
 
 pub(super) fn run(launch: &Launch, arguments: Arguments) -> Result<(), AnyError> {
     let spec = launch.server.parse::<SideSpec>()?.with_password(&launch.password);
-    let Kind::Server { endpoint, database } = spec.0 else { return Err("no server is named".into()) };
+    let Kind::Server { endpoint, database } = spec.0 else {
+        return Err("no server is named".into());
+    };
     if arguments.port.as_ref().is_some_and(|port| *port != endpoint.port.to_string()) {
         return Err(format!("this stand-in for clickhouse client reaches only {endpoint}").into());
     }

@@ -58,7 +58,12 @@ impl Engine {
         Ok(head)
     }
 
-    pub fn run(&self, mut job: Job<'_>, mut head: Vec<u8>, rest: &mut dyn Read) -> Result<Summary, String> {
+    pub fn run(
+        &self,
+        mut job: Job<'_>,
+        mut head: Vec<u8>,
+        rest: &mut dyn Read,
+    ) -> Result<Summary, String> {
         let (mut shape, mut names_ids) = self.shape(&head);
         let is_cut = head.len() as u64 == HEAD;
         if let Shape::Insert { infile_at, head_end, data_at, is_values } = shape
@@ -95,7 +100,9 @@ impl Engine {
         let text = match str::from_utf8(head) {
             Ok(text) => Cow::Borrowed(text),
             // Byte for byte, so that offsets hold.
-            Err(_) => head.iter().map(|byte| if byte.is_ascii() { *byte as char } else { '?' }).collect(),
+            Err(_) => {
+                head.iter().map(|byte| if byte.is_ascii() { *byte as char } else { '?' }).collect()
+            }
         };
         if let Some(known) = self.shapes.lock().unwrap().iter().rfind(|known| known.0 == text) {
             return (known.1, known.2);
@@ -140,7 +147,8 @@ impl Engine {
                 let (reader, writer) = io::pipe().map_err(io_failure)?;
                 let (ended, copied) = std::thread::scope(|scope| {
                     // If the client goes away the pipe closes, which ends the query.
-                    let pump = scope.spawn(|| io::copy(&mut BufReader::with_capacity(1 << 16, reader), out));
+                    let pump = scope
+                        .spawn(|| io::copy(&mut BufReader::with_capacity(1 << 16, reader), out));
                     let pipe = format!("/dev/fd/{}", writer.as_raw_fd());
                     let ended = self.buffered(job, &into(&pipe), Shape::Plain);
                     drop(writer);

@@ -30,8 +30,9 @@ impl Prelude {
         let settings = settings.iter().unique_by(|(name, _)| name);
         // Once `readonly` is set, nothing else may be.
         let settings = settings.sorted_by_key(|(name, _)| (name == "readonly", name));
-        let settings = settings
-            .map(|(name, value)| format!("SET {} = {}", sql::identifier(name), sql::literal(value)));
+        let settings = settings.map(|(name, value)| {
+            format!("SET {} = {}", sql::identifier(name), sql::literal(value))
+        });
         let database = database.map(|name| format!("USE {}", sql::identifier(name)));
         Prelude(database.into_iter().chain(settings).collect())
     }
@@ -45,7 +46,9 @@ pub(super) struct Link {
 
 impl Link {
     fn run(&mut self, statements: &[String]) -> Result<(), String> {
-        statements.iter().try_for_each(|sql| self.connection.query(sql.as_bytes(), "Null").map(drop))
+        statements
+            .iter()
+            .try_for_each(|sql| self.connection.query(sql.as_bytes(), "Null").map(drop))
     }
 }
 

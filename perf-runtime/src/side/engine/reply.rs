@@ -33,7 +33,8 @@ impl<'a> Reply<'a> {
                 elapsed.as_nanos()
             )
         });
-        self.send_whole("200 OK", &(summary.unwrap_or_default() + self.headers))
+        let headers = summary.unwrap_or_default() + self.headers;
+        self.send_whole("200 OK", &headers)
     }
 
     /// An error means that the connection must be closed.
@@ -57,7 +58,8 @@ impl<'a> Reply<'a> {
 
     fn send_chunk(&mut self) -> io::Result<()> {
         if !std::mem::replace(&mut self.has_begun, true) {
-            let head = format!("HTTP/1.1 200 OK\r\n{}Transfer-Encoding: chunked\r\n\r\n", self.headers);
+            let head =
+                format!("HTTP/1.1 200 OK\r\n{}Transfer-Encoding: chunked\r\n\r\n", self.headers);
             self.stream.write_all(head.as_bytes())?;
         }
         if !self.held.is_empty() {

@@ -14,9 +14,17 @@ pub(super) enum Shape {
     Stateful,
     /// More than one statement, which a server refuses.
     Several,
-    Select { outfile_at: usize, format: Format },
+    Select {
+        outfile_at: usize,
+        format: Format,
+    },
     /// Data follows at `data_at`. `Values` are safe inline.
-    Insert { infile_at: usize, head_end: usize, data_at: usize, is_values: bool },
+    Insert {
+        infile_at: usize,
+        head_end: usize,
+        data_at: usize,
+        is_values: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,7 +71,8 @@ fn insert(text: &str) -> Option<Shape> {
     let mut tokens = sql::top_level(text);
     let (mut infile_at, mut selects, mut is_name) = (None, false, false);
     while let Some(token) = tokens.next() {
-        let was_name = std::mem::replace(&mut is_name, token.is_any(&["INTO", "TABLE", "FUNCTION", "."]));
+        let was_name =
+            std::mem::replace(&mut is_name, token.is_any(&["INTO", "TABLE", "FUNCTION", "."]));
         if was_name {
             continue;
         }
@@ -76,7 +85,12 @@ fn insert(text: &str) -> Option<Shape> {
         selects |= token.is_any(&["SELECT", "WITH"]);
         if token.is("VALUES") && !selects {
             let (head_end, data_at) = (token.offset, end_of(token));
-            return Some(Shape::Insert { infile_at: infile_at?, head_end, data_at, is_values: true });
+            return Some(Shape::Insert {
+                infile_at: infile_at?,
+                head_end,
+                data_at,
+                is_values: true,
+            });
         }
         if token.is("FORMAT") && (!selects || reads_input(&text[..token.offset])) {
             let name = tokens.next().filter(|name| name.kind == Kind::Word)?;
@@ -85,7 +99,12 @@ fn insert(text: &str) -> Option<Shape> {
             let data = data.strip_prefix('\r').unwrap_or(data);
             let data_at = text.len() - data.strip_prefix('\n').unwrap_or(data).len();
             let head_end = end_of(name);
-            return Some(Shape::Insert { infile_at: infile_at?, head_end, data_at, is_values: false });
+            return Some(Shape::Insert {
+                infile_at: infile_at?,
+                head_end,
+                data_at,
+                is_values: false,
+            });
         }
     }
     None
@@ -165,6 +184,9 @@ mod tests {
             split("SELECT ';';;INSERT INTO t VALUES (1);INSERT INTO t FORMAT CSV\na;b\n"),
             ["SELECT ';'", "INSERT INTO t VALUES (1)", "INSERT INTO t FORMAT CSV\na;b\n"]
         );
-        assert_eq!(split("INSERT INTO t FORMAT CSV;SELECT 1; -- x"), ["INSERT INTO t FORMAT CSV", "SELECT 1"]);
+        assert_eq!(
+            split("INSERT INTO t FORMAT CSV;SELECT 1; -- x"),
+            ["INSERT INTO t FORMAT CSV", "SELECT 1"]
+        );
     }
 }

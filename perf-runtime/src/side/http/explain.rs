@@ -41,7 +41,8 @@ fn broken(endpoint: &Endpoint, error: &Error) -> String {
     let connecting = causes(error)
         .find_map(|cause| cause.downcast_ref())
         .is_some_and(hyper_util::client::legacy::Error::is_connect);
-    let garbled = causes(error).find_map(|cause| cause.downcast_ref()).is_some_and(hyper::Error::is_parse);
+    let garbled =
+        causes(error).find_map(|cause| cause.downcast_ref()).is_some_and(hyper::Error::is_parse);
     let other = Endpoint { secure: !endpoint.secure, ..endpoint.clone() };
 
     let fix = if why.contains("certificate") {

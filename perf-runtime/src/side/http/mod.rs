@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use clickhouse::query::Query;
 use clickhouse::{Client, QuerySummary};
 
-pub(super) use self::connector::client;
 use self::connector::Dialer;
+pub(super) use self::connector::client;
 pub(super) use self::exception::Tail;
 pub(super) use self::explain::explain;
 use super::engine::protocol;

@@ -8,8 +8,8 @@ use std::{fs, io};
 
 use super::curl;
 use crate::side::engine::{self, protocol::Launch};
-use crate::side::process::binary::{self, xml_text};
 use crate::side::process::Program;
+use crate::side::process::binary::{self, xml_text};
 use crate::side::spec::{Endpoint, Kind, Protocol};
 use crate::side::{Side, SideSpec};
 
@@ -82,7 +82,10 @@ pub(super) fn of(
         if let Err(fix) = &value
             && script.contains(&name)
         {
-            return Err(io::Error::other(format!("there is no ${name} for {}: {fix}", side.spec())));
+            return Err(io::Error::other(format!(
+                "there is no ${name} for {}: {fix}",
+                side.spec()
+            )));
         }
         variables.push((name, value.unwrap_or_default()));
     }
@@ -95,7 +98,9 @@ impl Parts {
         let port_of = |protocol| Some(endpoint.port).filter(|_| endpoint.protocol == protocol);
         let (binary, library, tcp_port) = match side.server().map(|it| (&it.program, it.ports())) {
             Some((Program::Library(library), _)) => (None, Some(library.clone()), None),
-            Some((Program::Binary(path), ports)) => (Some(path.clone()), None, ports.map(|p| p.tcp)),
+            Some((Program::Binary(path), ports)) => {
+                (Some(path.clone()), None, ports.map(|p| p.tcp))
+            }
             None => {
                 let named = config.binary.as_deref().map(binary::locate).transpose();
                 let installed = || {
@@ -145,7 +150,8 @@ impl Parts {
     }
 
     fn real_local(&self, script: &str) -> Option<Vec<String>> {
-        static TAKES_TMP: LazyLock<Mutex<HashMap<Vec<String>, bool>>> = LazyLock::new(Mutex::default);
+        static TAKES_TMP: LazyLock<Mutex<HashMap<Vec<String>, bool>>> =
+            LazyLock::new(Mutex::default);
         let mut words = self.program("local")?;
         let ask = || {
             let mut command = Command::new(&words[0]);
