@@ -21,8 +21,11 @@ fn load() -> Result<Arc<ClientConfig>, String> {
             "found no trusted certificates{why}; set SSL_CERT_FILE to a PEM file that holds some"
         ));
     }
-    let builder =
-        ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    // rustls frowns on ring only for its lack of post-quantum key exchange. The provider that has
+    // it is a long C build, which every test crate would pay for.
+    #[allow(deprecated)]
+    let provider = rustls::crypto::ring::default_provider();
+    let builder = ClientConfig::builder_with_provider(provider.into());
     let builder = builder.with_safe_default_protocol_versions().map_err(|why| why.to_string())?;
     Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
 }

@@ -30,6 +30,7 @@ impl Server {
         let config = format!(
             "<yandex><listen_host>127.0.0.1</listen_host><http_port>{http_port}</http_port>\
              <tcp_port>{tcp_port}</tcp_port><path>{root}/data/</path>\
+             <logger><level>warning</level><console>1</console></logger>\
              <mark_cache_size>5368709120</mark_cache_size>\
              <users_config>{root}/users.xml</users_config></yandex>"
         );
