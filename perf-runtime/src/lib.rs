@@ -155,6 +155,9 @@ pub mod __private {
 /// What `chperf`, `xml-import` and this project's own checks share. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    /// Where this crate was when it was built.
+    pub const SOURCE_FOLDER: &str = env!("CARGO_MANIFEST_DIR");
+
     pub mod dsl {
         pub use crate::dsl::{Declared, declared};
     }

@@ -108,6 +108,13 @@ pub struct Diagnostics {
 }
 
 impl Diagnostics {
+    /// One error, about no place in a file.
+    pub(crate) fn of(cause: impl Into<String>, fix: impl Into<String>) -> Diagnostics {
+        let mut diagnostics = Diagnostics::default();
+        diagnostics.error(None, cause, fix);
+        diagnostics
+    }
+
     /// Whether there is neither an error nor a warning.
     pub fn is_empty(&self) -> bool {
         self.shown.is_empty()

@@ -6,7 +6,10 @@ mod diagnostic;
 mod expand;
 mod find;
 mod model;
+mod names;
+mod output;
 mod read;
+pub mod scaffold;
 mod template;
 
 use std::path::{Path, PathBuf};
