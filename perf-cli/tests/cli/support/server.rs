@@ -31,6 +31,7 @@ impl Server {
             "<yandex><listen_host>127.0.0.1</listen_host><http_port>{http_port}</http_port>\
              <tcp_port>{tcp_port}</tcp_port><path>{root}/data/</path>\
              <logger><level>warning</level><console>1</console></logger>\
+             <query_log><flush_interval_milliseconds>50</flush_interval_milliseconds></query_log>\
              <mark_cache_size>5368709120</mark_cache_size>\
              <users_config>{root}/users.xml</users_config></yandex>"
         );
