@@ -21,12 +21,14 @@ const EXAMPLES: &str = "\
 Examples:
   chperf run queries.sql --reference embedded:26.5 --tested embedded:26.7
   chperf run tests/performance --batch 1/4
-  chperf plan joins.xml";
+  chperf plan joins.xml
+  chperf init my-perf";
 
 #[derive(Subcommand)]
 enum Command {
     Run(commands::run::Args),
     Plan(commands::plan::Args),
+    Init(commands::init::Args),
     Engine(commands::engine::Args),
     Ycsb(commands::ycsb::Args),
     Report(commands::report::Args),
@@ -39,6 +41,7 @@ fn main() -> ExitCode {
     match parse_or_exit(Cli::try_parse()).command {
         Command::Run(args) => commands::run::run(args),
         Command::Plan(args) => commands::plan::run(args),
+        Command::Init(args) => commands::init::run(args),
         Command::Engine(args) => commands::engine::run(args),
         Command::Ycsb(args) => commands::ycsb::run(args),
         Command::Report(args) => commands::report::run(args),

@@ -3,6 +3,7 @@
 pub mod completions;
 pub mod engine;
 pub mod history;
+pub mod init;
 pub mod plan;
 pub mod report;
 pub mod run;

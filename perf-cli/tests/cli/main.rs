@@ -2,7 +2,9 @@
 
 mod batches;
 mod cargo_test;
+mod compile_fail;
 mod engine;
+mod init;
 mod manners;
 mod options;
 mod run;

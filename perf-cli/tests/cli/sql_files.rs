@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::support::{Ran, Sandbox};
 
 const QUERIES: &str = "\
 SET max_threads = 1;
@@ -62,4 +62,28 @@ fn the_mistakes_of_every_file_are_told_at_once() {
     let ran = sandbox.chperf(&["plan", "suite"]).expect_code(2);
     assert_eq!(ran.stdout, "");
     ran.expect_text("a.sql:2: a quote").expect_text("b.SQL: the file has no query");
+}
+
+#[test]
+fn parameters_reach_setup_queries_resets_and_teardown() {
+    let sandbox = Sandbox::new();
+    let file = r"
+        -- chperf: param table = made
+        SET param_id = 7, param_list = [1, 2], param_beaten = 'file';
+        CREATE TABLE {table:Identifier} (id UInt32) ENGINE = Memory;
+        TRUNCATE TABLE {table:Identifier}; -- chperf: reset
+        INSERT INTO made SELECT {id:UInt32}; -- chperf: query
+        SELECT throwIf((SELECT groupArray(id) FROM made) != [7] OR {list:Array(UInt8)} != [1, 2]);
+        SELECT throwIf({beaten:String} != 'it''s é & a+b=%20; --' OR {empty:String} != '');
+        SELECT throwIf({escaped:String} != 'a\tb\\c' OR isNotNull({none:Nullable(UInt8)}));
+        DROP TABLE {table:Identifier};";
+    sandbox.write("q.sql", file);
+    let run = |beaten: &str| {
+        let values = [beaten, "empty=", r"escaped=a\tb\\c", r"none=\N"];
+        let mut run = sandbox.command(&["run", "q.sql", "--max-runs", "1"]);
+        Ran::of(run.args(values.iter().flat_map(|value| ["--param", value])))
+    };
+    run("beaten=it's é & a+b=%20; --").expect_code(0);
+    assert_eq!(sandbox.report()["tests"][0]["teardown"], "complete");
+    run("beaten=other").expect_code(3).expect_text("throwIf");
 }

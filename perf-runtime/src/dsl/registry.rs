@@ -9,6 +9,7 @@ use super::{Test, build};
 use crate::plan::{Attributes, Plan, Problem, Problems, Requirement, settings_file};
 
 /// What the attribute adds beside a test's function.
+#[doc(hidden)]
 pub struct Entry {
     pub name: &'static str,
     pub long: bool,
@@ -19,6 +20,7 @@ pub struct Entry {
 }
 
 /// The attribute's options.
+#[doc(hidden)]
 #[derive(Default)]
 pub struct Header {
     pub tags: &'static [&'static str],
@@ -32,6 +34,7 @@ pub struct Header {
 inventory::collect!(Entry);
 
 /// A test that can be listed without running its body.
+#[doc(hidden)]
 #[derive(Clone, Copy)]
 pub struct Declared {
     pub name: &'static str,

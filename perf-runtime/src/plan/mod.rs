@@ -6,6 +6,7 @@ mod model;
 mod problem;
 pub mod properties_file;
 pub mod query_file;
+pub mod session_change;
 pub mod settings_file;
 mod sides;
 pub mod sql;

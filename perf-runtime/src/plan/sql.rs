@@ -40,7 +40,7 @@ impl Token<'_> {
 pub fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
     let mut rest = sql;
     std::iter::from_fn(move || {
-        rest = rest.trim_start();
+        rest = rest.trim_start_matches(is_space);
         let offset = sql.len() - rest.len();
         let (kind, length) = first_token(rest)?;
         let (text, after) = rest.split_at(length);
@@ -113,8 +113,45 @@ pub fn identifier(name: &str) -> String {
     format!("`{}`", name.replace('\\', "\\\\").replace('`', "\\`"))
 }
 
+/// What a string or a quoted name stands for.
+pub fn unquoted(quoted: &str) -> String {
+    let inside = &quoted.as_bytes()[1..quoted.len() - 1];
+    unescaped(inside, Some(quoted.as_bytes()[0]))
+}
+
+/// Undoes ClickHouse's backslash escapes, and the doubling of `quote`.
+pub fn unescaped(text: &[u8], quote: Option<u8>) -> String {
+    let (mut plain, mut rest) = (Vec::with_capacity(text.len()), text);
+    let hex = |digit: &u8| char::from(*digit).to_digit(16);
+    loop {
+        let (byte, length) = match rest {
+            [] => return String::from_utf8_lossy(&plain).into_owned(),
+            [b'\\', b'x', high, low, ..] => match hex(high).zip(hex(low)) {
+                Some((high, low)) => ((high * 16 + low) as u8, 4),
+                None => (b'\\', 1),
+            },
+            [b'\\', b'n', ..] => (b'\n', 2),
+            [b'\\', b't', ..] => (b'\t', 2),
+            [b'\\', b'r', ..] => (b'\r', 2),
+            [b'\\', b'0', ..] => (0, 2),
+            [b'\\', b'b', ..] => (8, 2),
+            [b'\\', b'f', ..] => (12, 2),
+            [b'\\', byte @ (b'\\' | b'\'' | b'"' | b'`'), ..] => (*byte, 2),
+            [byte, next, ..] if Some(*byte) == quote && byte == next => (*byte, 2),
+            [byte, ..] => (*byte, 1),
+        };
+        plain.push(byte);
+        rest = &rest[length..];
+    }
+}
+
 fn has_clause(sql: &str, first: &str, second: &str) -> bool {
     top_level(sql).tuple_windows().any(|(a, b)| a.is(first) && b.is(second))
+}
+
+/// ClickHouse also skips the invisible characters that come with joined files and pasted text.
+fn is_space(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{180e}' | '\u{200b}'..='\u{200d}' | '\u{2060}' | '\u{feff}')
 }
 
 fn first_token(text: &str) -> Option<(Kind, usize)> {

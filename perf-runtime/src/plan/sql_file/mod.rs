@@ -1,17 +1,19 @@
 //! A plain `.sql` file as a test.
 
 mod directive;
+mod parameters;
 mod purpose;
 mod split;
-mod values;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use self::directive::Directives;
+pub use self::parameters::check_parameters;
 use self::purpose::Purpose;
 use self::split::Located;
-use super::{Body, Plan, Problem, Problems, Query, Role, Sides, Step, sql, text};
+use super::session_change::{self, Change};
+use super::{Body, Plan, Problem, Problems, Query, Sides, Step, text};
 
 #[derive(Debug)]
 struct Mistake {
@@ -29,25 +31,6 @@ pub fn read_steps(path: &Path) -> Result<Vec<Step>, Problem> {
     let text = text::read(path)?;
     let script = split::split(&text).map_err(|mistake| mistake.in_file(path))?;
     Ok(script.statements.iter().map(|statement| step(path, statement.code)).collect())
-}
-
-/// Finds the `{name:Type}` parameters that have no value, once the options have added theirs.
-pub fn check_parameters(plan: &Plan) -> Result<(), Problems> {
-    let steps = plan.setup.iter().chain(&plan.teardown);
-    let steps = steps.map(|step| (step.sql.tested.clone(), &step.origin));
-    let queries = plan.queries.iter().filter(|query| !query.disabled);
-    let queries = queries.map(|query| (query.text(Role::Tested), &query.origin));
-    let mut problems = Vec::new();
-    // In CREATE VIEW, they are the view's own parameters.
-    for (text, origin) in steps.chain(queries).filter(|(text, _)| sql::keyword(text) != "CREATE") {
-        for name in values::parameters(&text).filter(|&name| !plan.parameters.contains_key(name)) {
-            let message = format!(
-                "the parameter `{name}` has no value; pass `--param {name}=VALUE`, or write `-- chperf: param {name} = VALUE` in the file"
-            );
-            problems.push(Problem { origin: origin.clone(), message });
-        }
-    }
-    Problems::check(problems)
 }
 
 fn parse(path: &Path, text: &str) -> Result<Plan, Problems> {
@@ -107,20 +90,27 @@ fn build(path: &Path, text: &str) -> Result<Plan, Mistake> {
 
 /// A SET becomes the test's settings, which outlast a reconnection.
 fn add_setup(plan: &mut Plan, path: &Path, code: Located) -> Result<(), Mistake> {
-    let Some(assignments) = values::assignments(code.text) else {
+    let Some(Change::Set(assignments)) = session_change::change(code.text) else {
         plan.setup.push(step(path, code));
         return Ok(());
     };
-    assignments.into_iter().try_for_each(|(name, value)| match name.strip_prefix("param_") {
-        Some(parameter) => assign(&mut plan.parameters, parameter, value, code.line),
-        None => assign(&mut plan.settings, name, value, code.line),
-    })
+    for (name, value) in &assignments {
+        let (values, name) = match name.strip_prefix("param_") {
+            Some(parameter) => (&mut plan.parameters, parameter),
+            None => (&mut plan.settings, name.as_str()),
+        };
+        match value {
+            Some(value) => assign(values, name, value.clone(), code.line)?,
+            None => _ = values.remove(name),
+        }
+    }
+    Ok(())
 }
 
 fn add_parameters(plan: &mut Plan, directives: &Directives, line: usize) -> Result<(), Mistake> {
     let mut pairs = directives.parameters.iter();
     pairs.try_for_each(|(name, value)| {
-        assign(&mut plan.parameters, name, values::unquoted(value), line)
+        assign(&mut plan.parameters, name, parameters::value(value), line)
     })
 }
 

@@ -34,13 +34,22 @@ enum Effect {
 pub fn decide(statements: &[Located], given: &[Option<Purpose>]) -> Result<Vec<Purpose>, Mistake> {
     let effects: Vec<_> = statements.iter().map(|statement| effect(statement.text)).collect();
     let mentions = mentions(statements, &effects);
+    let final_read = effects.iter().rposition(|&effect| effect == Effect::Reads);
     let mut purposes = Vec::new();
     let mut created = HashSet::new();
     let mut last_query = None;
     for (at, statement) in statements.iter().enumerate() {
-        let object = object(statement.text);
-        let mentioned = object.and_then(|name| mentions.get(name));
-        let is_new = |since: usize| mentioned.is_some_and(|range| *range.start() > since);
+        let objects = objects(statement.text, effects[at]);
+        let mentioned: Vec<_> =
+            objects.iter().filter_map(|&name| Some((name, mentions.get(name)?))).collect();
+        let is_new = |since: usize| {
+            !mentioned.is_empty() && mentioned.iter().all(|(_, range)| *range.start() > since)
+        };
+        let is_own = mentioned.iter().all(|(name, _)| created.contains(name));
+        // Emptying a table shows through its views, and dropping an index through its table.
+        let reaches_far = objects.is_empty() || sql::keyword(statement.text) == "TRUNCATE";
+        let is_used_later = mentioned.iter().any(|(_, range)| *range.end() > at)
+            || reaches_far && final_read > Some(at);
         let ask = |message: &str| Mistake { line: statement.line, message: message.to_owned() };
         let purpose = match (given[at], effects[at], last_query) {
             (Some(purpose), ..) => purpose,
@@ -48,21 +57,19 @@ pub fn decide(statements: &[Located], given: &[Option<Purpose>]) -> Result<Vec<P
             (None, _, None) => Purpose::Setup,
             (None, Effect::Configures, _) => return Err(ask(LATE_CONFIGURATION)),
             (None, Effect::Creates, Some(query)) if is_new(query) => Purpose::Setup,
-            (None, Effect::Changes, Some(query)) if is_new(query) && created.contains(&object) => {
+            (None, Effect::Changes, Some(query)) if is_new(query) && is_own => Purpose::Setup,
+            (None, Effect::Creates | Effect::Changes, _) => return Err(ask(BETWEEN_QUERIES)),
+            (None, Effect::Removes, Some(query)) if is_used_later && is_new(query) => {
                 Purpose::Setup
             }
-            (None, Effect::Creates | Effect::Changes, _) => return Err(ask(BETWEEN_QUERIES)),
-            (None, Effect::Removes, Some(query)) => match mentioned {
-                Some(range) if *range.end() > at && is_new(query) => Purpose::Setup,
-                Some(range) if *range.end() > at => return Err(ask(BETWEEN_QUERIES)),
-                Some(_) if !created.contains(&object) => return Err(ask(NOT_CREATED_HERE)),
-                _ => Purpose::Teardown,
-            },
+            (None, Effect::Removes, _) if is_used_later => return Err(ask(BETWEEN_QUERIES)),
+            (None, Effect::Removes, _) if !is_own => return Err(ask(NOT_CREATED_HERE)),
+            (None, Effect::Removes, _) => Purpose::Teardown,
         };
         if purpose == Purpose::Query {
             last_query = Some(at);
         } else if effects[at] == Effect::Creates {
-            created.insert(object);
+            created.extend(objects);
         }
         purposes.push(purpose);
     }
@@ -103,8 +110,9 @@ fn mentions<'a>(
     ranges
 }
 
-/// The name, less its database, of what the statement acts on.
-fn object(statement: &str) -> Option<&str> {
+/// The names, less their databases, of what the statement acts on. A DROP may list several. An
+/// index, a user and the like give none.
+fn objects(statement: &str, effect: Effect) -> Vec<&str> {
     const BEFORE_NAME: [&str; 14] = [
         "OR",
         "REPLACE",
@@ -121,9 +129,25 @@ fn object(statement: &str) -> Option<&str> {
         "NOT",
         "EXISTS",
     ];
+    let second = sql::code(statement).nth(1);
+    let names_a_kind = matches!(sql::keyword(statement).as_str(), "CREATE" | "DROP");
+    if names_a_kind && !second.is_some_and(|word| word.is_any(&BEFORE_NAME)) {
+        return Vec::new();
+    }
     let mut rest = sql::code(statement).skip(1).skip_while(|token| token.is_any(&BEFORE_NAME));
-    let first = rest.next()?;
-    name(if rest.next().is_some_and(|token| token.is(".")) { rest.next()? } else { first })
+    let mut names = Vec::new();
+    while let Some(token) = rest.next() {
+        match rest.next() {
+            Some(next) if next.is(".") => {}
+            next => {
+                names.extend(name(token));
+                if effect != Effect::Removes || !next.is_some_and(|next| next.is(",")) {
+                    break;
+                }
+            }
+        }
+    }
+    names
 }
 
 fn name(token: Token<'_>) -> Option<&str> {

@@ -1,4 +1,5 @@
 use super::*;
+use crate::plan::Role;
 
 fn plan(text: &str) -> Plan {
     parse(Path::new("q.sql"), text).unwrap()
@@ -68,6 +69,9 @@ fn a_statement_is_never_moved_past_a_query_that_could_see_it() {
         "ALTER TABLE t ADD INDEX i; SELECT * FROM t",
         "DROP TABLE t; CREATE TABLE t; SELECT * FROM t",
         "CREATE OR REPLACE TABLE t",
+        "CREATE INDEX i ON t (x) TYPE minmax; SELECT * FROM t",
+        "DROP INDEX i ON u; SELECT * FROM t",
+        "TRUNCATE TABLE t; SELECT * FROM view_of_t",
         "SYSTEM DROP MARK CACHE; SELECT 1",
     ] {
         assert_refused(&format!("{start}{rest}"), "q.sql:2: this statement follows a query");
@@ -78,6 +82,8 @@ fn a_statement_is_never_moved_past_a_query_that_could_see_it() {
 #[test]
 fn a_table_that_the_file_only_reads_is_not_dropped_unasked() {
     assert_refused("SELECT * FROM theirs;\nDROP TABLE theirs", "q.sql:2: this removes something");
+    let both = "CREATE TABLE own; SELECT * FROM own, theirs;\nDROP TABLE own, d.theirs";
+    assert_refused(both, "q.sql:2: this removes something");
     assert_eq!(outline("SELECT * FROM t;\n-- chperf: teardown\nDROP TABLE t")[2], "DROP TABLE t");
 }
 
@@ -103,7 +109,7 @@ fn comments_name_queries_and_overrule_their_purpose() {
 #[test]
 fn set_gives_settings_and_parameters() {
     let plan = plan(
-        "SET a = -1.5e-3, b = 'it''s \\'x\\' 5\\%', c = {'t': 'x, y', 'u': ''}; set param_id=[1, 2]; SET ROLE r;
+        "SET a = -1.5e-3, b = 'it''s \\'x\\' 5\\%', c = {'t': 'x, y', 'u': ''}; set param_id=[1, 2]; SET ROLE r; SET z = DEFAULT;
          SELECT 1; \n-- chperf: param day = '2026-01-01'",
     );
     let values = |map: BTreeMap<_, String>| map.into_values().collect::<Vec<_>>();
@@ -121,6 +127,21 @@ fn a_parameter_without_a_value_is_found() {
     assert!(problems[0].to_string().starts_with("q.sql:2: the parameter `id` has no value"));
     plan.parameters.insert("id".into(), "1".into());
     assert_eq!(check_parameters(&plan), Ok(()));
+}
+
+#[test]
+fn parameters_are_sought_in_reset_statements_but_not_in_data() {
+    let text =
+        "INSERT INTO t FORMAT CSV\n{a:b};\nTRUNCATE {t:Identifier}; -- chperf: reset\nSELECT 1";
+    let Problems(problems) = check_parameters(&plan(text)).unwrap_err();
+    assert_eq!(problems.len(), 1);
+    assert!(problems[0].message.starts_with("the parameter `t`"));
+}
+
+#[test]
+fn invisible_characters_between_statements_are_space() {
+    let joined = "CREATE TABLE t;\n\u{feff}SELECT 1;\u{a0}\u{200b}DROP TABLE t;\u{feff}\n";
+    assert_eq!(outline(joined), ["CREATE TABLE t", "SELECT 1", "DROP TABLE t"]);
 }
 
 #[test]

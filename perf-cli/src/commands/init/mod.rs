@@ -1,0 +1,77 @@
+//! `chperf init`
+
+mod query_log;
+mod source;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::value_parser;
+use perf_runtime::internal::harness::{BadInput, print, print_error, warn, with_password};
+use perf_runtime::internal::plan::Role;
+use perf_runtime::internal::side::SideSpec;
+use xml_import::scaffold::{self, Runtime};
+
+/// Writes a small test crate that runs as it is
+#[derive(clap::Args)]
+#[command(after_help = "\
+No file is replaced. The server's password comes from its URL, or from PERF_PASSWORD.
+
+Examples:
+  chperf init my-perf
+  chperf init my-perf --from-query-log http://reader@db:8123 --top 10")]
+pub struct Args {
+    /// Where the crate goes
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Take the costliest distinct SELECTs of this server's system.query_log; only reads
+    #[arg(long, value_name = "URL", value_parser = server)]
+    from_query_log: Option<SideSpec>,
+    /// How many queries to take
+    #[arg(long, value_name = "N", default_value_t = 20, requires = "from_query_log",
+        value_parser = value_parser!(u16).range(1..=1000))]
+    top: u16,
+    /// How far back to look
+    #[arg(long, value_name = "N", default_value_t = 7, requires = "from_query_log",
+        value_parser = value_parser!(u16).range(1..=3650))]
+    days: u16,
+    /// The perf-runtime to depend on [default: the one that chperf was built from]
+    #[arg(long, value_name = "PATH|GIT-URL")]
+    runtime: Option<Runtime>,
+}
+
+fn server(url: &str) -> Result<SideSpec, String> {
+    let spec = url.parse::<SideSpec>().map_err(|error| error.to_string())?;
+    if spec.is_ours() {
+        return Err("name a running server, such as http://user@host:8123".into());
+    }
+    Ok(with_password(spec, Role::Tested))
+}
+
+pub fn run(args: Args) -> ExitCode {
+    let (module, source) = match &args.from_query_log {
+        None => ("example", include_str!("example.rs").to_owned()),
+        Some(server) => match query_log::costliest(server, args.top, args.days) {
+            Ok(queries) => ("query_log", source::module(&queries, args.days)),
+            Err(error) => {
+                print_error(error);
+                return ExitCode::from(3);
+            }
+        },
+    };
+    if let Err(diagnostics) = scaffold::create(&args.folder, args.runtime, &[(module, &source)]) {
+        return BadInput::new(diagnostics).exit();
+    }
+    let (folder, tests) = (args.folder.display(), args.folder.join(format!("src/{module}.rs")));
+    let command = if args.from_query_log.is_some() {
+        warn(format_args!(
+            "the queries keep their literals, which may be private; read {} before you share it",
+            tests.display()
+        ));
+        source::COMMAND
+    } else {
+        "cargo test"
+    };
+    print(format_args!("Wrote {}. In {folder}, run:\n  {command}\n", tests.display()));
+    ExitCode::SUCCESS
+}

@@ -1,6 +1,0 @@
-use perf_runtime::prelude::*;
-
-#[perf_test]
-fn scan() {}
-
-fn main() {}

@@ -1,8 +1,0 @@
-use perf_runtime::prelude::*;
-
-#[perf_test]
-fn scan(t: &mut Test, #[values(1)] #[name(y)] x: Subst<u8>) {
-    t.query(sql!("SELECT {x}"));
-}
-
-fn main() {}

@@ -1,8 +1,0 @@
-use perf_runtime::prelude::*;
-
-#[perf_test]
-fn scan(t: &mut Test) {
-    t.query(sql!("SELECT 1")).do_not_check_in_pr(12345);
-}
-
-fn main() {}
