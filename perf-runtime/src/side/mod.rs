@@ -6,6 +6,7 @@ mod handle;
 mod http;
 mod kill;
 pub mod libraries;
+mod native;
 mod process;
 mod session;
 mod shell;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::http::Http;
+use super::native::Native;
 use super::spec::{Endpoint, Protocol};
 use super::{QueryError, Timing, statement};
 use crate::outcome::Usage;
@@ -51,15 +52,14 @@ pub(super) type Sink<'a> = &'a mut (dyn FnMut(&[u8]) + Send);
 
 pub(super) enum Transport {
     Http(Http),
+    Native(Box<Native>),
 }
 
 impl Transport {
     pub fn new(endpoint: Endpoint, embedded: bool) -> Result<Transport, QueryError> {
         match endpoint.protocol {
             Protocol::Http => Ok(Transport::Http(Http::new(endpoint, embedded)?)),
-            Protocol::Native => Err(QueryError::Connection(format!(
-                "{endpoint}: the native protocol is not supported; use the server's HTTP port"
-            ))),
+            Protocol::Native => Ok(Transport::Native(Box::new(Native::new(endpoint)))),
         }
     }
 
@@ -72,6 +72,7 @@ impl Transport {
     ) -> Result<Reply, QueryError> {
         match self {
             Transport::Http(http) => http.send(context, call, sink).await,
+            Transport::Native(native) => native.send(context, call, sink).await,
         }
     }
 
@@ -79,14 +80,13 @@ impl Transport {
     pub fn is_stale(&self) -> bool {
         match self {
             Transport::Http(http) => http.is_stale(),
+            Transport::Native(native) => native.is_stale(),
         }
     }
 
     /// What picks out the statement sent with this id in `system.processes` and `query_log`.
     pub fn condition(&self, id: &str) -> String {
-        match self {
-            Transport::Http(_) => format!("query_id = {}", sql::literal(id)),
-        }
+        format!("query_id = {}", sql::literal(id))
     }
 
     /// A quick statement of our own.

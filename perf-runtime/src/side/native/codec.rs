@@ -1,7 +1,4 @@
 //! klickhouse, off the socket: it encodes what we send, and decodes the blocks that we hand it.
-//!
-//! Left on the socket, it would end a result cleanly when the server dies or a type is unknown to
-//! it, hide why a login failed, choose the query's id, and time its own decoding of every value.
 
 use std::io;
 use std::pin::Pin;
@@ -71,7 +68,8 @@ impl Codec {
         }
         self.blocks = Some(self.client.query_raw(sql, None).await.or(Err(GaveUp))?.boxed());
         let bytes = self.pipes.query().await?;
-        let after_id = bytes.strip_prefix(&QUERY_START).and_then(|id| id.get(QUERY_START[1].into()..));
+        let after_id =
+            bytes.strip_prefix(&QUERY_START).and_then(|id| id.get(QUERY_START[1].into()..));
         Ok([&QUERY_START[..1], &length(id.len()), id.as_bytes(), after_id.ok_or(GaveUp)?].concat())
     }
 
@@ -115,7 +113,11 @@ struct WholePackets {
 }
 
 impl AsyncWrite for WholePackets {
-    fn poll_write(mut self: Pin<&mut Self>, _: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        _: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         self.unflushed.extend(bytes);
         Poll::Ready(Ok(bytes.len()))
     }

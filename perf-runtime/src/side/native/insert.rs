@@ -6,7 +6,13 @@ use crate::plan::sql::{self, Token};
 
 /// Whether the rows are in the statement, or expected from the client, rather than selected.
 pub fn takes_rows(statement: &str) -> bool {
+    let calls_input = |(name, next): (Token, Token)| name.is("input") && next.is("(");
     source(statement).is_some()
+        || sql::keyword(statement) == "INSERT"
+            && sql::code(statement)
+                .skip_while(|token| !token.is("FROM"))
+                .tuple_windows()
+                .any(calls_input)
 }
 
 /// `INSERT … VALUES (a), (b)` as `INSERT … SELECT a UNION ALL SELECT b`.
@@ -54,7 +60,8 @@ mod tests {
     #[test]
     fn rows_become_selects() {
         assert_eq!(
-            values_as_select("insert into db.values (a, b) values (1, '),('), (f(2), [3]);").unwrap(),
+            values_as_select("insert into db.values (a, b) values (1, '),('), (f(2), [3]);")
+                .unwrap(),
             "insert into db.values (a, b) SELECT 1, '),(' UNION ALL SELECT f(2), [3]"
         );
         assert_eq!(
@@ -69,6 +76,8 @@ mod tests {
             let statement = format!("INSERT INTO t {rest}");
             assert!(takes_rows(&statement) && values_as_select(&statement).is_none(), "{rest}");
         }
+        assert!(takes_rows("INSERT INTO t SELECT * FROM input('a UInt8') FORMAT CSV"));
+        assert!(!takes_rows("INSERT INTO input (a) SELECT 1"));
         assert!(!takes_rows("INSERT INTO format SELECT * FROM values(1) FORMAT Null"));
     }
 }

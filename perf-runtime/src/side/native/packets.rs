@@ -5,7 +5,7 @@ use std::io;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
-pub const HELLO: u8 = 0;
+const HELLO: u8 = 0;
 pub const DATA: u8 = 1;
 const EXCEPTION: u8 = 2;
 const PROGRESS: u8 = 3;
@@ -51,6 +51,7 @@ pub enum Packet {
 #[derive(Debug, PartialEq)]
 pub struct Hello {
     pub major_version: u64,
+    pub time_zone: String,
     /// The packet as it came.
     pub bytes: Vec<u8>,
 }
@@ -68,6 +69,10 @@ impl<R: AsyncRead + Unpin> Packets<R> {
     pub fn new(reader: R) -> Packets<R> {
         let reader = BufReader::with_capacity(1 << 16, reader);
         Packets { reader, revision: 0, unread: Vec::new(), seen: Vec::new() }
+    }
+
+    pub fn stream(&mut self) -> &mut R {
+        self.reader.get_mut()
     }
 
     pub async fn next(&mut self) -> io::Result<Packet> {
@@ -92,8 +97,12 @@ impl<R: AsyncRead + Unpin> Packets<R> {
                 let _table_and_columns = (self.text().await?, self.text().await?);
                 Packet::Other
             }
-            LOG => return Err(invalid("it sent its log, as it does when it crashes or when send_logs_level is set")),
-            kind => return Err(invalid(format!("it sent a packet of the unknown kind {kind}"))),
+            LOG => {
+                return Err(invalid(
+                    "it sent its log, as it does when it crashes or when send_logs_level is set",
+                ));
+            }
+            _ => return Err(invalid("what it sent is not ClickHouse's native protocol")),
         })
     }
 
@@ -128,8 +137,9 @@ impl<R: AsyncRead + Unpin> Packets<R> {
         if self.revision < REVISION_WITH_PATCH {
             return Err(invalid("it is older than ClickHouse 18.12"));
         }
-        let _time_zone_name_and_patch = (self.text().await?, self.text().await?, self.number().await?);
-        Ok(Hello { major_version, bytes: self.seen.clone() })
+        let time_zone = self.text().await?;
+        let _name_and_patch = (self.text().await?, self.number().await?);
+        Ok(Hello { major_version, time_zone, bytes: self.seen.clone() })
     }
 
     /// The outermost of a chain of them.
@@ -137,7 +147,8 @@ impl<R: AsyncRead + Unpin> Packets<R> {
         let mut outermost = None;
         loop {
             let code = u32::from_le_bytes(self.bytes().await?);
-            let (_class, message, _trace) = (self.text().await?, self.text().await?, self.text().await?);
+            let (_class, message, _trace) =
+                (self.text().await?, self.text().await?, self.text().await?);
             let exception = outermost.take().unwrap_or(Packet::Exception { code, message });
             if self.byte().await? == 0 {
                 return Ok(exception);
@@ -210,8 +221,10 @@ impl Frame {
     fn of(header: &[u8; FRAME_HEADER]) -> Option<Frame> {
         let [.., codec, a, b, c, d, e, f, g, h] = *header;
         let (size, unpacked) = (u32::from_le_bytes([a, b, c, d]), u32::from_le_bytes([e, f, g, h]));
-        let plausible = (10..2 * FULL_FRAME).contains(&size) && (1..=FULL_FRAME).contains(&unpacked);
-        (CODECS.contains(&codec) && plausible).then(|| Frame { payload: (size - 9).into(), unpacked })
+        let plausible =
+            (10..2 * FULL_FRAME).contains(&size) && (1..=FULL_FRAME).contains(&unpacked);
+        (CODECS.contains(&codec) && plausible)
+            .then(|| Frame { payload: (size - 9).into(), unpacked })
     }
 }
 

@@ -11,7 +11,10 @@ use klickhouse::{Date, DateTime, Type, Value};
 /// The name of a type that has no text here.
 pub type Unwritable = String;
 
-pub fn tab_separated(block: &Block, out: &mut Vec<u8>) -> Result<(), Unwritable> {
+pub fn tab_separated(block: &Block, in_utc: bool, out: &mut Vec<u8>) -> Result<(), Unwritable> {
+    if !in_utc && block.column_types.values().any(has_time) {
+        return Err("a DateTime from a server that is not in UTC".into());
+    }
     let columns = block.column_types.values().zip(block.column_data.values()).collect_vec();
     for row in 0..block.rows as usize {
         for (at, (kind, values)) in columns.iter().enumerate() {
@@ -22,15 +25,13 @@ pub fn tab_separated(block: &Block, out: &mut Vec<u8>) -> Result<(), Unwritable>
     Ok(())
 }
 
-/// The values of a block whose one column is a String, end to end.
-pub fn concatenated(block: &Block, out: &mut Vec<u8>) -> Result<(), Unwritable> {
-    for value in block.column_data.values().flatten() {
-        match value {
-            Value::String(bytes) => out.extend(bytes),
-            other => return Err(other.guess_type().to_string()),
-        }
+/// klickhouse takes a time that names no zone for UTC, though it is in the server's zone.
+fn has_time(kind: &Type) -> bool {
+    match kind {
+        Type::Nullable(inner) | Type::LowCardinality(inner) | Type::Array(inner) => has_time(inner),
+        Type::Tuple(kinds) => kinds.iter().any(has_time),
+        _ => matches!(kind, Type::DateTime(_)),
     }
-    Ok(())
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +44,9 @@ enum Place {
 fn write(value: &Value, kind: &Type, place: Place, out: &mut Vec<u8>) -> Result<(), Unwritable> {
     match (value, kind) {
         (Value::Null, _) => plain(if place == Place::Cell { "\\N" } else { "NULL" }, out),
-        (_, Type::Nullable(inner) | Type::LowCardinality(inner)) => write(value, inner, place, out)?,
+        (_, Type::Nullable(inner) | Type::LowCardinality(inner)) => {
+            write(value, inner, place, out)?
+        }
         (Value::String(bytes), Type::FixedString(length)) => {
             let mut padded = bytes.clone();
             padded.resize(*length, 0);
@@ -134,7 +137,11 @@ fn utc(seconds: i64, layout: &str) -> String {
     moment.strftime(layout).to_string()
 }
 
-fn name<'a, N: PartialEq>(n: &N, names: &'a [(String, N)], kind: &Type) -> Result<&'a str, Unwritable> {
+fn name<'a, N: PartialEq>(
+    n: &N,
+    names: &'a [(String, N)],
+    kind: &Type,
+) -> Result<&'a str, Unwritable> {
     let found = names.iter().find(|(_, number)| number == n);
     found.map(|(name, _)| name.as_str()).ok_or_else(|| kind.to_string())
 }

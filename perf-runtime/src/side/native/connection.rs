@@ -1,0 +1,151 @@
+//! Logs in, and runs one statement at a time.
+
+use std::io::{self, ErrorKind};
+use std::time::{Duration, Instant};
+
+use klickhouse::ClientOptions;
+use tokio::io::AsyncWriteExt;
+use tokio::time::timeout;
+
+use super::codec::{Codec, GaveUp, Login};
+use super::packets::{Packet, Packets, invalid};
+use super::socket::{self, Stream};
+use super::{insert, needs_http, text};
+use crate::outcome::Usage;
+use crate::side::spec::Endpoint;
+use crate::side::transport::{Reply, Sink};
+use crate::side::{QueryError, Timing};
+
+const LOGIN_LIMIT: Duration = Duration::from_secs(10);
+
+/// Of no further use after any error.
+pub struct Connection {
+    pub major_version: u64,
+    is_in_utc: bool,
+    address: String,
+    packets: Packets<Box<dyn Stream>>,
+    codec: Codec,
+}
+
+enum Failure {
+    Socket(io::Error),
+    Statement(QueryError),
+}
+
+impl From<io::Error> for Failure {
+    fn from(why: io::Error) -> Failure {
+        Failure::Socket(match why.kind() {
+            ErrorKind::UnexpectedEof => io::Error::other("the server closed it"),
+            _ => why,
+        })
+    }
+}
+
+impl From<GaveUp> for Failure {
+    fn from(_: GaveUp) -> Failure {
+        Failure::Statement(needs_http("reading a result of these types, or in this compression,"))
+    }
+}
+
+impl Connection {
+    pub async fn open(endpoint: &Endpoint) -> Result<Connection, QueryError> {
+        let silent = || io::Error::other(format!("no answer in {LOGIN_LIMIT:?}")).into();
+        let opened = timeout(LOGIN_LIMIT, Connection::log_in(endpoint)).await;
+        opened.unwrap_or_else(|_| Err(silent())).map_err(|failure| match failure {
+            Failure::Socket(why) => socket::wrong_port(endpoint, &why),
+            Failure::Statement(why) => why,
+        })
+    }
+
+    async fn log_in(endpoint: &Endpoint) -> Result<Connection, Failure> {
+        let mut packets =
+            Packets::new(socket::connect(endpoint).await.map_err(Failure::Statement)?);
+        let (username, password) = (endpoint.user().to_owned(), endpoint.password().to_owned());
+        let login =
+            Login::start(ClientOptions { username, password, ..Default::default() }).await?;
+        send(packets.stream(), &login.hello).await?;
+        match packets.next().await? {
+            Packet::Hello(hello) => Ok(Connection {
+                major_version: hello.major_version,
+                is_in_utc: matches!(hello.time_zone.as_str(), "UTC" | "Etc/UTC"),
+                address: endpoint.to_string(),
+                packets,
+                codec: login.finish(&hello.bytes).await?,
+            }),
+            Packet::Exception { code, message } => Err(exception(code, &message)),
+            _ => Err(invalid("it did not greet us").into()),
+        }
+    }
+
+    /// Gives the result to `sink` as TabSeparated; without one, no block is decoded.
+    pub async fn run(
+        &mut self,
+        sql: &str,
+        id: &str,
+        sink: Option<Sink<'_>>,
+    ) -> Result<Reply, QueryError> {
+        self.exchange(sql, id, sink).await.map_err(|failure| match failure {
+            Failure::Socket(why) => {
+                QueryError::Connection(format!("the connection to {} broke: {why}", self.address))
+            }
+            Failure::Statement(why) => why,
+        })
+    }
+
+    async fn exchange(
+        &mut self,
+        sql: &str,
+        id: &str,
+        mut sink: Option<Sink<'_>>,
+    ) -> Result<Reply, Failure> {
+        let takes_rows = insert::takes_rows(sql);
+        let query = self.codec.query(sql, id).await?;
+        let (mut rows_read, mut bytes_read) = (0_u64, 0_u64);
+        let sent = Instant::now();
+        send(self.packets.stream(), &query).await?;
+        loop {
+            match self.packets.next().await? {
+                // It is the table's header, after which the server would wait for ever.
+                Packet::Block { .. } if takes_rows => {
+                    return Err(Failure::Statement(needs_http("an INSERT that waits for rows")));
+                }
+                Packet::Block { summary } => match &mut sink {
+                    Some(sink) => sink(&self.block_as_text(summary).await?),
+                    None => self.packets.copy_block(&mut tokio::io::sink()).await?,
+                },
+                Packet::Progress { rows, bytes } => {
+                    rows_read = rows_read.saturating_add(rows);
+                    bytes_read = bytes_read.saturating_add(bytes);
+                }
+                Packet::Exception { code, message } => return Err(exception(code, &message)),
+                Packet::Hello(_) => return Err(invalid("it greeted us again").into()),
+                Packet::Other => {}
+                Packet::End => break,
+            }
+        }
+        let timing = Timing { wall: sent.elapsed(), server_time: None };
+        let (rows_read, bytes_read) = (Some(rows_read), Some(bytes_read));
+        Ok(Reply { timing, usage: Usage { rows_read, bytes_read, ..Usage::default() } })
+    }
+
+    async fn block_as_text(&mut self, summary: bool) -> Result<Vec<u8>, Failure> {
+        let mut frames = Vec::new();
+        self.packets.copy_block(&mut frames).await?;
+        let block = self.codec.decode(&frames).await?;
+        // An empty line sets totals and extremes apart.
+        let mut lines = Vec::from_iter(summary.then_some(b'\n'));
+        text::tab_separated(&block, self.is_in_utc, &mut lines)
+            .map_err(|kind| Failure::Statement(needs_http(&format!("reading {kind}"))))?;
+        Ok(lines)
+    }
+}
+
+async fn send(stream: &mut Box<dyn Stream>, bytes: &[u8]) -> io::Result<()> {
+    stream.write_all(bytes).await?;
+    stream.flush().await
+}
+
+fn exception(code: u32, message: &str) -> Failure {
+    let message = format!("Code: {code}. {}", message.trim());
+    Failure::Statement(QueryError::Server { code: Some(code), message })
+}

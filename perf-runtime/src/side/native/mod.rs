@@ -1,0 +1,138 @@
+//! ClickHouse's native protocol. klickhouse encodes all that we send and decodes all rows that we
+//! read, but we hold the socket and find where packets end, because on the socket klickhouse
+//!
+//! - ends a result as a success when the server dies, or when a type is unknown to it;
+//! - decodes every value, so a timing would be mostly its own, above all in a debug build;
+//! - keeps a query's id to itself, so the query could be neither killed nor found in the log;
+//! - drops the server's reason for refusing a login.
+
+mod codec;
+mod connection;
+mod insert;
+mod packets;
+mod socket;
+mod state;
+mod text;
+
+use std::borrow::Cow;
+use std::time::{Duration, Instant};
+
+use self::connection::Connection;
+use self::state::State;
+use super::QueryError;
+use super::spec::Endpoint;
+use super::transport::{Call, Context, Purpose, Reply, Sink};
+use crate::plan::sql;
+
+/// Servers keep an idle connection for long, but a proxy may not.
+const FRESH: Duration = Duration::from_secs(1);
+/// From this major release on, a server parses the rows in an INSERT itself.
+const PARSES_ROWS: u64 = 22;
+
+pub(super) struct Native {
+    endpoint: Endpoint,
+    /// Only while it is known to be in step: after an error or a dropped future there is none.
+    idle: Option<(Link, Instant)>,
+}
+
+struct Link {
+    connection: Connection,
+    state: State,
+}
+
+impl Native {
+    pub fn new(endpoint: Endpoint) -> Native {
+        Native { endpoint, idle: None }
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.idle.as_ref().is_some_and(|(_, since)| since.elapsed() > FRESH)
+    }
+
+    pub async fn send(
+        &mut self,
+        context: &Context,
+        call: Call<'_>,
+        sink: Sink<'_>,
+    ) -> Result<Reply, QueryError> {
+        let mut link = self.link_in(context).await?;
+        let is_read =
+            matches!(call.purpose, Purpose::Plain | Purpose::Streamed) && call.format != "Null";
+        let statement = statement(call, is_read, link.connection.major_version)?;
+        let reply = link.connection.run(&statement, call.id, is_read.then_some(sink)).await?;
+        self.idle = Some((link, Instant::now()));
+        Ok(reply)
+    }
+
+    async fn link_in(&mut self, context: &Context) -> Result<Link, QueryError> {
+        if let Some((mut link, _)) = self.idle.take()
+            && link.state.can_become(context)
+            && link.state.change(&mut link.connection, context).await.is_ok()
+        {
+            return Ok(link);
+        }
+        let mut connection = Connection::open(&self.endpoint).await?;
+        // Releases differ in their default, which would pass for a change in speed.
+        match connection.run("SET network_compression_method = 'lz4'", "", None).await {
+            // A read-only user keeps the server's choice.
+            Err(QueryError::Server { .. }) => connection = Connection::open(&self.endpoint).await?,
+            ended => drop(ended?),
+        }
+        let mut state = State::default();
+        state.change(&mut connection, context).await?;
+        Ok(Link { connection, state })
+    }
+}
+
+/// The statement as this protocol needs it: formats are the client's work here.
+fn statement(
+    call: Call<'_>,
+    is_read: bool,
+    major_version: u64,
+) -> Result<Cow<'_, str>, QueryError> {
+    if major_version < PARSES_ROWS && insert::takes_rows(call.sql) {
+        let select = insert::values_as_select(call.sql).map(Cow::Owned);
+        return select.ok_or_else(|| needs_http("an INSERT of rows that are not VALUES"));
+    }
+    let is_select = matches!(sql::keyword(call.sql).as_str(), "SELECT" | "WITH");
+    match sql::format_clause(call.sql) {
+        Some(format) if is_read && is_select && !format.is_any(&["TabSeparated", "TSV"]) => {
+            Err(needs_http(&format!("a result in FORMAT {}", format.text)))
+        }
+        None if is_select && call.format == "Null" && !sql::writes(call.sql) => {
+            let last = sql::code(call.sql).filter(|token| !token.is(";")).last();
+            let end = last.map_or(0, |token| token.offset + token.text.len());
+            Ok(format!("{} FORMAT Null", &call.sql[..end]).into())
+        }
+        _ => Ok(call.sql.into()),
+    }
+}
+
+fn needs_http(what: &str) -> QueryError {
+    let message =
+        format!("{what} is not supported over the native protocol; use the server's http:// port");
+    QueryError::Server { code: None, message }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sent(sql: &str, format: &str, major_version: u64) -> String {
+        let call = Call { sql, id: "", format, purpose: Purpose::Timed };
+        statement(call, false, major_version).unwrap().into_owned()
+    }
+
+    #[test]
+    fn a_statement_is_changed_only_where_the_protocol_needs_it() {
+        assert_eq!(sent("SELECT 1; -- why", "Null", 25), "SELECT 1 FORMAT Null");
+        assert_eq!(sent("INSERT INTO t VALUES (1)", "Null", 18), "INSERT INTO t SELECT 1");
+        for (sql, format) in [
+            ("SELECT 1 ? 2 : 3;", "Native"),
+            ("SELECT 1 FORMAT CSV", "Null"),
+            ("INSERT INTO t VALUES (1)", "Null"),
+        ] {
+            assert_eq!(sent(sql, format, 25), sql);
+        }
+    }
+}
