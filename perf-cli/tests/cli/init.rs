@@ -137,7 +137,7 @@ fn a_real_log_is_only_read_and_its_queries_run() {
     init().expect_code(0).expect_text("may be private");
     assert!(!sandbox.read("logged/src/query_log.rs").contains(Server::PASSWORD));
 
-    let sides = ["--read-only", "--reference", &server.http(), "--tested", &server.tcp()];
+    let sides = ["--read-only", "--reference", &server.http(), "--tested", &server.http()];
     Ran::of(cargo_test(&sandbox, "logged", &sides).args(["--max-runs", "1"])).expect_code(0);
     let report = sandbox.report();
     assert_eq!(statuses(&report), ["query_01 green"]);

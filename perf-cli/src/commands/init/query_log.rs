@@ -57,7 +57,8 @@ pub async fn costliest(
 }
 
 fn ranking(is_recent: bool, days: u16, limit: u16) -> String {
-    let reads = sql::literal(r"(?is)^(\s|\(|--[^\n]*\n|/\*.*?\*/)*(select|with|from)\b");
+    // Old servers misread the flags of a regular expression.
+    let reads = sql::literal(r"^(\s|\(|--[^\n]*\n|/\*[\s\S]*?\*/)*(select|with|from)\b");
     let our_ids = sql::literal(r"^chperf-|\.query\d+\.");
     let (database, tables, shape, reads_users_data) = if is_recent {
         (
@@ -70,12 +71,12 @@ fn ranking(is_recent: bool, days: u16, limit: u16) -> String {
         )
     } else {
         let literals = sql::literal(r"'(\\.|[^'\\])*'|\b\d+\b");
-        let from_system = sql::literal(r"(?i)\bfrom\s+system\.");
+        let from_system = sql::literal(r"from\s+system\.");
         (
             "substring(query, 1, 0)",
             "''",
             format!("cityHash64(replaceRegexpAll(query, {literals}, '?'))"),
-            format!("match(query, '(?i)from') AND NOT match(query, {from_system})"),
+            format!("match(lower(query), 'from') AND NOT match(lower(query), {from_system})"),
         )
     };
     format!(
@@ -84,7 +85,7 @@ fn ranking(is_recent: bool, days: u16, limit: u16) -> String {
          FROM system.query_log \
          WHERE event_date >= today() - {days} AND event_time >= now() - {days} * 86400 \
            AND toUInt8(type) = 2 AND is_initial_query AND length(query) < {CUT_LENGTH} \
-           AND match(query, {reads}) AND NOT match(query_id, {our_ids}) AND {reads_users_data} \
+           AND match(lower(query), {reads}) AND NOT match(query_id, {our_ids}) AND {reads_users_data} \
          GROUP BY {shape}, current ORDER BY total DESC, runs DESC, slowest LIMIT {limit}"
     )
 }
