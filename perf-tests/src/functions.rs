@@ -2,10 +2,10 @@
 
 use perf_runtime::prelude::*;
 
-/// The host's yardstick: `--nightly` runs it first in every job.
-#[perf_test(run_all_queries, settings(max_threads = 1))]
-fn calibration(t: &mut Test) {
-    t.query(sql!("SELECT sum(sipHash64(number)) FROM numbers(2000000)")).name("hashing");
+/// The smallest test: one query.
+#[perf_test(settings(max_threads = 1))]
+fn hashing(t: &mut Test) {
+    t.query(sql!("SELECT sum(sipHash64(number)) FROM numbers(2000000)"));
 }
 
 /// `map` derives a value that changes together with its source: two queries, not four.
