@@ -41,6 +41,14 @@ mod unused {
 }
 "#;
 
+/// Notes its name at each run.
+const TURN: &str = r#"
+#[perf_test]
+fn turn_NAME(t: &mut Test) {
+    t.shell(r"echo NAME >> $TURNS; sleep 0.1");
+}
+"#;
+
 const ALL: [&str; 5] = ["from_helper", "join", "join_broken", "marathon", "needs_data"];
 
 fn one_test(name: &str) -> String {
@@ -54,6 +62,7 @@ fn one_test(name: &str) -> String {
 static WORKSPACE: LazyLock<PathBuf> = LazyLock::new(|| {
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("harness-workspace");
     let main = "perf_runtime::main!();\n";
+    let turns = ["a", "b", "c"].map(|name| TURN.replace("NAME", name)).concat();
     let files = [
         (
             "Cargo.toml",
@@ -64,7 +73,7 @@ static WORKSPACE: LazyLock<PathBuf> = LazyLock::new(|| {
         ("helper/Cargo.toml", manifest("helper", "").replace("harness", "test")),
         ("helper/src/lib.rs", one_test("from_helper")),
         ("second/Cargo.toml", manifest("second", "")),
-        ("second/src/lib.rs", one_test("from_second") + main),
+        ("second/src/lib.rs", one_test("from_second") + main + &turns),
         ("empty/Cargo.toml", manifest("empty", "")),
         ("empty/src/lib.rs", main.into()),
     ];
@@ -142,15 +151,6 @@ fn tests_in_the_root_an_unused_module_and_a_helper_crate_are_listed_without_an_e
     assert_eq!(list(&["join", "mara", "--skip", "broken"]), ["join", "marathon"]);
     assert_eq!(list(&["--batch", "1/2", "--placement", "needs_data=skip"]), [ALL[0], ALL[2]]);
     assert_eq!(fs::read_dir(sandbox.root()).unwrap().count(), 0, "nothing is fetched or written");
-}
-
-#[test]
-#[ignore = "needs minutes: it builds every dependency again"]
-fn link_time_optimisation_drops_no_test() {
-    let sandbox = Sandbox::new();
-    let mut cargo = sandbox.cargo(&WORKSPACE, &["test", "--release", "-p", "suite", "--lib"]);
-    cargo.env("CARGO_PROFILE_RELEASE_LTO", "fat").env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
-    assert_eq!(listed(Ran::of(cargo.args(["--", "--list"]))), ALL);
 }
 
 #[test]
@@ -246,4 +246,30 @@ fn under_nextest_the_report_is_whole_and_no_skip_passes() {
     assert_eq!(run(&["-j", "4"], 100), expected);
     let some = ["-j", "1", "--run-ignored", "all", "marathon", "from_helper"];
     assert_eq!(run(&some, 0), ["from_helper green", "marathon green"]);
+}
+
+#[test]
+#[ignore = "needs cargo-nextest"]
+fn nextest_measures_no_two_tests_at_once() {
+    let sandbox = Sandbox::new();
+    let mut nextest = cargo(&sandbox, &["nextest", "run", "-p", "second"], &["-j", "3", "turn_"]);
+    Ran::of(nextest.env("TURNS", sandbox.path("turns"))).expect_code(0);
+    assert_took_turns(&sandbox);
+}
+
+#[test]
+fn test_threads_measure_no_two_tests_at_once() {
+    let sandbox = Sandbox::new();
+    let mut second = binary(&sandbox, "second");
+    second.args(["--test-threads", "3", "turn_"]).env("TURNS", sandbox.path("turns"));
+    Ran::of(&mut second).expect_code(0);
+    assert_took_turns(&sandbox);
+}
+
+fn assert_took_turns(sandbox: &Sandbox) {
+    let log = sandbox.read("turns");
+    let mut turns: Vec<_> = log.lines().collect();
+    turns.dedup();
+    turns.sort();
+    assert_eq!(turns, ["a", "b", "c"], "{log}");
 }

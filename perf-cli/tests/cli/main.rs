@@ -6,6 +6,7 @@ mod compile_fail;
 mod engine;
 mod init;
 mod manners;
+mod native;
 mod options;
 mod run;
 mod sql_files;

@@ -41,3 +41,14 @@ fn a_log_gets_no_colour_and_no_progress_bar() {
     assert!(has_escapes(&["CLICOLOR_FORCE"]));
     assert!(!has_escapes(&["CLICOLOR_FORCE", "NO_COLOR"]));
 }
+
+#[test]
+#[ignore = "needs util-linux's script"]
+fn a_terminal_gets_progress() {
+    let sandbox = Sandbox::new();
+    sandbox.write("q.sql", "SELECT sleep(0.3)");
+    let mut script = sandbox.program("script");
+    script.args(["-qec", r#"stty cols 80 rows 24; "$CHPERF" run q.sql --max-runs 0"#, "screen"]);
+    script.env("CHPERF", env!("CARGO_BIN_EXE_chperf")).env("TERM", "xterm");
+    Ran::of(&mut script).expect_code(0).expect_text("[1/1] q: query 0 (1 of 1)");
+}

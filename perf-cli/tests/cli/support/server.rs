@@ -23,6 +23,11 @@ impl Server {
     pub const PASSWORD: &str = "s3cret-w0rd";
 
     pub fn start() -> Server {
+        Server::with_config("")
+    }
+
+    /// `more` goes into the root of its configuration.
+    pub fn with_config(more: &str) -> Server {
         let folder = TempDir::new().unwrap();
         let held = [(); 2].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap());
         let [http_port, tcp_port] = held.map(|listener| listener.local_addr().unwrap().port());
@@ -33,7 +38,7 @@ impl Server {
              <logger><level>warning</level><console>1</console></logger>\
              <query_log><flush_interval_milliseconds>50</flush_interval_milliseconds></query_log>\
              <mark_cache_size>5368709120</mark_cache_size>\
-             <users_config>{root}/users.xml</users_config></yandex>"
+             <users_config>{root}/users.xml</users_config>{more}</yandex>"
         );
         let access = "<networks><ip>127.0.0.1</ip></networks>\
                       <profile>default</profile><quota>default</quota>";
