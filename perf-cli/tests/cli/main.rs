@@ -11,4 +11,5 @@ mod options;
 mod run;
 mod sql_files;
 pub mod support;
+mod verdicts;
 mod ycsb;
