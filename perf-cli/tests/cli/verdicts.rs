@@ -121,7 +121,7 @@ fn one_setting_on_one_server_gives_a_verdict_with_that_setting_and_the_rows_read
     // Each block sleeps, and reading stops with the block that passes the limit.
     sandbox.write(
         "q.sql",
-        "SELECT sum(sleep(0.02)) FROM numbers(1000) \
+        "SELECT sleep(0.02) FROM system.numbers LIMIT 1000 \
          SETTINGS max_block_size = 100, read_overflow_mode = 'break'",
     );
     let url = server.http();
