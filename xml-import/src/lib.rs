@@ -2,6 +2,10 @@
 //!
 //! This library is what the `xml-import` and `chperf` programs share. It may change in any release.
 
+mod check;
+mod command;
+mod convert;
+mod destination;
 mod diagnostic;
 mod expand;
 mod find;
@@ -14,6 +18,7 @@ mod template;
 
 use std::path::{Path, PathBuf};
 
+pub use command::run;
 pub use diagnostic::Diagnostics;
 pub use find::{Found, find};
 use perf_runtime::internal::plan::Plan;

@@ -28,6 +28,10 @@ impl Output {
         self.files.push(File { path, text: text.to_string(), may_replace: false });
     }
 
+    pub fn replace(&mut self, path: PathBuf, text: impl ToString) {
+        self.files.push(File { path, text: text.to_string(), may_replace: true });
+    }
+
     pub fn add_if_absent(&mut self, path: PathBuf, text: &str) {
         if path.symlink_metadata().is_err() {
             self.add(path, text);

@@ -12,6 +12,8 @@ use crate::output::Output;
 
 /// perf-runtime's too: the crates are released together.
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub(crate) const EDITION: &str = "2024";
+pub(crate) const RUSTFMT: &str = "use_small_heuristics = \"Max\"\n";
 
 /// Where a test crate gets perf-runtime. It parses from `--runtime PATH|GIT-URL`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,7 +60,7 @@ pub(crate) fn new_crate<'a>(
     let mut output = Output::default();
     output.add(folder.join("Cargo.toml"), manifest(&package_name(folder), &runtime));
     output.add(folder.join("src/lib.rs"), root);
-    output.add_if_absent(folder.join("rustfmt.toml"), "use_small_heuristics = \"Max\"\n");
+    output.add_if_absent(folder.join("rustfmt.toml"), RUSTFMT);
     output.add_if_absent(folder.join(".gitignore"), "/target\n");
     Ok(output)
 }
@@ -69,7 +71,7 @@ fn manifest(name: &str, runtime: &Runtime) -> String {
         r#"[package]
 name = "{name}"
 version = "0.1.0"
-edition = "2024"
+edition = "{EDITION}"
 publish = false
 
 [lib]

@@ -178,7 +178,11 @@ impl Builder<'_> {
                         parent.text_span.get_or_insert(span);
                     }
                 }
-                NodeType::PI | NodeType::Root => {}
+                NodeType::PI => {
+                    let cause = "a processing instruction is ignored";
+                    self.diagnostics.warn(&source.span(range), cause, "remove it");
+                }
+                NodeType::Root => {}
             }
         }
         parent.closing = pending;
