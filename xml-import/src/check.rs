@@ -70,15 +70,15 @@ fn first_difference(place: &str, xml: &Value, rust: &Value) -> Option<String> {
     match (xml, rust) {
         _ if xml == rust => None,
         (Value::Object(ours), Value::Object(theirs)) => {
-            let field = |key: &String| {
-                first_difference(&format!("{place}.{key}"), &xml[key], &rust[key])
-            };
+            let field =
+                |key: &String| first_difference(&format!("{place}.{key}"), &xml[key], &rust[key]);
             ours.keys().chain(theirs.keys()).find_map(field)
         }
         (Value::Array(ours), Value::Array(theirs)) => (0..ours.len().max(theirs.len()))
             .find_map(|at| first_difference(&format!("{place}[{at}]"), &xml[at], &rust[at])),
         _ => {
-            let texts = [xml, rust].map(|it| if it.is_null() { "nothing".into() } else { it.to_string() });
+            let texts =
+                [xml, rust].map(|it| if it.is_null() { "nothing".into() } else { it.to_string() });
             let shared = texts[0].chars().zip(texts[1].chars()).take_while(|(a, b)| a == b).count();
             let [xml, rust] = texts.map(|text| excerpt(&text, shared.saturating_sub(CONTEXT)));
             let place = place.trim_start_matches('.');

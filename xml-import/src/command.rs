@@ -83,7 +83,10 @@ fn say(stream: &mut dyn Write, message: impl ToString, status: u8) -> u8 {
 }
 
 /// Every test, if all of them can be converted. `tell` gets what is wrong with each.
-fn read(paths: &[PathBuf], mut tell: impl FnMut(&Diagnostics)) -> Result<Vec<XmlTest>, Diagnostics> {
+fn read(
+    paths: &[PathBuf],
+    mut tell: impl FnMut(&Diagnostics),
+) -> Result<Vec<XmlTest>, Diagnostics> {
     let (found, about_paths) = find(paths, &[]);
     tell(&about_paths);
     let (mut tests, mut first_paths) = (Vec::new(), HashMap::new());
@@ -139,7 +142,10 @@ fn check(
     }
     let (different, list) = (differences.len(), differences.iter().format("\n"));
     let fix = "edit either, or convert again with --force";
-    Ok((format!("{list}\n\n{folder} differs from the XML in {different} of {tests}; {fix}"), DIFFERENT))
+    Ok((
+        format!("{list}\n\n{folder} differs from the XML in {different} of {tests}; {fix}"),
+        DIFFERENT,
+    ))
 }
 
 fn count(number: usize, noun: &str) -> String {

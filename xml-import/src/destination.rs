@@ -26,14 +26,18 @@ pub(crate) struct Root {
 
 impl Destination {
     pub fn open(folder: &Path) -> Result<Destination, Diagnostics> {
-        let mut destination =
-            Destination { folder: folder.to_owned(), edition: scaffold::EDITION.into(), root: None };
+        let mut destination = Destination {
+            folder: folder.to_owned(),
+            edition: scaffold::EDITION.into(),
+            root: None,
+        };
         let path = folder.join("Cargo.toml");
         if !path.exists() {
             return Ok(destination);
         }
         let refuse = |path: &Path, cause: String| {
-            let fix = "give --out a new folder, or a crate whose library calls `perf_runtime::main!()`";
+            let fix =
+                "give --out a new folder, or a crate whose library calls `perf_runtime::main!()`";
             Diagnostics::of(format!("{}: {cause}", path.display()), fix)
         };
         let read = |path| fs::read_to_string(path).map_err(|error| refuse(path, error.to_string()));
@@ -105,7 +109,8 @@ impl Root {
 
     /// False also where only the compiler could tell.
     pub fn surely_compiles(&self, module: &str) -> bool {
-        self.modules.contains(module) && !["/*", "cfg", "#[path"].iter().any(|it| self.text.contains(it))
+        self.modules.contains(module)
+            && !["/*", "cfg", "#[path"].iter().any(|it| self.text.contains(it))
     }
 
     /// The text with a `mod` line for each that lacks one, in rustfmt's order.
@@ -113,8 +118,10 @@ impl Root {
         let end = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
         let mut lines: Vec<_> = self.text.split_inclusive('\n').map(str::to_owned).collect();
         for module in modules.filter(|module| !self.modules.contains(*module)) {
-            let in_file = |line: &String| declared_module(line).is_some_and(|it| !it.ends_with('{'));
-            let later = lines.iter().position(|it| in_file(it) && declared_module(it) > Some(module));
+            let in_file =
+                |line: &String| declared_module(line).is_some_and(|it| !it.ends_with('{'));
+            let later =
+                lines.iter().position(|it| in_file(it) && declared_module(it) > Some(module));
             let mut line = format!("mod {module};{end}");
             let at = match (later, lines.iter().rposition(in_file)) {
                 (Some(later), _) => start_of_item(&lines, later),
@@ -161,7 +168,10 @@ mod tests {
     #[test]
     fn modules_are_added_in_order_and_take_no_attribute_from_another() {
         assert_eq!(
-            with("//! Ours.\n#[cfg(unix)]\nmod b;\npub mod d;\n\nmain!();\n", &["e", "a", "d", "c"]),
+            with(
+                "//! Ours.\n#[cfg(unix)]\nmod b;\npub mod d;\n\nmain!();\n",
+                &["e", "a", "d", "c"]
+            ),
             "//! Ours.\nmod a;\n#[cfg(unix)]\nmod b;\nmod c;\npub mod d;\nmod e;\n\nmain!();\n"
         );
     }

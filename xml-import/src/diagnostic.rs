@@ -148,7 +148,12 @@ impl Diagnostics {
         }
     }
 
-    pub(crate) fn warn<'a>(&mut self, span: impl Into<Option<&'a Span>>, cause: impl Into<String>, fix: impl Into<String>) {
+    pub(crate) fn warn<'a>(
+        &mut self,
+        span: impl Into<Option<&'a Span>>,
+        cause: impl Into<String>,
+        fix: impl Into<String>,
+    ) {
         self.warnings += 1;
         if self.warnings <= MOST_SHOWN {
             self.show(Severity::Warning, span.into(), cause.into(), fix.into());

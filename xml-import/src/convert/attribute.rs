@@ -10,7 +10,8 @@ use crate::names::is_keyword;
 
 pub(super) fn attribute(test: &Test, function: &str, copies: &mut Copies) -> String {
     let mut options: Vec<Item> = Vec::new();
-    options.extend((test.name != function).then(|| format!("name = {}", string(&test.name)).into()));
+    options
+        .extend((test.name != function).then(|| format!("name = {}", string(&test.name)).into()));
     options.extend(test.long.then(|| "long".into()));
     options.extend(group("tags", test.tags.iter().map(|tag| string(tag).into())));
     options.extend(group("requires", test.requires.iter().map(requirement)));
@@ -65,7 +66,9 @@ fn setting(Noted { notes, item: Setting { name, value } }: &Noted<Setting>) -> I
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         && !is_keyword(name);
     let is_number = is_plain::<u64>(value)
-        || value.split_once('.').is_some_and(|(whole, _)| is_plain::<u64>(whole) && is_plain::<f64>(value));
+        || value
+            .split_once('.')
+            .is_some_and(|(whole, _)| is_plain::<u64>(whole) && is_plain::<f64>(value));
     let written = |text: &String, bare| if bare { text.clone() } else { string(text) };
     Item::new(format!("{} = {}", written(name, is_word), written(value, is_number)), notes)
 }

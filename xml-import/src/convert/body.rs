@@ -9,9 +9,10 @@ use super::parameters::Parameters;
 use crate::model::{Action, QueryBody, SetupKind, Template, Test};
 
 pub(super) fn body(test: &Test, parameters: &mut Parameters, copies: &mut Copies) -> String {
-    let statements = test.steps.iter().map(|step| {
-        Item::new(statement(&step.item.action, parameters, copies), &step.notes)
-    });
+    let statements = test
+        .steps
+        .iter()
+        .map(|step| Item::new(statement(&step.item.action, parameters, copies), &step.notes));
     block(&statements.collect_vec(), ";", &test.closing, 1)
 }
 

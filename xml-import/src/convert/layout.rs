@@ -30,7 +30,8 @@ impl<T: Into<String>> From<T> for Item {
 pub(super) fn list(head: &str, items: &[Item], closing: &[Line], depth: usize) -> String {
     let notes = items.iter().map(|item| &item.notes);
     let mut lines = notes.clone().flat_map(|notes| &notes.above).chain(closing);
-    let commented = lines.any(|line| *line != Line::Blank) || notes.clone().any(|it| it.beside.is_some());
+    let commented =
+        lines.any(|line| *line != Line::Blank) || notes.clone().any(|it| it.beside.is_some());
     let indent = INDENT.repeat(depth);
     let flat = format!("{head}({})", items.iter().map(|item| &item.code).format(", "));
     if !commented && !flat.contains('\n') && indent.len() + flat.len() + "#[]".len() <= WIDTH {
@@ -68,7 +69,8 @@ pub(super) fn about(lines: &[Line]) -> String {
     let lines = text.trim_matches('\n').lines();
     let is_prose = |line: &str| {
         let start = line.strip_prefix('`').unwrap_or(line).chars().next();
-        line.is_empty() || (start.is_some_and(char::is_alphabetic) && !line.contains(['\t', '[', '<']))
+        line.is_empty()
+            || (start.is_some_and(char::is_alphabetic) && !line.contains(['\t', '[', '<']))
     };
     let mark = if lines.clone().all(is_prose) { "///" } else { "//" };
     lines.map(|line| comment(mark, line) + "\n").collect()

@@ -88,8 +88,10 @@ pub(crate) fn refuse_what_rust_cannot_say(test: &mut XmlTest) {
         let sql = Template::whole(source);
         for piece in template::parse(&sql.text).unwrap_or_default() {
             let Piece::Placeholder { name, offset } = piece else { continue };
-            if ["'", "\"", "`", "#", "--", "/*", "*/", ";", "\n"].iter().any(|it| name.contains(it)) {
-                let cause = "a quote or a comment mark in this name changes where the file is split";
+            if ["'", "\"", "`", "#", "--", "/*", "*/", ";", "\n"].iter().any(|it| name.contains(it))
+            {
+                let cause =
+                    "a quote or a comment mark in this name changes where the file is split";
                 let span = sql.locate(offset..offset + name.len() + 2);
                 test.diagnostics.error(&span, cause, "rename the substitution");
             }
