@@ -54,6 +54,7 @@ enum Action {
 }
 
 #[derive(clap::Args)]
+#[group(skip)]
 struct Show {
     /// A test's name
     test: Option<String>,

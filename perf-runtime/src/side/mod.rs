@@ -13,7 +13,7 @@ mod shell;
 mod spec;
 mod statement;
 #[cfg(feature = "tls")]
-mod tls;
+pub(crate) mod tls;
 mod transport;
 mod usage;
 

@@ -6,7 +6,7 @@ use rustls::{ClientConfig, RootCertStore};
 
 use super::QueryError;
 
-pub(super) fn config() -> Result<Arc<ClientConfig>, QueryError> {
+pub(crate) fn config() -> Result<Arc<ClientConfig>, QueryError> {
     static CONFIG: LazyLock<Result<Arc<ClientConfig>, String>> = LazyLock::new(load);
     CONFIG.clone().map_err(QueryError::Connection)
 }

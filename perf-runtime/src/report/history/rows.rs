@@ -149,7 +149,7 @@ fn query_metrics(query: &QueryOutcome) -> Vec<String> {
         hash,
         word(query.verdict),
         word(query.method),
-        u8::from(query.sides.tested.samples.iter().any(|sample| sample.censored)),
+        u8::from(query.sides.tested.is_censored()),
     ];
     let mut metrics = BTreeMap::from([(CLIENT_TIME, Sides::<Option<f64>>::default())]);
     for role in Role::BOTH {
@@ -171,10 +171,7 @@ fn query_metrics(query: &QueryOutcome) -> Vec<String> {
 
 /// One value for each metric; a later one replaces an earlier one of the same name.
 fn summary(measured: &Measured) -> impl Iterator<Item = (&str, f64)> {
-    let alone = measured.samples.iter().filter(|sample| sample.kind == SampleKind::Alone);
-    let server_times: Vec<_> = alone.filter_map(|sample| sample.server_time).sorted().collect();
-    let server_time = server_times.get(server_times.len() / 2).copied();
-    let times = [(CLIENT_TIME, measured.time), (SERVER_TIME, server_time)];
+    let times = [(CLIENT_TIME, measured.time), (SERVER_TIME, measured.server_time())];
     measured.usage.iter().flat_map(usage_metrics).chain(seconds(times))
 }
 

@@ -1,19 +1,20 @@
-//! Plain HTTP requests. A signed URL is a secret, so no message shows a query string.
+//! Requests over HTTP or HTTPS. A signed URL is a secret, so no message shows a query string.
 
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, Read};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream;
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
-use hyper::StatusCode;
 use hyper::body::Frame;
 use hyper::http::request::Builder;
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
+use hyper::{Request, StatusCode};
+use hyper_util::client::legacy::connect::{Connect, HttpConnector};
+use hyper_util::client::legacy::{Client, ResponseFuture};
 use hyper_util::rt::TokioExecutor;
 use itertools::Itertools;
 use url::Url;
@@ -25,7 +26,7 @@ const CHUNK_BYTES: u64 = 1 << 20;
 pub type Body = BoxBody<Bytes, io::Error>;
 
 #[derive(Clone)]
-pub struct Http(Client<HttpConnector, Body>);
+pub struct Http(Arc<dyn Fn(Request<Body>) -> ResponseFuture + Send + Sync>);
 
 pub fn text(text: impl Into<String>) -> Body {
     Full::from(text.into()).map_err(|never| match never {}).boxed()
@@ -33,11 +34,29 @@ pub fn text(text: impl Into<String>) -> Body {
 
 impl Http {
     pub fn to(server: &Url) -> Result<Http, String> {
-        let mut connector = HttpConnector::new();
-        connector.set_nodelay(true);
+        let mut tcp = HttpConnector::new();
+        tcp.set_nodelay(true);
+        if server.scheme() == "https" { Http::secure(tcp) } else { Ok(Http::over(tcp)) }
+    }
+
+    #[cfg(feature = "tls")]
+    fn secure(mut tcp: HttpConnector) -> Result<Http, String> {
+        tcp.enforce_http(false);
+        let trust = crate::side::tls::config().map_err(|why| why.to_string())?;
+        let tls = hyper_rustls::HttpsConnectorBuilder::new().with_tls_config((*trust).clone());
+        Ok(Http::over(tls.https_only().enable_http1().wrap_connector(tcp)))
+    }
+
+    #[cfg(not(feature = "tls"))]
+    fn secure(_: HttpConnector) -> Result<Http, String> {
+        Err("an https:// --s3-endpoint needs perf-runtime's feature `tls` in Cargo.toml".into())
+    }
+
+    fn over(connector: impl Connect + Clone + Send + Sync + 'static) -> Http {
         // Requests are few and may be hours apart, and a kept connection could be dead by then.
-        let mut client = Client::builder(TokioExecutor::new());
-        Ok(Http(client.pool_max_idle_per_host(0).build(connector)))
+        let client =
+            Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector);
+        Http(Arc::new(move |request| client.request(request)))
     }
 
     /// The answer, whatever its status.
@@ -75,7 +94,7 @@ impl Http {
     ) -> Result<(StatusCode, String), String> {
         let what = describe(&request);
         let answer = async {
-            let (head, body) = self.0.request(request.body(body)?).await?.into_parts();
+            let (head, body) = self.0(request.body(body)?).await?.into_parts();
             let body = body.collect().await?.to_bytes();
             Ok::<_, Box<dyn Error + Send + Sync>>((head.status, String::from_utf8(body.into())?))
         };
@@ -121,7 +140,7 @@ mod tests {
 
     #[test]
     fn a_refusal_shows_neither_the_signature_nor_the_keys() {
-        let request = hyper::Request::get("http://127.0.0.1:9/b/?X-Amz-Security-Token=hidden");
+        let request = Request::get("http://127.0.0.1:9/b/?X-Amz-Security-Token=hidden");
         let body = "<Error><Code>SignatureDoesNotMatch</Code><Message>No.</Message>\
                     <CanonicalRequest>hidden</CanonicalRequest></Error>";
         assert_eq!(

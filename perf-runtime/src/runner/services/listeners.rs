@@ -5,10 +5,12 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::side_config::{Additions, defines};
-use crate::plan::{Plan, Requirement, Role};
+use crate::plan::Role;
 use crate::runner::host::within;
 use crate::side::{QueryError, SessionConfig, Side, SideConfig};
 
+/// With any of these in a configuration, Keeper is the user's business.
+pub const KEEPER_SECTIONS: [&str; 3] = ["zookeeper", "keeper", "keeper_server"];
 const PATIENCE: Duration = Duration::from_secs(60);
 /// The server has a Keeper to talk to, and that one fails.
 const KEEPER_EXCEPTION: u32 = 999;
@@ -20,14 +22,6 @@ pub enum Listener {
 }
 
 impl Listener {
-    pub fn required_by(plan: &Plan) -> impl Iterator<Item = Listener> {
-        plan.requires.iter().filter_map(|requirement| match requirement {
-            Requirement::ArrowFlight => Some(Listener::ArrowFlight),
-            Requirement::Keeper => Some(Listener::Keeper),
-            _ => None,
-        })
-    }
-
     /// Adds it if a trial shows that the side can have it, and otherwise returns why not.
     pub async fn add_to(
         self,
@@ -54,9 +48,8 @@ impl Listener {
 
     /// Returns a query that fails where the side lacks it.
     fn configure(self, additions: &mut Additions, side: &SideConfig) -> io::Result<&'static str> {
-        let is_left_to_us = |names: &[&str]| {
-            side.spec.is_ours() && !names.iter().any(|name| defines(&side.extra_config, name))
-        };
+        let is_left_to_us =
+            |names: &[&str]| side.spec.is_ours() && !defines(&side.extra_config, names);
         Ok(match self {
             Listener::ArrowFlight => {
                 if is_left_to_us(&["arrowflight_port"]) {
@@ -65,7 +58,7 @@ impl Listener {
                 }
                 "SELECT getServerPort('arrowflight_port')"
             }
-            Listener::Keeper if is_left_to_us(&["zookeeper", "keeper", "keeper_server"]) => {
+            Listener::Keeper if is_left_to_us(&KEEPER_SECTIONS) => {
                 additions.keeper(free_ports()?);
                 "SELECT getServerPort('keeper_server.tcp_port')"
             }

@@ -64,8 +64,7 @@ impl Services {
         config: &RunConfig,
         observe: &mut dyn FnMut(Event<'_>),
     ) -> Result<(), Ending> {
-        let (listeners, s3) =
-            (Vec::from_iter(Listener::required_by(plan)), S3Needs::of(plan, config));
+        let (listeners, s3) = (needs::listeners(plan, config), S3Needs::of(plan, config));
         if config.care == Care::AsWritten || listeners.is_empty() && s3.is_none() {
             return Ok(());
         }
@@ -202,7 +201,7 @@ fn check_sides(config: &RunConfig) -> Result<(), Ending> {
                 side.spec
             )));
         }
-        let is_taken = |name: &&str| side_config::defines(&side.extra_config, name);
+        let is_taken = |name: &&str| side_config::defines(&side.extra_config, &[name]);
         if let Some(name) = [OWN_PREFIX, SHARED_DATA].into_iter().find(is_taken) {
             return Err(refused(format!(
                 "--{role}-config defines {name}, which chperf manages; remove it there, and name \

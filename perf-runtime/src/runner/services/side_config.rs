@@ -62,11 +62,12 @@ impl Additions {
     }
 }
 
-/// Whether the user's configuration has an element of this name.
-pub fn defines(users: &str, name: &str) -> bool {
+/// Whether the user's configuration has an element of one of these names.
+pub fn defines(users: &str, names: &[&str]) -> bool {
     let wrapped = element("root", users);
-    Document::parse(&wrapped)
-        .is_ok_and(|config| config.descendants().any(|node| node.has_tag_name(name)))
+    Document::parse(&wrapped).is_ok_and(|config| {
+        config.descendants().any(|node| names.contains(&node.tag_name().name()))
+    })
 }
 
 fn merged(config: &str, name: &str, content: &str) -> Option<String> {
