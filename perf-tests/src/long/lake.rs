@@ -23,6 +23,8 @@ fn iceberg_on_s3(t: &mut Test) {
     let rows = scaled(20_000_000);
     let (table, generated) = (sql!("sales_{rows}"), generated_sales(rows));
     t.set("allow_insert_into_iceberg", 1);
+    // Else a slow write is sent again, and is then refused because its file exists.
+    t.set("s3_use_adaptive_timeouts", 0);
     t.create(sql!(
         "CREATE TABLE {table} ({SALES_COLUMNS}) ENGINE = IcebergS3(perf_s3, filename = 'sales/')"
     ));

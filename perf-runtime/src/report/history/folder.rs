@@ -11,7 +11,7 @@ const ENGINE: &str = "engine";
 const QUEUE: &str = "queue";
 
 pub fn exists(folder: &Path) -> bool {
-    folder.join(QUEUE).is_dir()
+    [QUEUE, ENGINE].iter().any(|part| folder.join(part).is_dir())
 }
 
 pub fn engine_data(folder: &Path) -> PathBuf {

@@ -56,7 +56,10 @@ impl History {
         }
         let id = format!("history.{:x}", rand::random::<u64>());
         let request = Request { sql, id: &id, limit: PATIENCE, format: "TabSeparated" };
-        self.session.stream_tsv(request, chunk).await.map_err(HistoryError::broken)
+        self.session.stream_tsv(request, chunk).await.map_err(|why| match why {
+            QueryError::Server { .. } => HistoryError::Refused(why.to_string()),
+            _ => HistoryError::broken(why),
+        })
     }
 
     pub(super) async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<String>>, HistoryError> {

@@ -43,6 +43,13 @@ impl Bucket {
         self.http.send(request(Method::PUT, &url), http::text("")).await.map(drop)
     }
 
+    /// Writes an object and removes it again.
+    pub async fn try_writing(&self, key: &str) -> Result<(), String> {
+        let url = self.bucket.put_object(Some(&self.keys), key).sign(SIGNATURE_LIFE);
+        self.http.send(request(Method::PUT, &url), http::text("trial")).await?;
+        self.empty(key).await
+    }
+
     pub async fn get(&self, key: &str) -> Result<String, String> {
         let url = self.bucket.get_object(Some(&self.keys), key).sign(SIGNATURE_LIFE);
         self.http.send(request(Method::GET, &url), http::text("")).await

@@ -48,8 +48,13 @@ pub async fn seed(weed: &Weed) -> Result<(), String> {
 
 impl Catalog {
     async fn fill(&self, engine: &Side, ids: impl Iterator<Item = usize>) -> Result<(), String> {
-        let settings = ["allow_insert_into_iceberg", "write_full_path_in_iceberg_metadata"];
-        let settings = settings.map(|name| (name.into(), "1".into())).into();
+        let settings = [
+            ("allow_insert_into_iceberg", "1"),
+            ("write_full_path_in_iceberg_metadata", "1"),
+            // Else a slow write is sent again, and is then refused because its file exists.
+            ("s3_use_adaptive_timeouts", "0"),
+        ];
+        let settings = settings.map(|(name, value)| (name.into(), value.into())).into();
         let session = engine.session(SessionConfig { settings, ..SessionConfig::default() });
         let mut session = session.await.map_err(|why| why.to_string())?;
         for id in ids {

@@ -155,7 +155,6 @@ impl Services {
             (None, Some(weed)) => Store::new(weed.bucket(weed::BUCKET).map_err(broken)?, ""),
             (None, None) => unreachable!("SeaweedFS is started where there is no endpoint"),
         };
-        // Nothing may be written where it could not be found again.
         store.check().await.map_err(broken)?;
         if let Some(folder) = &config.services.s3_data {
             store.seed(folder).await.map_err(|why| broken(format!("--s3-data: {why}")))?;

@@ -50,9 +50,14 @@ impl Store {
         &self.bucket.keys
     }
 
+    /// Proves that what tests write can be removed again. SeaweedFS also takes its time over a
+    /// bucket's first write, which an engine would not wait for.
     pub async fn check(&self) -> Result<(), String> {
-        let listed = self.bucket.list(&self.run).await;
-        listed.map(drop).map_err(|why| format!("cannot use the S3 bucket: {why}"))
+        let checked = async {
+            self.bucket.list(&self.run).await?;
+            self.bucket.try_writing(&format!("{}trial", self.run)).await
+        };
+        checked.await.map_err(|why| format!("cannot use the S3 bucket: {why}"))
     }
 
     pub fn side_url(&self, role: Role) -> String {

@@ -140,7 +140,9 @@ impl Weed {
         let folder = std::path::absolute(temporary.path())?;
         // Else it would read those of a SeaweedFS installed here, and write to that one's stores.
         fs::write(folder.join("filer.toml"), "[leveldb2]\nenabled = true\ndir = \"filer\"\n")?;
-        for name in ["credential", "master", "notification", "security"] {
+        // A bucket's first write would otherwise wait for seven volumes.
+        fs::write(folder.join("master.toml"), "[master.volume_growth]\ncopy_1 = 1\n")?;
+        for name in ["credential", "notification", "security"] {
             fs::write(folder.join(format!("{name}.toml")), "")?;
         }
         let sockets = [("master", master), ("volume", volume), ("filer", filer), ("s3", s3)]
