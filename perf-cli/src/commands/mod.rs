@@ -4,6 +4,7 @@ pub mod completions;
 pub mod engine;
 pub mod history;
 pub mod init;
+pub mod perf_py;
 pub mod plan;
 pub mod report;
 pub mod run;

@@ -48,7 +48,7 @@ fn try_run(mut args: Args) -> Result<ExitCode, BadInput> {
         }
     }
     if let Err(error) = report::write_all(&merged, &folder) {
-        print_error(error);
+        print_error(format_args!("{error}; choose another folder with --out"));
         return Ok(ExitCode::from(3));
     }
     let page = folder.join("report.html");

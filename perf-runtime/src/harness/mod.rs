@@ -27,6 +27,7 @@ pub use listing::Listing;
 pub use lock::Lock;
 pub use messages::{BadInput, parse_or_exit, print, print_error, warn};
 pub(crate) use options::values::pair;
+pub use options::values::{fraction, limit, seconds};
 pub use options::{Flags, Options, with_password};
 pub use schedule::Extent;
 pub use suite::exit_code;

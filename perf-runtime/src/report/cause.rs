@@ -5,13 +5,17 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::units;
-use crate::outcome::{Measured, QueryOutcome, Usage};
+use crate::outcome::{Measured, QueryOutcome, Usage, Verdict};
 use crate::plan::Sides;
 
 /// A figure has moved once the smaller side is this fraction below the larger.
 const MOVED: f64 = 0.1;
 /// A clock among the events counts only if it moved by this fraction of the query's time.
 const NOTICEABLE_TIME: f64 = 0.02;
+/// An event is named as a cause if it at least doubled or halved, and by this much.
+const TELLING_GAP: f64 = 100.0;
+const MOST_MOVED_EVENTS: usize = 10;
+const EVENTS_IN_A_HEADLINE: usize = 2;
 
 /// One quantity on both sides.
 pub struct Comparison<'a> {
@@ -83,7 +87,7 @@ pub fn events(query: &QueryOutcome) -> Vec<Comparison<'_>> {
 }
 
 /// The events that moved most, first those that moved both by much and by a large factor.
-pub fn moved_events(query: &QueryOutcome, most: usize) -> Vec<Comparison<'_>> {
+pub fn moved_events(query: &QueryOutcome) -> Vec<Comparison<'_>> {
     let time = query.sides.reference.time.max(query.sides.tested.time).unwrap_or_default();
     let is_noise = |event: &Comparison<'_>| {
         ticks_per_second(event.name)
@@ -97,7 +101,7 @@ pub fn moved_events(query: &QueryOutcome, most: usize) -> Vec<Comparison<'_>> {
         factor.min(5.0) * event.gap().ln_1p() * if is_counter { 1.0 } else { 0.25 }
     };
     let moved = events(query).into_iter().filter(|event| event.has_moved() && !is_noise(event));
-    moved.k_largest_by(most, |a, b| weight(a).total_cmp(&weight(b))).collect()
+    moved.k_largest_by(MOST_MOVED_EVENTS, |a, b| weight(a).total_cmp(&weight(b))).collect()
 }
 
 fn ticks_per_second(event: &str) -> Option<f64> {
@@ -117,9 +121,18 @@ pub fn headline(query: &QueryOutcome) -> Option<String> {
     if !query.verdict.is_change() {
         return None;
     }
-    let mut moved: Vec<_> = resources(query).into_iter().filter(Comparison::has_moved).collect();
+    let explains = |figure: &Comparison<'_>| {
+        let grew = figure.values.tested > figure.values.reference;
+        figure.has_moved() && grew == (query.verdict == Verdict::Slower)
+    };
+    let is_telling = |event: &Comparison<'_>| {
+        let is_counter = ticks_per_second(event.name).is_none();
+        is_counter && event.gap() >= TELLING_GAP && event.relative_gap() >= 0.5
+    };
+    let mut moved: Vec<_> = resources(query).into_iter().filter(explains).collect();
     if moved.is_empty() {
-        moved = moved_events(query, 2);
+        let events = moved_events(query).into_iter();
+        moved = events.filter(is_telling).take(EVENTS_IN_A_HEADLINE).collect();
     }
     let moved = moved.iter().map(|figure| {
         let Sides { reference, tested } = figure.shown();
@@ -127,4 +140,38 @@ pub fn headline(query: &QueryOutcome) -> Option<String> {
     });
     let plans = differing_plans(query).map(|_| "the plans differ".to_owned());
     Some(moved.chain(plans).join("; ")).filter(|line| !line.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn headline_of(verdict: Verdict, memory: [u64; 2], events: &[(&str, [u64; 2])]) -> String {
+        let sides = Sides { reference: 0, tested: 1 }.map(|side| {
+            let events = events.iter().map(|(name, counts)| (name.to_string(), counts[side]));
+            let peak_memory = Some(memory[side]);
+            let usage = Usage { peak_memory, events: events.collect(), ..Usage::default() };
+            Measured { usage: Some(usage), ..Measured::default() }
+        });
+        headline(&QueryOutcome { verdict, sides, ..QueryOutcome::default() }).unwrap_or_default()
+    }
+
+    #[test]
+    fn a_resource_is_a_cause_only_if_it_moved_with_the_time() {
+        assert_eq!(headline_of(Verdict::Slower, [100, 300], &[]), "peak memory 100 B → 300 B");
+        assert_eq!(headline_of(Verdict::Faster, [300, 100], &[]), "peak memory 300 B → 100 B");
+        assert_eq!(headline_of(Verdict::Slower, [300, 100], &[]), "");
+        assert_eq!(headline_of(Verdict::Same, [100, 300], &[]), "");
+    }
+
+    #[test]
+    fn neither_a_clock_nor_a_small_count_is_a_cause() {
+        let events = [
+            ("QueryTimeMicroseconds", [0, 6_884]),
+            ("FilterTransformPassedBytes", [52, 0]),
+            ("SoftPageFaults", [416, 597]),
+            ("FileOpen", [3, 300]),
+        ];
+        assert_eq!(headline_of(Verdict::Slower, [1, 1], &events), "FileOpen 3 → 300");
+    }
 }

@@ -50,7 +50,8 @@ fn brief_of(run: &Run) -> Vec<Condition> {
 }
 
 fn side(info: &SideInfo) -> String {
-    let commit = info.commit.as_ref().map(|commit| format!("commit {commit}")).unwrap_or_default();
+    let commit =
+        info.commit.as_ref().map(|commit| format!("commit {commit:.12}")).unwrap_or_default();
     let settings = info.settings.iter().map(|(name, value)| format!("{name}={value}")).join(", ");
     let with = if settings.is_empty() { "" } else { " with " };
     format!("{} ({}){with}{settings}", info.address, listed([&info.version, &commit]))

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{text, units};
+use super::{cause, text, units};
 use crate::outcome::{
     Confirmation, Evidence, Failure, FailureKind, Measured, Metric, QueryOutcome, Verdict,
 };
@@ -16,10 +16,10 @@ pub struct Figures {
     pub interval: String,
     /// With how far a change was confirmed.
     pub verdict: String,
-    /// With the evidence that decided.
+    /// With the clock that decided.
     pub method: String,
-    /// The interval of the runs alone, where CPU time decided.
-    pub wall_interval: String,
+    /// Why wall time decided, or its interval where CPU time did.
+    pub aside: String,
 }
 
 impl Figures {
@@ -35,7 +35,7 @@ impl Figures {
             interval: query.interval.map(units::interval).unwrap_or_default(),
             verdict: verdict(query),
             method: method(query),
-            wall_interval: query.wall_interval.map(units::interval).unwrap_or_default(),
+            aside: aside(query),
         }
     }
 
@@ -48,15 +48,15 @@ impl Figures {
             interval: metric.interval.map(units::interval).unwrap_or_default(),
             verdict: metric.verdict.to_string(),
             method: String::new(),
-            wall_interval: String::new(),
+            aside: String::new(),
         }
     }
 
     /// In the order of [`Figures::HEADINGS`].
     pub fn cells(self) -> [String; 6] {
-        let Figures { values, change, interval, verdict, mut method, wall_interval } = self;
-        if !wall_interval.is_empty() {
-            method += &format!("; wall {wall_interval}");
+        let Figures { values, change, interval, verdict, mut method, aside } = self;
+        if !aside.is_empty() {
+            method += &format!("; {aside}");
         }
         [values.reference, values.tested, change, interval, verdict, method]
     }
@@ -86,15 +86,24 @@ fn verdict(query: &QueryOutcome) -> String {
 }
 
 fn method(query: &QueryOutcome) -> String {
-    let evidence = match query.evidence {
+    let clock = match query.evidence {
+        // Nothing was compared.
+        _ if matches!(query.verdict, Verdict::Partial | Verdict::Error) => return String::new(),
         None => "",
         Some(Evidence::CpuTime) => ", CPU",
-        Some(Evidence::WallTime) => ", wall",
-        Some(Evidence::Waiting) => ", wall: it waits",
-        Some(Evidence::Parallelism) => ", wall: parallelism differs",
-        Some(Evidence::Disagreement) => ", wall: CPU disagrees",
+        Some(_) => ", wall",
     };
-    format!("{}{evidence}", query.method)
+    format!("{}{clock}", query.method)
+}
+
+fn aside(query: &QueryOutcome) -> String {
+    match (query.evidence, query.wall_interval) {
+        (Some(Evidence::CpuTime), Some(interval)) => format!("wall {}", units::interval(interval)),
+        (Some(Evidence::Waiting), _) => "it waits".to_owned(),
+        (Some(Evidence::Parallelism), _) => "parallelism differs".to_owned(),
+        (Some(Evidence::Disagreement), _) => "CPU disagrees".to_owned(),
+        _ => String::new(),
+    }
 }
 
 /// The query's name or the start of its text, then its substitutions, in about `width` characters.
@@ -146,10 +155,33 @@ pub fn failure_kind(kind: FailureKind) -> &'static str {
     }
 }
 
-/// `timeout on the tested side: …`. Like any message, it may hold hidden characters.
-pub fn failure(failure: &Failure) -> String {
-    let side = failure.side.map(|role| format!(" on the {role} side")).unwrap_or_default();
-    let status = failure.exit_status.map(|status| format!(" (status {status})"));
-    let kind = failure_kind(failure.kind);
-    format!("{kind}{side}{}: {}", status.unwrap_or_default(), failure.message)
+/// `timeout on the tested side: …`, and once what both sides said alike. Like any message, these
+/// may hold hidden characters.
+pub fn failures<'a>(failures: impl IntoIterator<Item = &'a Failure>) -> Vec<String> {
+    let all = failures.into_iter().collect_vec();
+    let said_on = |failure: &Failure, side| {
+        all.iter().any(|other| other.side == Some(side) && other.message == failure.message)
+    };
+    let describe = |failure: &&Failure| {
+        let side = match failure.side.filter(|_| failure.kind != FailureKind::Regression) {
+            Some(role) if said_on(failure, role.other()) => " on both sides".to_owned(),
+            Some(role) => format!(" on the {role} side"),
+            None => String::new(),
+        };
+        let status = failure.exit_status.map(|status| format!(" (status {status})"));
+        let kind = failure_kind(failure.kind);
+        format!("{kind}{side}{}: {}", status.unwrap_or_default(), failure.message)
+    };
+    all.iter().map(describe).unique().collect()
+}
+
+/// What a query's row does not say by its figures.
+pub fn notes(query: &QueryOutcome) -> Vec<String> {
+    let is_news = |failure: &&Failure| {
+        failure.kind != FailureKind::Regression || query.verdict != Verdict::Slower
+    };
+    let mut notes = failures(query.failures.iter().filter(is_news));
+    notes.extend(caveat(query));
+    notes.extend(cause::headline(query).map(|cause| format!("cause: {cause}")));
+    notes
 }

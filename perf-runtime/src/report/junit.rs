@@ -90,7 +90,7 @@ fn status(failures: &[Failure], rerun: Option<&str>) -> TestCaseStatus {
     let broken = worst.kind >= FailureKind::Refused;
     let kind = if broken { NonSuccessKind::Error } else { NonSuccessKind::Failure };
     let rerun = rerun.map(|command| format!("rerun: {command}"));
-    let description = failures.iter().map(figures::failure).chain(rerun).join("\n");
+    let description = figures::failures(failures).into_iter().chain(rerun).join("\n");
     let mut status = TestCaseStatus::non_success(kind);
     status.set_type(figures::failure_kind(worst.kind));
     status.set_message(visible(&worst.message)).set_description(visible(&description));

@@ -4,13 +4,14 @@ use itertools::Itertools;
 
 use super::figures::{self, Figures};
 use super::sections::{self, Entry, Remark, Section};
-use super::{Summary, cause, conditions, text};
+use super::{Summary, conditions, text};
 use crate::outcome::{Report, Status};
 
 /// No list is longer, and there are at most twelve: GitHub takes 65,536 characters in a comment.
 const LIST_BYTES: usize = 5_000;
 const NAME_WIDTH: usize = 60;
 const MESSAGE_WIDTH: usize = 300;
+const MOST_NOTES: usize = 3;
 const MOST_METRICS: usize = 20;
 
 pub fn render(report: &Report, summary: &Summary) -> String {
@@ -89,8 +90,7 @@ fn rows(entry: &Entry<'_>) -> String {
     let query = entry.query;
     let label = code(&figures::label(query, NAME_WIDTH));
     let title = format!("{} {label}", name(&entry.place()));
-    let failures = query.failures.iter().take(2).map(figures::failure);
-    let notes = failures.chain(figures::caveat(query)).chain(cause::headline(query));
+    let notes = figures::notes(query).into_iter().take(MOST_NOTES);
     let rerun = entry.rerun().filter(|_| !query.failures.is_empty()).and_then(command);
     let first =
         [title].into_iter().chain(notes.map(|note| message(&note))).chain(rerun).join("<br>");

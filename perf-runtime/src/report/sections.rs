@@ -113,15 +113,15 @@ pub fn entries(report: &Report) -> impl Iterator<Item = Entry<'_>> {
 
 /// The failures that belong to no one query.
 pub fn errors(report: &Report) -> Vec<Remark<'_>> {
-    let of_run = report.failures.iter().map(|failure| Remark {
+    let of_run = figures::failures(&report.failures).into_iter().map(|message| Remark {
         place: "the run".to_owned(),
-        message: figures::failure(failure),
+        message,
         rerun: None,
     });
     let of_tests = report.tests.iter().flat_map(|test| {
-        summary::test_failures(test).into_iter().map(|failure| Remark {
+        figures::failures(&summary::test_failures(test)).into_iter().map(|message| Remark {
             place: test.name.clone(),
-            message: figures::failure(&failure),
+            message,
             rerun: test.rerun.as_deref(),
         })
     });

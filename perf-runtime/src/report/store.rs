@@ -14,7 +14,7 @@ const JSON: &str = "report.json";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReportError {
-    #[error("cannot write {path}: {cause}; choose another folder with --out")]
+    #[error("cannot write {path}: {cause}")]
     Write { path: PathBuf, cause: io::Error },
     #[error("cannot read {path}: {cause}")]
     Read { path: PathBuf, cause: io::Error },

@@ -56,7 +56,7 @@ impl Summary {
         Summary { status, exit_code, counts }
     }
 
-    /// `red: 1 slower, 19 same; 1 of 12 tests red`.
+    /// `red: 20 queries (1 slower, 19 same) in 12 tests (1 red, 11 green)`.
     pub(super) fn sentence(&self) -> String {
         format!("{}: {}", self.status, self.counts.sentence())
     }
@@ -90,28 +90,28 @@ impl Counts {
     }
 
     pub(super) fn sentence(&self) -> String {
-        let listed = |counts: &[(usize, &str)]| {
-            let present = counts.iter().filter(|(count, _)| *count > 0);
-            present.map(|(count, what)| format!("{count} {what}")).join(", ")
-        };
-        let queries = listed(&[
-            (self.slower, "slower"),
-            (self.faster, "faster"),
-            (self.same, "same"),
-            (self.unsure, "unsure"),
-            (self.partial, "partial"),
-            (self.error, "in error"),
-            (self.not_run, "not run"),
-        ]);
-        let tests = listed(&[
-            (self.red_tests, "red"),
-            (self.green_tests, "green"),
-            (self.skipped_tests, "skipped"),
-        ]);
-        if tests.is_empty() {
+        let queries = tally(
+            ["query", "queries"],
+            &[
+                (self.slower, "slower"),
+                (self.faster, "faster"),
+                (self.same, "same"),
+                (self.unsure, "unsure"),
+                (self.partial, "partial"),
+                (self.error, "in error"),
+                (self.not_run, "not run"),
+            ],
+        );
+        let Some(tests) = tally(
+            ["test", "tests"],
+            &[
+                (self.red_tests, "red"),
+                (self.green_tests, "green"),
+                (self.skipped_tests, "skipped"),
+            ],
+        ) else {
             return "no tests".to_owned();
-        }
-        let queries = if queries.is_empty() { "none" } else { &queries };
+        };
         let caveats = [
             (self.unconfirmed, "unconfirmed change"),
             (self.censored, "censored result"),
@@ -119,7 +119,18 @@ impl Counts {
         ];
         let caveats = caveats.into_iter().filter(|(count, _)| *count > 0);
         let caveats = caveats.map(|(count, what)| format!("; {}", units::several(count, what)));
-        format!("queries {queries}; tests {tests}{}", caveats.format(""))
+        format!("{} in {tests}{}", queries.as_deref().unwrap_or("no queries"), caveats.format(""))
+    }
+}
+
+/// `20 queries (1 slower, 19 same)`, unless there is none.
+fn tally([one, many]: [&str; 2], counts: &[(usize, &str)]) -> Option<String> {
+    let present = counts.iter().filter(|(count, _)| *count > 0);
+    let parts = present.map(|(count, what)| format!("{count} {what}")).join(", ");
+    match counts.iter().map(|(count, _)| count).sum::<usize>() {
+        0 => None,
+        1 => Some(format!("1 {one} ({parts})")),
+        total => Some(format!("{total} {many} ({parts})")),
     }
 }
 

@@ -24,7 +24,7 @@ pub fn terminal_test(test: &TestOutcome) -> String {
         let mut say = |style, message: &str| {
             out += &paragraph(style, &format!("#{} {message}", query.index));
         };
-        query.failures.iter().for_each(|failure| say(RED, &figures::failure(failure)));
+        figures::failures(&query.failures).iter().for_each(|failure| say(RED, failure));
         figures::caveat(query).inspect(|caveat| say(YELLOW, caveat));
         query.warnings.iter().for_each(|warning| say(YELLOW, &format!("warning: {warning}")));
         cause::headline(query).inspect(|cause| say(PLAIN, &format!("cause: {cause}")));
@@ -39,7 +39,7 @@ pub fn terminal_test(test: &TestOutcome) -> String {
     }
     test.warnings.iter().for_each(|warning| say(YELLOW, &format!("warning: {warning}")));
     let failures = summary::test_failures(test);
-    failures.iter().for_each(|failure| say(RED, &figures::failure(failure)));
+    figures::failures(&failures).iter().for_each(|failure| say(RED, failure));
     if let Some(rerun) = test.rerun.as_ref().filter(|_| !failures.is_empty()) {
         say(PLAIN, &format!("rerun: {rerun}"));
     }
@@ -66,8 +66,8 @@ pub fn terminal_summary(report: &Report) -> String {
         let more = if red.len() > MOST_RED_TESTS { ", …" } else { "" };
         out += &paragraph(RED, &format!("red tests: {names}{more}"));
     }
-    for failure in &report.failures {
-        out += &paragraph(RED, &figures::failure(failure));
+    for failure in figures::failures(&report.failures) {
+        out += &paragraph(RED, &failure);
     }
     let summary = Summary::of(report);
     out + &painted(status_style(summary.status), &summary.sentence())

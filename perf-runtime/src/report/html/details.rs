@@ -11,8 +11,6 @@ use crate::report::sections::Entry;
 use crate::report::text::visible;
 use crate::report::{figures, units};
 
-const MOST_MOVED_EVENTS: usize = 10;
-
 #[derive(Template)]
 #[template(path = "details.html")]
 pub struct Details<'a> {
@@ -44,14 +42,14 @@ impl<'a> Details<'a> {
         // Most of a large report is `same`, and its events would be most of the page.
         let is_notable = query.verdict != Verdict::Same || !query.failures.is_empty();
         let (moved, all) = match is_notable {
-            true => (cause::moved_events(query, MOST_MOVED_EVENTS), cause::events(query)),
+            true => (cause::moved_events(query), cause::events(query)),
             false => Default::default(),
         };
         Details {
             query,
             rerun: entry.rerun(),
             series: samples::of(query),
-            usage: Table { heading: "one run", rows: cause::usage(query) },
+            usage: Table { heading: "", rows: cause::usage(query) },
             moved_events: Table { heading: "events that moved most", rows: moved },
             all_events: Table { heading: "event", rows: all },
             plan: plan(query),

@@ -11,11 +11,11 @@ use askama::Template;
 
 use self::details::Details;
 use self::plot::Plot;
+use super::Summary;
 use super::conditions::{self, Condition};
 use super::figures::{self, Figures};
 use super::sections::{self, Entry, Remark, Section};
 use super::text::{self, visible};
-use super::{Summary, cause};
 use crate::outcome::{Metric, Report, Verdict};
 
 const LABEL_WIDTH: usize = 120;
@@ -103,11 +103,7 @@ impl<'a> Row<'a> {
 
     /// What is worth reading without opening the row.
     fn notes(&self) -> Vec<String> {
-        let query = self.entry.query;
-        let failures = query.failures.iter().map(figures::failure);
-        let cause = cause::headline(query).map(|cause| format!("cause: {cause}"));
-        let notes = failures.chain(figures::caveat(query)).chain(cause);
-        notes.map(|note| text::line(&note, NOTE_WIDTH)).collect()
+        figures::notes(self.entry.query).iter().map(|note| text::line(note, NOTE_WIDTH)).collect()
     }
 
     /// The numbers that the script sorts by; empty where there is none.

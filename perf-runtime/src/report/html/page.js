@@ -143,6 +143,10 @@ function reveal(hash) {
 
 for (const row of rows) {
   row.addEventListener("toggle", () => fill(row));
+  // A large page can be clicked on before it has loaded this far.
+  if (row.open) {
+    fill(row);
+  }
 }
 for (const sorter of sorters) {
   sorter.addEventListener("click", () => sortBy(sorter));

@@ -10,6 +10,10 @@ use crate::side::{QueryError, Session};
 
 const MOST_LINES: usize = 1000;
 const SYNTAX_ERROR: u32 = 62;
+const UNKNOWN_SETTING: u32 = 115;
+/// Since 26.7 the default layout is another, which would make every plan differ from an older
+/// release's. A release that lacks one of these options has the plain layout anyway.
+const PLAIN_LAYOUT: &str = ", actions = 0, compact = 0, pretty = 0";
 
 /// The plans of its statements, one after the other, or why there is none.
 pub async fn explain(
@@ -20,8 +24,14 @@ pub async fn explain(
     let role = session.side().role();
     let mut lines = Vec::new();
     for select in statements.iter().filter_map(|statement| select(&statement[role])) {
-        let statement = format!("EXPLAIN indexes = 1 {select}");
-        let rows = within(subject.run_limit().min(PATIENCE), session.rows(&statement)).await;
+        let mut ask = async |layout: &str| {
+            let statement = format!("EXPLAIN indexes = 1{layout} {select}");
+            within(subject.run_limit().min(PATIENCE), session.rows(&statement)).await
+        };
+        let rows = match ask(PLAIN_LAYOUT).await {
+            Err(QueryError::Server { code: Some(UNKNOWN_SETTING), .. }) => ask("").await,
+            rows => rows,
+        };
         lines.extend(rows.map_err(why_not)?.into_iter().flatten());
     }
     if lines.is_empty() {
