@@ -1,10 +1,8 @@
 //! The driver and the core workload on a `Db` that does nothing.
 
-use std::hint::black_box;
 use std::process::Command;
 
 use perf_runtime::internal::workload::{Driver, Job, Summary, unconnected};
-use perf_runtime::workload::{Connection, Db, Fields, PropertySet, Record, Result, register_db};
 
 use crate::support::Ran;
 
@@ -47,7 +45,7 @@ pub fn print_peak(operations: u64) {
 }
 
 fn run_on_one_core(operations: u64, more: &str) -> Summary {
-    let properties = format!("db=nothing recordcount=1000000 operationcount={operations} {more}");
+    let properties = format!("db=bare recordcount=1000000 operationcount={operations} {more}");
     let job = Job::parse(&properties).expect("good properties");
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.expect("a runtime").block_on(async {
@@ -55,51 +53,4 @@ fn run_on_one_core(operations: u64, more: &str) -> Summary {
         let mut driver = Driver::new(job, connections, 0).expect("workers");
         crate::run(&mut driver, Driver::transactions).await
     })
-}
-
-register_db!("nothing", Nothing);
-
-struct Nothing;
-
-impl Db for Nothing {
-    fn init(_: &PropertySet) -> Result<Self> {
-        Ok(Nothing)
-    }
-
-    fn columns(&self) -> String {
-        String::new()
-    }
-
-    fn engine(&self) -> String {
-        String::new()
-    }
-
-    async fn read(&self, _: &mut Connection, key: &[u8], _: Option<&[&str]>) -> Result<Fields> {
-        black_box(key);
-        Ok(Fields::new())
-    }
-
-    async fn scan(
-        &self,
-        _: &mut Connection,
-        _: &[u8],
-        _: usize,
-        _: Option<&[&str]>,
-    ) -> Result<Vec<Record>> {
-        Ok(Vec::new())
-    }
-
-    async fn update(&self, _: &mut Connection, key: &[u8], fields: &Fields) -> Result {
-        black_box((key, fields));
-        Ok(())
-    }
-
-    async fn insert(&self, _: &mut Connection, records: &[Record]) -> Result {
-        black_box(records);
-        Ok(())
-    }
-
-    async fn delete(&self, _: &mut Connection, _: &[u8]) -> Result {
-        Ok(())
-    }
 }

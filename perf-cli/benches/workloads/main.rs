@@ -1,7 +1,9 @@
 //! What the workload driver costs, how fast it loads, and how far its verdicts can be trusted.
 
+mod bare;
 mod driver;
 mod load;
+mod rate;
 #[path = "../../tests/cli/support/mod.rs"]
 pub mod support;
 mod verdicts;
@@ -12,7 +14,7 @@ use perf_runtime::internal::workload::{Driver, Job, Stretch, Summary, Table, con
 
 #[derive(Parser)]
 struct Args {
-    #[arg(long, value_delimiter = ',', default_value = "driver,memory,load,verdicts")]
+    #[arg(long, value_delimiter = ',', default_value = "driver,memory,rate,load,verdicts")]
     part: Vec<Part>,
     /// The share of the full number of operations, records and runs
     #[arg(long, default_value_t = 1.0)]
@@ -31,6 +33,8 @@ enum Part {
     Driver,
     /// Peak memory as operations grow tenfold
     Memory,
+    /// Queries a second on Debian's server, beside `clickhouse-benchmark`
+    Rate,
     /// A million records beside one bulk INSERT
     Load,
     /// Identical sides 20 times, and a worse schema
@@ -49,6 +53,7 @@ fn main() {
         match part {
             Part::Driver => driver::speed(scaled(5_000_000)),
             Part::Memory => driver::memory(scaled(1_000_000)),
+            Part::Rate => runtime.block_on(rate::compare(scaled(500))),
             Part::Load => runtime.block_on(load::compare(scaled(1_000_000))),
             Part::Verdicts => runtime.block_on(verdicts::count(scaled(20))),
         }
@@ -59,6 +64,11 @@ fn main() {
 async fn driver_on(session: &mut Session, table: &Table, properties: &str) -> Driver {
     let job = Job::parse(properties).expect("good properties");
     session.execute(&table.create_statement(&job)).await.expect("a table");
+    connected(session, table, properties).await
+}
+
+async fn connected(session: &Session, table: &Table, properties: &str) -> Driver {
+    let job = Job::parse(properties).expect("good properties");
     let connections = connect(session, table, job.workers()).await.expect("connections");
     Driver::new(job, connections, 0).expect("workers")
 }
