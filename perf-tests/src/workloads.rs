@@ -7,7 +7,7 @@ use perf_runtime::workload::{
 
 /// In the format of YCSB's files, which `include_str!` takes as they are.
 const MOSTLY_READS: &str = "
-recordcount=10000
+recordcount=1000
 readproportion=0.9
 updateproportion=0.1
 requestdistribution=zipfian

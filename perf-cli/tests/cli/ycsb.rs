@@ -120,7 +120,7 @@ fn failed_calls_are_counted_and_fail_the_run() {
     assert_eq!(labels.map(|label| figure(&sandbox.read("summary"), label)), [30, 10, 10]);
 
     let errors =
-        ycsb(&sandbox, &format!("{run} -p operationcount=3 --tested-set max_columns_to_read=1"));
+        ycsb(&sandbox, &format!("{run} -p operationcount=3 --tested-set max_columns_to_read=8"));
     errors.expect_code(1).expect_text("[READ], Return=ERROR, 3\n");
     ycsb(&sandbox, &format!("{run} -p fieldcount=3")).expect_code(2).expect_text("other fields");
 }

@@ -9,12 +9,17 @@ const WORKERS: usize = 3;
 /// One for each worker.
 const FIELDS: [&str; WORKERS] = ["plain", "a b`'", "select"];
 const SHARED: &str = "shared";
+const EXCEPTIONS: [&str; 2] = [
+    "Code: 395. DB::Exception: Boom. (THROW_IF) (version 24.8.1.1 (official build))",
+    "Code: 395, e.displayText() = DB::Exception: Boom, e.what() = DB::Exception",
+];
 
-/// What could be taken for SQL, for a placeholder, or for the end of a value, a row or the data.
+/// What could be taken for SQL, a placeholder, an error, or the end of a value, a row or the data.
 fn awkward() -> Vec<Vec<u8>> {
     let texts =
         ["", "\n\n", "\\N", "\\", "\t\r\0", "'); SELECT 1; --", "? {x:String} $1", "é FORMAT Null"];
-    texts.map(Vec::from).into_iter().chain([(0..=255).collect(), vec![0xff]]).collect()
+    let texts = texts.into_iter().chain(EXCEPTIONS).map(Vec::from);
+    texts.chain([(0..=255).collect(), vec![0xff]]).collect()
 }
 
 fn every_field(value: &[u8]) -> Fields {
@@ -96,7 +101,7 @@ fn holds(words: &str) {
     sandbox.write("contract", format!("workload=contract\nrecordcount=1\nfieldnames={fields}"));
     let words = format!("-P contract -threads {WORKERS} -p operationcount={WORKERS} {words}");
     let step = |step| Ran::of(&mut program(&sandbox, "ycsb", &format!("{step} {words}")));
-    step("load").expect_code(0).expect_text("[INSERT], Return=OK, 11\n");
+    step("load").expect_code(0).expect_text("[INSERT], Return=OK, 13\n");
     step("run").expect_code(0).expect_text("[DELETE], Return=OK, 1\n");
 }
 

@@ -52,8 +52,10 @@ pub fn a_worse_schema_is_slower_in_every_report() {
     for report in files.iter().chain([&ran.stdout]) {
         for metric in query["metrics"].as_array().unwrap() {
             let (_, after) = report.split_once(metric["name"].as_str().unwrap()).expect(report);
-            let high = metric["interval"][1].as_f64().unwrap_or_else(|| panic!("{metric}")) * 100.0;
-            let shown = [format!("{high:.0}%"), format!("{high:.1}%")];
+            let high = metric["interval"][1].as_f64().unwrap_or_else(|| panic!("{metric}"));
+            let (percent, factor) = (high * 100.0, high + 1.0);
+            let shown =
+                [format!("{percent:.1}%]"), format!("×{factor:.2}]"), format!("×{factor:.1}]")];
             assert!(shown.iter().any(|high| after.contains(high)), "no {shown:?} in {report}");
         }
     }

@@ -135,10 +135,15 @@ impl Session {
 
     /// A small result, each value as text.
     pub async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<String>>, QueryError> {
+        Ok(statement::rows(&self.tsv(sql, None).await?))
+    }
+
+    /// A small result as TabSeparated, byte for byte.
+    pub async fn tsv(&mut self, sql: &str, limit: Option<Duration>) -> Result<Vec<u8>, QueryError> {
         let (id, mut result) = (&random_id(), Vec::new());
         let call = Call { sql, id, format: "TabSeparated", purpose: Purpose::Plain };
-        self.run(call, None, &mut |chunk| result.extend_from_slice(chunk)).await?;
-        Ok(statement::rows(&result))
+        self.run(call, limit, &mut |chunk| result.extend_from_slice(chunk)).await?;
+        Ok(result)
     }
 
     /// The result is streamed and discarded.

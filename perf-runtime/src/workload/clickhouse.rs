@@ -159,7 +159,8 @@ impl ClickHouse {
             Update::RocksDb => "WHERE",
         };
         let columns = column_list(&names);
-        let select = format!("SELECT {columns} FROM {} {current} {KEY} {condition}", on.table());
+        // Over HTTP, a result that ends like an exception is taken for one. This one ends in 0.
+        let select = format!("SELECT {columns}, 0 FROM {} {current} {KEY} {condition}", on.table());
         let record = |row: Vec<Vec<u8>>| {
             let mut values = row.into_iter();
             let key = values.next().unwrap_or_default();

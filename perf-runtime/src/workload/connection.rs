@@ -7,7 +7,7 @@ use tokio::time::timeout;
 
 use super::table::Table;
 use super::{Error, Result};
-use crate::side::{QueryError, Request, Session};
+use crate::side::{QueryError, Session};
 
 /// For one statement, where nothing sets another limit.
 pub const STATEMENT_LIMIT: Duration = Duration::from_secs(180);
@@ -35,10 +35,8 @@ impl Connection {
 
     /// The rows of a query that names no FORMAT: a string as its bytes, another value as text.
     pub async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<Vec<u8>>>> {
-        let id = format!("chperf.workload.{:016x}", rand::random::<u64>());
-        let request = Request { sql, id: &id, limit: self.limit, format: "TabSeparated" };
-        let mut text = Vec::new();
-        self.session()?.stream_tsv(request, &mut |chunk| text.extend_from_slice(chunk)).await?;
+        let limit = self.limit;
+        let text = self.session()?.tsv(sql, Some(limit)).await?;
         Ok(parse_rows(&text))
     }
 

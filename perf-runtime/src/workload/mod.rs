@@ -4,21 +4,27 @@
 //! [`Test::workload`](crate::Test::workload). Implement [`Workload`] for transactions of your own,
 //! and [`Db`] for another way to keep the records in a table.
 
+// Modules that allow missing docs are reached only through the hidden `internal`.
 mod clickhouse;
 mod client;
 mod compare;
 mod connection;
 mod core_workload;
+#[allow(missing_docs)]
 mod driver;
 mod error;
 mod field_names;
 mod hash;
+#[allow(missing_docs)]
 mod job;
 mod measurements;
+#[allow(missing_docs)]
 mod output;
 mod properties;
+#[allow(missing_docs)]
 mod registry;
 mod settings;
+#[allow(missing_docs)]
 mod table;
 #[cfg(test)]
 mod tests;
