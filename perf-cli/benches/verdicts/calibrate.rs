@@ -14,7 +14,9 @@ use crate::queries::{TABLE_ROWS, Template};
 
 const SIZING_STEPS: usize = 4;
 const SIZING_RUNS: usize = 3;
-const SLOPE_RUNS: usize = 16;
+const SLOPE_RUNS: usize = 24;
+/// Below this the fixed cost, or the noise, hides how much work a row is.
+const LEAST_SLOPE: f64 = 0.1;
 
 #[derive(Clone, Copy)]
 pub struct Calibrated {
@@ -75,6 +77,8 @@ pub async fn calibrate(engines: &Engines, templates: &[Template]) -> Vec<Calibra
     for (query, outcome) in queries.iter_mut().zip(outcomes) {
         query.time = outcome.sides.reference.time.expect("a timed run");
         query.slope = outcome.change.expect("a change");
+        let name = query.template.name;
+        assert!(query.slope > LEAST_SLOPE, "cannot calibrate {name}: stop other work, and retry");
     }
     queries
 }
