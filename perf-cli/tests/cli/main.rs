@@ -11,6 +11,7 @@ mod native;
 mod options;
 mod run;
 mod services;
+mod sides;
 mod sql_files;
 pub mod support;
 mod verdicts;

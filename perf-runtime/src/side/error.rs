@@ -26,6 +26,7 @@ pub(super) mod code {
     pub const UNKNOWN_DATABASE: u32 = 81;
     pub const TIMEOUT_EXCEEDED: u32 = 159;
     pub const READONLY: u32 = 164;
+    pub const SAME_ID_IS_RUNNING: u32 = 216;
     pub const SESSION_IS_LOCKED: u32 = 373;
     /// An unknown user, a wrong or missing password, and the code that has replaced all three.
     pub const NOT_AUTHENTICATED: [u32; 4] = [192, 193, 194, 516];

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::error::code;
-use super::process::Server;
+use super::kill::kill_strays;
+use super::process::{Server, folder};
 use super::spec::{Endpoint, Kind};
 use super::transport::{Context, Transport};
 use super::{QueryError, Session, SessionConfig, SideError, SideSpec, shell};
@@ -23,6 +24,8 @@ pub struct SideConfig {
     pub data: Option<PathBuf>,
     /// Have the server refuse every write.
     pub read_only: bool,
+    /// Whether we may flush the logs of a server that is not ours.
+    pub server_wide: bool,
     /// Children of the root of the configuration file of a side that we start.
     pub extra_config: String,
     /// For shell queries on a server that is not ours.
@@ -45,6 +48,8 @@ struct Shared {
     facts: OnceLock<Facts>,
     /// A connection broke, so the process may be on its way out.
     suspect: AtomicBool,
+    /// A script was not seen to end, so its queries may still be running.
+    strays: AtomicBool,
 }
 
 /// What the server says of itself and of our user.
@@ -62,6 +67,7 @@ pub(super) struct Facts {
 
 impl Side {
     pub async fn start(role: Role, config: SideConfig) -> Result<Side, SideError> {
+        folder::remove_abandoned();
         let (server, endpoint) = match &config.spec.0 {
             Kind::Server { endpoint, .. } => (None, endpoint.clone()),
             _ => {
@@ -77,6 +83,7 @@ impl Side {
             endpoint: Mutex::new((0, endpoint)),
             facts: OnceLock::new(),
             suspect: AtomicBool::new(false),
+            strays: AtomicBool::new(false),
         }));
         let facts = side.ask_facts().await.map_err(|why| side.unreachable(&why))?;
         side.0.facts.get_or_init(|| facts);
@@ -128,16 +135,19 @@ impl Side {
         self.server()?.death(Duration::from_secs(if suspect { 2 } else { 0 })).await
     }
 
-    /// Dropping the future kills the script's process group.
+    /// Dropping the future kills the script's process group; the next statement, its queries.
     pub async fn shell(
         &self,
         script: &str,
         database: &str,
         limit: Duration,
     ) -> Result<Duration, QueryError> {
+        self.0.strays.store(true, Ordering::Relaxed);
         let ended = shell::run(self, script, database, limit).await;
+        self.0.strays.store(false, Ordering::Relaxed);
         if ended.is_err() {
             self.suspect();
+            kill_strays(self).await;
         }
         ended
     }
@@ -174,15 +184,23 @@ impl Side {
         self.0.suspect.store(true, Ordering::Relaxed);
     }
 
+    pub(super) fn take_strays(&self) -> bool {
+        self.0.strays.swap(false, Ordering::Relaxed)
+    }
+
     /// A new connection, which is made when it is first used.
     pub(super) fn transport(&self) -> Result<Transport, QueryError> {
         Transport::new(self.endpoint(), self.spec().is_embedded())
     }
 
+    pub(super) fn imposes_read_only(&self) -> bool {
+        self.0.config.read_only && !self.facts().is_read_only
+    }
+
     /// The settings that hold on this side whatever a session asks for.
     pub(super) fn imposed_settings(&self) -> BTreeMap<String, String> {
         let mut settings = self.0.config.settings.clone();
-        if self.0.config.read_only && !self.facts().is_read_only {
+        if self.imposes_read_only() {
             // Unlike 1, this lets a query have SETTINGS.
             settings.insert("readonly".into(), "2".into());
         }
@@ -222,6 +240,10 @@ impl Side {
                     endpoint.user(),
                     self.role().to_string().to_uppercase(),
                 )
+            }
+            QueryError::Connection(why) if why.contains(" broke: ") && !endpoint.secure => {
+                let secure = Endpoint { secure: true, ..endpoint };
+                format!("{why}; check the port, or try {secure}")
             }
             QueryError::Connection(why) => why.clone(),
             _ => format!("{endpoint} does not answer queries: {why}"),

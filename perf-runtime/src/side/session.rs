@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use tokio::time::{sleep, timeout};
 
 use super::error::code;
-use super::kill::kill;
+use super::kill::{kill, kill_strays};
 use super::statement::{self, Change};
 use super::transport::{Call, Context, Purpose, Reply, Sink, Transport};
 use super::{QueryError, Side, usage};
 use crate::outcome::Usage;
+use crate::plan::sql;
 
 /// How long a timeout is held back so that its statement is gone by then.
 const QUICK_KILL: Duration = Duration::from_millis(700);
@@ -105,11 +106,16 @@ impl Session {
                 Ok(Ok(()) | Err(QueryError::Server { .. })) => {}
                 Ok(Err(why)) => return Err(self.noted(why)),
                 Err(_) => {
-                    return Err(QueryError::Connection(format!(
-                        "the query {id} has not ended {SLOW_KILL:?} after it was killed"
-                    )));
+                    let why =
+                        format!("the query {id} has not ended {SLOW_KILL:?} after KILL QUERY");
+                    // Its work would count towards every later sample of this process.
+                    self.side.server().inspect(|server| server.kill(&why));
+                    return Err(self.noted(QueryError::Connection(why)));
                 }
             }
+        }
+        if self.side.take_strays() {
+            kill_strays(&self.side).await;
         }
         if !self.warm || self.transport.is_stale() {
             let mut answer = self.transport.ask(&self.context, "SELECT 1").await;
@@ -163,7 +169,7 @@ impl Session {
         if self.side.spec().is_embedded() || statement::change(sql).is_some() {
             return Ok(reply.usage);
         }
-        Ok(usage::from_query_log(&self.side, id).await.unwrap_or(reply.usage))
+        Ok(usage::complete(&self.side, id, reply.usage).await)
     }
 
     /// Hands over the result in chunks of TabSeparated (`request.format` is not used).
@@ -217,15 +223,14 @@ impl Session {
         sink: Sink<'_>,
     ) -> Result<Reply, QueryError> {
         let mut special = self.special_context(call, limit);
-        let mut locked = 0;
+        let mut refusals = 0;
         loop {
             let context = special.as_ref().unwrap_or(&self.context);
             let ended = self.transport.send(context, call, sink).await;
             match ended.as_ref().err().and_then(QueryError::code) {
-                // We name no session, but a proxy may.
-                Some(code::SESSION_IS_LOCKED) if locked < 20 => {
-                    locked += 1;
-                    sleep(Duration::from_millis(5 * locked)).await;
+                Some(found) if is_still_busy(found, call.sql) && refusals < 20 => {
+                    refusals += 1;
+                    sleep(Duration::from_millis(5 * refusals)).await;
                 }
                 // HTTP refuses everything once the current database has been dropped.
                 Some(code::UNKNOWN_DATABASE)
@@ -238,8 +243,14 @@ impl Session {
         }
     }
 
-    /// What a real server is told beyond the session's settings.
+    /// What the server is told beyond the session's settings.
     fn special_context(&self, call: Call<'_>, limit: Option<Duration>) -> Option<Context> {
+        if self.side.imposes_read_only() && sql::writes(call.sql) {
+            // The usual 2 lets an INSERT into a table function through: file(), s3(), remote().
+            let mut context = self.context.clone();
+            context.settings.insert("readonly".into(), "1".into());
+            return Some(context);
+        }
         if self.side.spec().is_embedded() || !self.side.facts().takes_time_limit {
             return None;
         }
@@ -292,6 +303,17 @@ impl Drop for Session {
             let side = self.side.clone();
             runtime.spawn(async move { timeout(QUICK_KILL, kill(&side, &id)).await });
         }
+    }
+}
+
+/// Whether the server has answered the last statement, but not yet let go of it.
+fn is_still_busy(code: u32, sql: &str) -> bool {
+    match code {
+        // We name no session, but a proxy may.
+        code::SESSION_IS_LOCKED => true,
+        // A shard may say so when others have already written.
+        code::SAME_ID_IS_RUNNING => !sql::writes(sql),
+        _ => false,
     }
 }
 

@@ -59,6 +59,14 @@ impl Endpoint {
         self.password.as_deref().unwrap_or_default()
     }
 
+    /// For what others say, which may repeat it.
+    pub fn without_password(&self, text: &str) -> String {
+        match self.password() {
+            "" => text.to_owned(),
+            password => text.replace(password, "…"),
+        }
+    }
+
     pub fn scheme(&self) -> &'static str {
         match (self.protocol, self.secure) {
             (Protocol::Http, false) => "http",

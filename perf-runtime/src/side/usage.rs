@@ -10,8 +10,21 @@ use crate::outcome::Usage;
 /// Servers write their log out every 7.5 s unless configured otherwise.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(9);
 
+/// Improves on what the server's answer told. Where we may not flush the log, the wait is not
+/// worth it for ProfileEvents alone.
+pub(super) async fn complete(side: &Side, id: &str, told: Usage) -> Usage {
+    if !may_flush(side) && told.rows_read.is_some() && told.peak_memory.is_some() {
+        return told;
+    }
+    from_query_log(side, id).await.unwrap_or(told)
+}
+
+fn may_flush(side: &Side) -> bool {
+    side.spec().is_ours() || side.config().server_wide
+}
+
 /// Absent where the server keeps no log, or does not let us read it.
-pub(super) async fn from_query_log(side: &Side, id: &str) -> Option<Usage> {
+async fn from_query_log(side: &Side, id: &str) -> Option<Usage> {
     const UNKNOWN_TABLE: u32 = 60;
     let lacks_log = &side.facts().lacks_query_log;
     if lacks_log.load(Ordering::Relaxed) {
@@ -29,9 +42,9 @@ pub(super) async fn from_query_log(side: &Side, id: &str) -> Option<Usage> {
     );
     let started = Instant::now();
     while started.elapsed() < FLUSH_INTERVAL {
-        // Flushing acts on the whole server, so on another's we wait instead.
-        if side.spec().is_ours() {
-            transport.ask(&context, "SYSTEM FLUSH LOGS").await.ok()?;
+        if may_flush(side) {
+            // A user who lacks the right waits.
+            _ = transport.ask(&context, "SYSTEM FLUSH LOGS").await;
         }
         match transport.ask(&context, &lookup).await {
             Ok(rows) if !rows.is_empty() => return parse(&rows[0]),

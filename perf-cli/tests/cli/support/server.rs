@@ -29,8 +29,7 @@ impl Server {
     /// `more` goes into the root of its configuration.
     pub fn with_config(more: &str) -> Server {
         let folder = TempDir::new().unwrap();
-        let held = [(); 2].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap());
-        let [http_port, tcp_port] = held.map(|listener| listener.local_addr().unwrap().port());
+        let [http_port, tcp_port] = Server::free_ports();
         let root = folder.path().display();
         let config = format!(
             "<yandex><listen_host>127.0.0.1</listen_host><http_port>{http_port}</http_port>\
@@ -64,6 +63,11 @@ impl Server {
             sleep(Duration::from_millis(100));
         }
         server
+    }
+
+    pub fn free_ports<const N: usize>() -> [u16; N] {
+        let held = [(); N].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap());
+        held.map(|listener| listener.local_addr().unwrap().port())
     }
 
     pub fn http(&self) -> String {

@@ -115,6 +115,7 @@ impl Options {
             settings: of(role, &sides.reference_set, &sides.tested_set).into_iter().collect(),
             data: sides.data.as_ref().map(|folder| folder.join(role.to_string())),
             read_only: servers.read_only,
+            server_wide: servers.allow_server_wide,
             extra_config: config_file.as_deref().map(extra_config).transpose()?.unwrap_or_default(),
             binary: of(role, &servers.reference_binary, &servers.tested_binary),
             http_port: of(role, &servers.reference_http_port, &servers.tested_http_port),

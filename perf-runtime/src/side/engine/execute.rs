@@ -86,7 +86,7 @@ impl Engine {
             shape = self.shape(&head).0;
         }
         match shape {
-            Shape::Several => Err(exception(62, "Syntax error (Multi-statements are not allowed)")),
+            Shape::NotOne => Err(exception(62, "Syntax error: a query is exactly one statement")),
             Shape::Select { format: Format::Null, .. } => self.buffered(&mut job, &head, shape),
             Shape::Select { format: Format::Default, .. } if job.format == "Null" => {
                 self.buffered(&mut job, &head, shape)

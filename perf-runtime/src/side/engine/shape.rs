@@ -12,8 +12,8 @@ pub(super) enum Shape {
     Plain,
     /// It leaves something behind in its connection.
     Stateful,
-    /// More than one statement, which a server refuses.
-    Several,
+    /// No statement, or more than one, which a server refuses.
+    NotOne,
     Select {
         outfile_at: usize,
         format: Format,
@@ -44,11 +44,11 @@ pub(super) fn of(text: &str) -> Shape {
     }
     let code: Vec<_> = sql::code(text).collect();
     let end = code.iter().position(|token| token.is(";")).unwrap_or(code.len());
-    if code[end..].iter().any(|token| !token.is(";")) {
-        return Shape::Several;
+    if end == 0 || code[end..].iter().any(|token| !token.is(";")) {
+        return Shape::NotOne;
     }
     match keyword.as_str() {
-        "SELECT" | "WITH" | "FROM" if end > 0 && !sql::writes(text) => select(text, &code[..end]),
+        "SELECT" | "WITH" | "FROM" if !sql::writes(text) => select(text, &code[..end]),
         "SET" | "USE" | "BEGIN" => Shape::Stateful,
         "CREATE" if code.iter().take(4).any(|token| token.is("TEMPORARY")) => Shape::Stateful,
         _ => Shape::Plain,
@@ -172,9 +172,10 @@ mod tests {
     }
 
     #[test]
-    fn a_second_statement_is_noticed() {
-        assert_eq!(of("SELECT 1; DROP TABLE t"), Shape::Several);
-        assert_eq!(of("INSERT INTO t SELECT 1; INSERT INTO t VALUES (1)"), Shape::Several);
+    fn a_second_or_missing_statement_is_noticed() {
+        assert_eq!(of("SELECT 1; DROP TABLE t"), Shape::NotOne);
+        assert_eq!(of("INSERT INTO t SELECT 1; INSERT INTO t VALUES (1)"), Shape::NotOne);
+        assert_eq!(of("-- SELECT 1"), Shape::NotOne);
         assert_eq!(of("DROP TABLE t;; -- done"), Shape::Plain);
     }
 

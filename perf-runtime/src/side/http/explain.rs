@@ -25,7 +25,7 @@ pub(in crate::side) fn explain(endpoint: &Endpoint, error: &Error) -> QueryError
         // A proxy's answer, which says nothing of whether the statement ran.
         Error::BadResponse(text) => QueryError::Connection(format!(
             "{endpoint} gave an answer that is not ClickHouse's: {}",
-            text.chars().take(300).collect::<String>()
+            endpoint.without_password(text).chars().take(300).collect::<String>()
         )),
         Error::InvalidParams(why) => QueryError::Server {
             code: None,
@@ -45,7 +45,9 @@ fn broken(endpoint: &Endpoint, error: &Error) -> String {
         causes(error).find_map(|cause| cause.downcast_ref()).is_some_and(hyper::Error::is_parse);
     let other = Endpoint { secure: !endpoint.secure, ..endpoint.clone() };
 
-    let fix = if why.contains("certificate") {
+    let fix = if why.contains("not valid for name") {
+        "give the host's name as its certificate has it".into()
+    } else if why.contains("certificate") {
         "if a private authority signed it, set SSL_CERT_FILE to that authority's PEM file".into()
     } else if garbled || why.contains("corrupt message") {
         format!("check the port, or try {other}")

@@ -40,7 +40,7 @@ impl Private {
 }
 
 /// Removes the private folders of runs that were killed.
-pub(super) fn remove_abandoned() {
+pub(in crate::side) fn remove_abandoned() {
     let user = rustix::process::geteuid().as_raw();
     for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(PREFIX)

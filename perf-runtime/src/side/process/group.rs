@@ -6,6 +6,15 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+/// Those that may hold a side's password, which a child could print.
+const SECRET_VARIABLES: [&str; 5] = [
+    "PERF_PASSWORD",
+    "PERF_REFERENCE",
+    "PERF_REFERENCE_PASSWORD",
+    "PERF_TESTED",
+    "PERF_TESTED_PASSWORD",
+];
+
 /// Its leader is a shell that waits for our end of a pipe to close, as it does however we end,
 /// and then kills the group. Being a group of its own, it does not get the terminal's Ctrl-C.
 pub(in crate::side) struct Group {
@@ -24,8 +33,11 @@ impl Group {
         Ok(Group { leader })
     }
 
-    /// Has the process that `command` starts join the group.
+    /// Has the process that `command` starts join the group, without our passwords.
     pub fn admit(&self, command: &mut Command) {
+        for name in SECRET_VARIABLES {
+            command.env_remove(name);
+        }
         command.process_group(self.leader.id() as i32);
     }
 }

@@ -5,9 +5,9 @@ pub(super) mod folder;
 pub(super) mod group;
 
 use std::fs::{self, DirBuilder, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -70,7 +70,6 @@ impl Server {
             Kind::Release(name) => Program::Library(libraries::fetch(name).await?),
             _ => Program::Library(libraries::fetch(libraries::NEWEST).await?),
         };
-        folder::remove_abandoned();
         let private = Private::new().map_err(|why| {
             SideError(format!("cannot make a temporary folder: {why}; check TMPDIR"))
         })?;
@@ -134,6 +133,15 @@ impl Server {
             self.exit(STOP_LIMIT).await;
         }
         self.running.lock().unwrap().take();
+    }
+
+    /// Kills the process, so that it counts as crashed, with `why` as the end of its log.
+    pub fn kill(&self, why: &str) {
+        if let Some(running) = self.running.lock().unwrap().as_mut() {
+            _ = running.child.kill();
+            let log = File::options().append(true).open(self.log());
+            _ = log.and_then(|mut log| writeln!(log, "chperf killed the process: {why}"));
+        }
     }
 
     /// Kills the process and gives up the folders.
@@ -223,7 +231,7 @@ impl Server {
     }
 
     fn log(&self) -> PathBuf {
-        Path::join(&self.home, "log")
+        self.home.join("log")
     }
 
     fn last_words(&self) -> String {

@@ -38,16 +38,12 @@ pub(super) async fn run(
     drop(group);
     let Ok(status) = ended else {
         _ = bash.wait().await;
-        super::kill::kill_strays(side).await;
         return Err(QueryError::Timeout(limit));
     };
     match status.map_err(not_run)? {
         status if status.success() => Ok(elapsed),
         status => {
-            let mut said = folder::end_of(&errors);
-            if let Some(password) = side.endpoint().password.filter(|text| !text.is_empty()) {
-                said = said.replace(&password, "…");
-            }
+            let said = side.endpoint().without_password(&folder::end_of(&errors));
             Err(QueryError::Shell(format!("the script failed ({status})\n{said}").trim().into()))
         }
     }

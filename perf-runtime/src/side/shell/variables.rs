@@ -37,9 +37,11 @@ pub(super) fn of(
     let (role, settings) = (side.role(), side.imposed_settings());
     let option = |name: &str| format!("give --{role}-{name}");
     let flags: Vec<_> = settings.iter().map(|(name, value)| format!("--{name}={value}")).collect();
-    let command = |words: Option<Vec<String>>, needs: String| -> Value {
-        let words = words.ok_or(needs)?.into_iter().chain(flags.iter().cloned());
-        unquoted(words.collect())
+    // `local` has no tables but its own, and must be able to make those.
+    let local_flags = flags.iter().filter(|flag| !flag.starts_with("--readonly=")).cloned();
+    let local_flags: Vec<_> = local_flags.collect();
+    let command = |words: Option<Vec<String>>, flags: &[String], needs: String| -> Value {
+        unquoted([&words.ok_or(needs)?, flags].concat())
     };
     let http = parts.http().ok_or(option("http-port"));
 
@@ -67,8 +69,15 @@ pub(super) fn of(
         ("PORT_TCP", tcp_port.map(|port| port.to_string()).ok_or(option("tcp-port"))),
         ("PORT_HTTP", http.clone().map(|endpoint| endpoint.port.to_string())),
         ("DATABASE", Ok(database.to_owned())),
-        ("CLIENT", command(client, format!("{} or --{role}-http-port", option("binary")))),
-        ("LOCAL", command(local, format!("{} with a program that has `local`", option("binary")))),
+        ("CLIENT", command(client, &flags, format!("{} or --{role}-http-port", option("binary")))),
+        (
+            "LOCAL",
+            command(
+                local,
+                &local_flags,
+                format!("{} with a program that has `local`", option("binary")),
+            ),
+        ),
         ("URL", curl.clone().and(http).map(|endpoint| format!("{endpoint}/"))),
         ("CURL", curl),
     ];
