@@ -117,28 +117,34 @@ async fn sampling(count: usize) {
     let library = libraries::fetch(libraries::NEWEST).await.expect("a library");
     let library = chdb::Library::load(&library).expect("a libchdb");
     let mut direct = library.connect(&[]).expect("a connection");
-    let (mut bare, mut sampled, mut outside) = (Vec::new(), Vec::new(), Vec::new());
-    let mut bare_outside = Vec::new();
+    // Each is a wall time, and the part of it that ClickHouse's own timer does not cover.
+    let (mut bare, mut sampled) = (Vec::new(), Vec::new());
     for _ in 0..count.div_ceil(50) {
         for _ in 0..50 {
             let started = Instant::now();
             let inside = direct.query(b"SELECT 1", "Null").expect("a result").summary().elapsed;
-            bare.push(ms(started.elapsed()));
-            bare_outside.push(bare[bare.len() - 1] - ms(inside));
+            let wall = ms(started.elapsed());
+            bare.push((wall, wall - ms(inside)));
         }
         for _ in 0..50 {
             let timing = session.timed(request("SELECT 1", "Null")).await.expect("a sample");
-            sampled.push(ms(timing.wall));
-            outside.push(ms(timing.wall) - ms(timing.server_time.expect("the engine's time")));
+            let inside = timing.server_time.expect("the engine's time");
+            sampled.push((ms(timing.wall), ms(timing.wall) - ms(inside)));
         }
     }
-    let [bare, sampled, outside, bare_outside] =
-        [bare, sampled, outside, bare_outside].map(|mut times| quantile(&mut times, 0.5));
     let build = if cfg!(debug_assertions) { "debug" } else { "release" };
-    println!("SELECT 1, median of {count}, {build} build");
-    println!("  library call    {bare:6.3} ms, {bare_outside:.3} outside ClickHouse's own timer");
-    println!("  our sample      {sampled:6.3} ms, {outside:.3} outside it  ×{:.2}", sampled / bare);
-    println!("  our own cost    {:6.3} ms", outside - bare_outside);
+    println!("{} times SELECT 1, {build} build", bare.len());
+    for (name, share) in [("median", 0.5), ("fastest", 0.0)] {
+        let [(bare, bare_outside), (sampled, outside)] = [&bare, &sampled].map(|times| {
+            let (mut walls, mut outsides): (Vec<_>, Vec<_>) = times.iter().copied().unzip();
+            (quantile(&mut walls, share), quantile(&mut outsides, share))
+        });
+        println!(
+            "  {name:8} library call {bare:.3} ms, sample {sampled:.3} ms  ×{:.2}; our own cost {:.3} ms",
+            sampled / bare,
+            outside - bare_outside
+        );
+    }
 }
 
 fn ms(time: Duration) -> f64 {

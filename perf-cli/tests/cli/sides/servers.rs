@@ -105,7 +105,15 @@ fn a_password_is_in_no_output_report_or_child() {
 async fn the_server_enforces_read_only() {
     let server = Server::start();
     server.query("CREATE TABLE t ENGINE = Log AS SELECT 1 AS x");
-    let side = try_start(SideConfig { read_only: true, ..config(&server.http()) }).await.unwrap();
+    for url in [server.http(), server.tcp()] {
+        let http_port = Some(server.http_port);
+        refuses_writes(SideConfig { read_only: true, http_port, ..config(&url) }).await;
+    }
+    assert_eq!(server.query("SELECT x FROM t"), "1\n");
+}
+
+async fn refuses_writes(config: SideConfig) {
+    let side = try_start(config).await.unwrap();
     let mut session = session(&side).await;
     for sql in ["DROP TABLE t", "INSERT INTO t SELECT 2 SETTINGS readonly = 0", "SET readonly = 0"]
     {
@@ -117,7 +125,6 @@ async fn the_server_enforces_read_only() {
         side.shell(&script("DROP TABLE t"), "default", super::AMPLE).await.unwrap_err();
     }
     session.timed(request("SELECT x FROM t SETTINGS max_threads = 1")).await.unwrap();
-    assert_eq!(server.query("SELECT x FROM t"), "1\n");
 }
 
 #[tokio::test]

@@ -30,6 +30,13 @@ async fn on_a_server_over_http() {
     all_promises(&server.http()).await;
 }
 
+#[tokio::test]
+#[ignore = "needs clickhouse-server"]
+async fn on_a_server_over_the_native_protocol() {
+    let server = Server::start();
+    all_promises(&server.tcp()).await;
+}
+
 async fn all_promises(spec: &str) {
     let settings = [("max_block_size".to_owned(), "777".to_owned())].into();
     let side = try_start(SideConfig { settings, ..config(spec) }).await.unwrap();
