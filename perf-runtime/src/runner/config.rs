@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::ServiceConfig;
 use crate::measure::{Reading, Rules};
 use crate::outcome::QueryOutcome;
-use crate::plan::{Role, Step};
+use crate::plan::{Role, Step, sql};
 use crate::side::SideConfig;
 
 #[derive(Clone, Debug, Default)]
@@ -109,6 +109,11 @@ impl RunConfig {
 
     pub(super) fn grace(&self) -> Duration {
         self.stop_grace.unwrap_or(Duration::from_secs(60))
+    }
+
+    /// Existing tables are of no use without the `USE` and `SET` that lead to them.
+    pub(super) fn runs_in_setup(&self, statement: &str) -> bool {
+        !self.use_existing_tables || ["USE", "SET"].contains(&sql::keyword(statement).as_str())
     }
 
     pub(super) fn is_lenient(&self) -> bool {

@@ -15,7 +15,7 @@ use crate::plan::{Body, Query};
 enum Restart {
     /// With teardown before it and setup after, which also lays the data out anew.
     Afresh,
-    /// On the tables as they are: the test writes files, which a second setup would add to.
+    /// On the tables as they are: the test writes files or datasets, which a second setup would add to.
     InPlace,
     Impossible,
 }
@@ -62,8 +62,8 @@ impl Course<'_> {
         if !host::present(self.hosts).all(|host| host.is_ours()) {
             return Ok(Restart::Impossible);
         }
-        let leaves_files = |survey: &Survey| survey.work.leaves_files();
-        let in_place = self.lanes.iter().any(|(_, lane)| lane.survey.iter().any(leaves_files));
+        let in_place =
+            self.lanes.iter().flat_map(|(_, lane)| &lane.survey).any(Survey::outlasts_teardown);
         let mut loss = None;
         for (host, lane) in Course::sides(self.hosts, &mut self.lanes) {
             let Some(survey) = &lane.survey else { continue };
@@ -99,10 +99,10 @@ impl Course<'_> {
         let restarts = Course::sides(self.hosts, &mut self.lanes).map(async |(host, lane)| {
             let role = host.role();
             let failed = |why| error(role, format!("cannot restart to confirm a change: {why}"));
-            if let Err(why) = host.side.restart().await {
-                lane.crashed = true;
-                return Err(failed(why.to_string()));
-            }
+            // A restart that fails, or is stopped halfway, leaves no engine.
+            lane.crashed = true;
+            host.side.restart().await.map_err(|why| failed(why.to_string()))?;
+            lane.crashed = false;
             let Some(survey) = &lane.survey else { return Ok(()) };
             let now = host.inventory(&survey.scope).await.map_err(failed)?;
             let is_lost = |object: &&_| !survey.work.drops(object) && !now.has(object);

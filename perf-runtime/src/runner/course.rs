@@ -1,6 +1,6 @@
 //! One test's course. Its stages are in the files beside this one.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::host::{self, Host, within};
@@ -43,8 +43,10 @@ pub(super) struct Course<'a> {
 pub(super) struct Test<'a> {
     pub plan: &'a Plan,
     pub config: &'a RunConfig,
-    observe: RefCell<&'a mut dyn FnMut(Event<'_>)>,
+    observe: Cell<Option<Observer<'a>>>,
 }
+
+type Observer<'a> = &'a mut dyn FnMut(Event<'_>);
 
 /// How far the test has come on one side.
 #[derive(Default)]
@@ -56,6 +58,7 @@ pub(super) struct Lane {
     /// Statements that undo what we did to the server, should we have got that far.
     pub failpoints_off: Vec<String>,
     pub merges_stopped: bool,
+    /// The engine is gone or unfit, and the next test gets a new one.
     pub crashed: bool,
 }
 
@@ -79,8 +82,12 @@ impl Ending {
 }
 
 impl Test<'_> {
+    /// An observer that has panicked is told no more, or it would end the teardown too.
     pub fn tell(&self, event: Event<'_>) {
-        self.observe.borrow_mut()(event);
+        if let Some(observe) = self.observe.take() {
+            observe(event);
+            self.observe.set(Some(observe));
+        }
     }
 
     /// Runs one of the test's own untimed statements.
@@ -107,7 +114,7 @@ impl<'a> Course<'a> {
         observe: &'a mut dyn FnMut(Event<'_>),
     ) -> Course<'a> {
         Course {
-            test: Test { plan, config, observe: RefCell::new(observe) },
+            test: Test { plan, config, observe: Cell::new(Some(observe)) },
             selected,
             hosts,
             lanes: Sides::default(),

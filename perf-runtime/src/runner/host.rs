@@ -173,7 +173,7 @@ impl Host {
         if self.config.spec.database().is_some() {
             return Ok(());
         }
-        let scratch = self.scratch.insert(Scratch::reserve(role)?);
+        let scratch = self.scratch.insert(Scratch::reserve(role, &self.config.spec.to_string())?);
         self.database.clone_from(&scratch.name);
         within(self.patience, scratch.create(&mut self.admin, config.budget())).await.map_err(
             |why| {
@@ -183,20 +183,31 @@ impl Host {
                 )
             },
         )?;
+        self.remove_abandoned(config, warnings).await;
+        Ok(())
+    }
 
+    /// Drops the scratch databases of killed runs, but for one that a side's URL names.
+    async fn remove_abandoned(&mut self, config: &RunConfig, warnings: &mut Vec<String>) {
+        let role = self.role();
+        let reserved = scratch::reserved_by_ended_runs(&self.config.spec.to_string());
         let abandoned = within(self.patience, scratch::abandoned(&mut self.admin)).await;
+        let Ok(abandoned) = abandoned else { return };
         let is_named = |name: &str| {
             let mut sides = Role::BOTH.into_iter().filter_map(|role| config.side(role));
             sides.any(|side| side.spec.database() == Some(name))
         };
-        for name in abandoned.unwrap_or_default().iter().filter(|name| !is_named(name)) {
+        for name in abandoned.iter().filter(|name| !is_named(name)) {
             let dropped = within(self.patience, scratch::drop_database(&mut self.admin, name));
             warnings.push(match dropped.await {
                 Ok(()) => format!("{role}: removed the database {name}, which a killed run left"),
                 Err(why) => format!("{role}: cannot remove {name}, which a killed run left: {why}"),
             });
         }
-        Ok(())
+        // A run that was killed before it had its database has left only the lock file.
+        for name in reserved.iter().filter(|name| !abandoned.contains(name) && !is_named(name)) {
+            _ = within(self.patience, scratch::drop_database(&mut self.admin, name)).await;
+        }
     }
 
     pub async fn close(mut self, config: &RunConfig) -> Option<Failure> {

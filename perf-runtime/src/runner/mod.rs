@@ -120,7 +120,8 @@ impl Runner {
             }
         }
         if opened.is_err() {
-            self.halted = Some("the sides could not be prepared".to_owned());
+            let reason = self.signals.received().unwrap_or("the sides could not be prepared");
+            self.halted = Some(reason.to_owned());
             return opened;
         }
 

@@ -3,7 +3,8 @@
 //! A run shows in two ways that it is alive. To this machine it holds a lock on a file named after
 //! the database. To others it keeps a lease: a view whose name holds a time on the server's clock.
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -27,12 +28,16 @@ pub(super) struct Scratch {
 
 impl Scratch {
     /// Takes the lock first, so that the database is never there without a sign of its owner.
-    pub fn reserve(role: Role) -> Result<Scratch, String> {
+    pub fn reserve(role: Role, server: &str) -> Result<Scratch, String> {
         let name = format!("{PREFIX}{:016x}_{role}", rand::random::<u64>());
         let path = lock_path(&name);
-        let lock = File::create_new(&path)
-            .and_then(|file| file.lock().map(|()| file))
-            .map_err(|error| format!("cannot lock {}: {error}", path.display()))?;
+        let lock = || -> io::Result<File> {
+            let mut file = File::create_new(&path)?;
+            file.lock()?;
+            file.write_all(server.as_bytes())?;
+            Ok(file)
+        };
+        let lock = lock().map_err(|error| format!("cannot lock {}: {error}", path.display()))?;
         Ok(Scratch { name, lease_end: None, _lock: lock })
     }
 
@@ -84,7 +89,7 @@ impl Scratch {
     }
 
     fn unlock(&self) {
-        _ = std::fs::remove_file(lock_path(&self.name));
+        _ = fs::remove_file(lock_path(&self.name));
     }
 }
 
@@ -110,13 +115,25 @@ pub(super) async fn abandoned(admin: &mut Session) -> Result<Vec<String>, QueryE
     Ok(names.into_iter().filter(is_over).collect())
 }
 
+/// The databases that ended runs of this user meant to have on `server`, whether or not they do.
+pub(super) fn reserved_by_ended_runs(server: &str) -> Vec<String> {
+    let files = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
+    let names = files.filter_map(|file| {
+        Some(file.file_name().to_str()?.strip_suffix(".lock")?.to_owned()).filter(|n| is_scratch(n))
+    });
+    let is_over = |file: File| {
+        io::read_to_string(&file).is_ok_and(|named| named == server) && file.try_lock().is_ok()
+    };
+    names.filter(|name| own_lock_file(name).is_some_and(is_over)).collect()
+}
+
 pub(super) async fn drop_database(admin: &mut Session, name: &str) -> Result<(), QueryError> {
     let sql = Object::Database(name.to_owned()).drop_statement("");
     // The first try may only find out that the connection is gone.
     if admin.execute(&sql).await.is_err() {
         admin.execute(&sql).await?;
     }
-    _ = std::fs::remove_file(lock_path(name));
+    _ = fs::remove_file(lock_path(name));
     Ok(())
 }
 

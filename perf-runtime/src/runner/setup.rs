@@ -45,10 +45,8 @@ impl Course<'_> {
         self.test.tell(Event::Stage(stage::SETTINGS));
         self.on_each_side(apply_settings).await?;
         self.on_each_side(switch_failpoints).await?;
-        if !self.test.config.use_existing_tables {
-            self.test.tell(Event::Stage(stage::SETUP));
-            self.on_each_side(create_and_fill).await?;
-        }
+        self.test.tell(Event::Stage(stage::SETUP));
+        self.on_each_side(create_and_fill).await?;
         let takes_part = self.dropped_out.is_none();
         self.sessions = self.lanes.tested.session.take().map(|tested| Sessions {
             reference: self.lanes.reference.session.take_if(|_| takes_part),
@@ -154,15 +152,23 @@ async fn switch_failpoints(
 
 async fn create_and_fill(test: &Test<'_>, host: &mut Host, lane: &mut Lane) -> Result<(), Setback> {
     let Some(session) = &mut lane.session else { return Ok(()) };
-    lane.setup = Setup::Begun;
+    let owns_tables = !test.config.use_existing_tables;
+    if owns_tables {
+        lane.setup = Setup::Begun;
+    }
     for step in &test.plan.setup {
         let sql = &step.sql[host.role()];
+        if !test.config.runs_in_setup(sql) {
+            continue;
+        }
         if let Err(why) = test.execute(session, sql).await {
             let what = format!("the setup statement {}", quote(sql, step.origin.as_deref()));
             return Err(failed(host, &what, &why, step.do_not_check_in_pr));
         }
     }
-    lane.setup = Setup::Done;
+    if owns_tables {
+        lane.setup = Setup::Done;
+    }
     Ok(())
 }
 

@@ -38,6 +38,7 @@ impl Course<'_> {
             }
         }
         self.note_crashes().await;
+        self.end_statements().await;
         let test = &self.test;
         let sides = Course::sides(self.hosts, &mut self.lanes).map(async |(host, lane)| {
             let mut notes = Notes::default();
@@ -63,6 +64,26 @@ impl Course<'_> {
             self.fail(Failure::new(FailureKind::Error, None, format!("teardown: {why}")));
         }
     }
+
+    /// Kills what was abandoned, which could hold a table or go on filling one. If it does not end
+    /// it would spoil the timings of later tests, so an engine of ours is given up.
+    async fn end_statements(&mut self) {
+        let living = Course::sides(self.hosts, &mut self.lanes).filter(|(_, lane)| !lane.crashed);
+        let ends = living.map(async |(host, lane)| {
+            _ = within(host.patience, lane.session.as_mut()?.ready()).await;
+            lane.crashed = host.is_ours() && has_runaway(host).await;
+            let message = "a query did not end when it was killed, so its engine is replaced";
+            lane.crashed.then(|| error(host.role(), message))
+        });
+        let failures = join_all(ends).await;
+        self.outcome.failures.extend(failures.into_iter().flatten());
+    }
+}
+
+async fn has_runaway(host: &mut Host) -> bool {
+    let killed =
+        host.admin.rows("SELECT 1 FROM system.processes WHERE is_cancelled AND elapsed > 5");
+    within(host.patience, killed).await.is_ok_and(|rows| !rows.is_empty())
 }
 
 /// Whether its data goes with it.
@@ -84,10 +105,6 @@ async fn tear_down_side(
         if let Err(why) = host.side.restart().await {
             return notes.problems.push(format!("cannot start the engine again: {why}"));
         }
-    }
-    // This kills a statement that was abandoned, which could hold a table or go on filling one.
-    if let Some(session) = &mut lane.session {
-        _ = within(host.patience, session.ready()).await;
     }
     if lane.merges_stopped {
         undo(host, "SYSTEM START MERGES", notes).await;

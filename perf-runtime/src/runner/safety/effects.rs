@@ -48,8 +48,8 @@ const TABLE_KINDS: [&str; 8] = [
 const ACCESS_KINDS: [&str; 7] =
     ["ROW POLICY", "POLICY", "QUOTA", "SETTINGS PROFILE", "PROFILE", "USER", "ROLE"];
 
-/// Settings that change what a statement's text means.
-pub(super) const REDIRECTING_SETTINGS: [&str; 2] = ["database", "dialect"];
+/// Settings that change what a statement's text means. Over HTTP, `query` goes in front of it.
+pub(super) const REDIRECTING_SETTINGS: [&str; 3] = ["database", "dialect", "query"];
 
 /// The statement's effects when `database` is the current one.
 pub(super) fn effects(sql: &str, database: &str) -> Vec<Effect> {

@@ -122,7 +122,8 @@ impl Ground<'_> {
                 self.existing(object, "changes").into_iter().chain(self.outside(object)).collect()
             }
             (_, Effect::CopyEngine(model)) => match self.before.objects.get(model) {
-                Some(engine) if !storage::is_self_contained(engine) => beyond(Reach::OtherTables),
+                Some(engine) if storage::is_self_contained(engine) => Vec::new(),
+                _ if self.before.may_have(model) => beyond(Reach::OtherTables),
                 _ => Vec::new(),
             },
         }

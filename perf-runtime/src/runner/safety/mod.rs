@@ -48,6 +48,13 @@ impl Survey {
         Ok(Survey { work, scope, before, expendable: host.ledger.kept.clone() })
     }
 
+    /// Whether the work leaves something that teardown does not remove, and that doing the work
+    /// again would add to: files, or a change to a dataset.
+    pub fn outlasts_teardown(&self) -> bool {
+        let stays = |object| self.before.has(object) && !self.work.drops(object);
+        self.work.leaves_files() || self.work.changed().any(stays)
+    }
+
     /// What may come to hold rows that were there before, under a new name.
     pub fn heirs(&self) -> BTreeSet<&Object> {
         let mut heirs = BTreeSet::new();

@@ -159,6 +159,7 @@ fn writing_elsewhere_needs_a_flag() {
          DROP TABLE lake.unlisted
          INSERT INTO FUNCTION remote('h', prod, users) SELECT 1
          CREATE TABLE t AS prod.spread
+         CREATE TABLE t AS lake.unlisted
          CREATE TABLE t AS remote('h', prod, users)
          CREATE TABLE t (x UInt8) ENGINE = Distributed(c, prod, users)
          CREATE TABLE t (x UInt8) ENGINE = ReplicatedMergeTree('/users', 'r') ORDER BY x
@@ -208,8 +209,11 @@ fn what_is_not_understood_needs_every_flag() {
           DROP TABLE users SETTINGS database = 'prod'
           USE {name:Identifier}",
     );
-    let plan = Plan { settings: [("dialect".into(), "kusto".into())].into(), ..Plan::default() };
-    assert_eq!(flags(&work(&plan), Territory::OurDatabase), ANYTHING);
+    each_needs(&ANYTHING, "ALTER TABLE prod\u{200b}.users DELETE WHERE 1");
+    for name in ["dialect", "database", "query"] {
+        let plan = Plan { settings: [(name.into(), "x".into())].into(), ..Plan::default() };
+        assert_eq!(flags(&work(&plan), Territory::OurDatabase), ANYTHING);
+    }
 }
 
 #[test]

@@ -44,9 +44,10 @@ impl Work {
         home: &str,
     ) -> Work {
         let mut work = Work::under(config, role, &plan.settings);
-        let mut statements = Vec::new();
+        let mut statements: Vec<_> =
+            sources(&plan.setup, role).filter(|(sql, _)| config.runs_in_setup(sql)).collect();
         if !config.use_existing_tables {
-            statements.extend(sources(&plan.setup, role).chain(sources(&plan.teardown, role)));
+            statements.extend(sources(&plan.teardown, role));
         }
         for &index in selected {
             let query = &plan.queries[index];
@@ -80,6 +81,13 @@ impl Work {
     pub fn created(&self) -> impl Iterator<Item = &Object> {
         self.effects().filter_map(|effect| match effect {
             Effect::Create(object) => Some(object),
+            _ => None,
+        })
+    }
+
+    pub fn changed(&self) -> impl Iterator<Item = &Object> {
+        self.effects().filter_map(|effect| match effect {
+            Effect::Change(object) => Some(object),
             _ => None,
         })
     }
