@@ -10,6 +10,7 @@ mod manners;
 mod native;
 mod options;
 mod run;
+mod running;
 mod services;
 mod sides;
 mod sql_files;

@@ -1,0 +1,100 @@
+//! A change is measured again before it turns a run red.
+
+use serde_json::Value;
+
+use super::checkpoint::{Checkpoint, Fate};
+use super::live::Live;
+use super::{IS_REFERENCE, MARK_REFERENCE, insist, list, xml};
+use crate::support::{Ran, Sandbox, Server, statuses};
+
+/// Far slower on the tested side while `condition` holds.
+fn slow_while(condition: &str) -> String {
+    format!("SELECT sleep(if(NOT {IS_REFERENCE} AND {condition}, 0.2, 0))")
+}
+
+/// The outcome of the first query.
+fn measure(sandbox: &Sandbox, args: &[&str], code: i32) -> Value {
+    let mut command = sandbox.command(&["run", "t.xml", "--method", "paired"]);
+    Ran::of(command.args(args).args(MARK_REFERENCE)).expect_code(code);
+    sandbox.report()["tests"][0]["queries"][0].clone()
+}
+
+fn was_measured_again(query: &Value) -> bool {
+    list(&query["sides"]["tested"]["samples"]).iter().any(|sample| sample["confirming"] == true)
+}
+
+#[test]
+fn a_process_that_is_slower_until_restarted_is_cleared() {
+    let sandbox = Sandbox::new();
+    // Only the process that ran --init has inserted a row.
+    sandbox.write("init.sql", "CREATE TABLE dataset ENGINE = Log AS SELECT 1 AS x");
+    let is_first = "(SELECT count() FROM system.events WHERE event = 'InsertedRows')";
+    sandbox.write("t.xml", xml(&[("query", &slow_while(is_first))]));
+    let query = measure(&sandbox, &["--init", "init.sql", "--threshold", "100"], 0);
+    assert_eq!(query["confirmation"], "cleared", "{query:#}");
+    assert!(was_measured_again(&query));
+}
+
+#[test]
+fn a_regression_is_confirmed_on_tables_that_a_restart_would_have_emptied() {
+    let sandbox = Sandbox::new();
+    let test = xml(&[
+        ("create_query", "CREATE TABLE t ENGINE = Memory AS SELECT 1 AS x"),
+        ("query", &slow_while("(SELECT count() = 1 FROM t)")),
+        ("drop_query", "DROP TABLE t"),
+    ]);
+    sandbox.write("t.xml", test);
+    let query = measure(&sandbox, &[], 1);
+    assert_eq!([&query["verdict"], &query["confirmation"]], ["slower", "confirmed"]);
+}
+
+#[test]
+fn a_setup_that_adds_to_a_dataset_is_not_run_twice() {
+    let sandbox = Sandbox::new();
+    sandbox.write("init.sql", "CREATE TABLE dataset (x UInt8) ENGINE = MergeTree ORDER BY x");
+    let holds_one_row = insist("(SELECT count() FROM dataset) = 1");
+    let test = xml(&[
+        ("fill_query", "INSERT INTO dataset VALUES (1)"),
+        ("query", &slow_while(&format!("({holds_one_row}) = 0"))),
+    ]);
+    sandbox.write("t.xml", test);
+    assert_eq!(measure(&sandbox, &["--init", "init.sql"], 1)["confirmation"], "confirmed");
+}
+
+#[test]
+fn engines_are_not_restarted_where_that_would_lose_a_dataset() {
+    let sandbox = Sandbox::new();
+    sandbox.write("init.sql", "CREATE TABLE dataset ENGINE = Memory AS SELECT 1 AS x");
+    sandbox.write("t.xml", xml(&[("query", &slow_while("(SELECT count() FROM dataset)"))]));
+    assert_eq!(measure(&sandbox, &["--init", "init.sql"], 1)["confirmation"], "unconfirmed");
+    assert!(sandbox.read("out/report.json").contains("may empty table default.dataset"));
+}
+
+#[test]
+fn a_nightly_slowdown_is_green_and_measured_once() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.xml", xml(&[("query", &slow_while("1"))]));
+    let query = measure(&sandbox, &["--nightly"], 0);
+    assert_eq!([&query["verdict"], &query["confirmation"]], ["slower", "skipped"]);
+    assert!(!was_measured_again(&query));
+}
+
+#[test]
+#[ignore = "needs Debian's clickhouse-server"]
+fn on_a_server_that_is_not_ours_a_change_is_unconfirmed() {
+    let (sandbox, server) = (Sandbox::new(), Server::start());
+    let slow = Checkpoint::proxy(server.http_port);
+    sandbox.write("t.sql", "SELECT 'timed'");
+    let args = ["t.sql", "--reference", &server.http(), "--tested", &slow.url, "--no-inspect"];
+    let ran = Live::start(&sandbox, &args).watch(&slow, |_, request| {
+        if request.contains("'timed'") {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+        }
+        Fate::Pass
+    });
+    ran.expect_code(1).expect_text("unconfirmed");
+    let report = sandbox.report();
+    assert_eq!(statuses(&report), ["t red"]);
+    assert_eq!(report["tests"][0]["queries"][0]["confirmation"], "unconfirmed");
+    assert!(was_measured_again(&report["tests"][0]["queries"][0]));
+}
