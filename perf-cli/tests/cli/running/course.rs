@@ -40,7 +40,8 @@ fn a_server_that_does_not_answer_is_an_error_and_three_are_refused_before_any_sq
     Live::start(&sandbox, &two).watch(&deaf, |_, _| Fate::Cut).expect_code(3);
     assert_eq!(statuses(&sandbox.report()), ["a red", "b skipped"]);
 
-    let mut three = Live::start(&sandbox, &[&two[..], &["--tested", &deaf.url]].concat());
+    let third = format!("{}/third", deaf.url);
+    let mut three = Live::start(&sandbox, &[&two[..], &["--tested", &third]].concat());
     three.watch(&deaf, |_, _| Fate::Cut).expect_code(2).expect_text("--tested");
     assert!(three.seen.is_empty());
 }

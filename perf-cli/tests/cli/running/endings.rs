@@ -26,6 +26,11 @@ fn suite(middle: &[(&str, &str)], gate: &Checkpoint) -> Sandbox {
     sandbox
 }
 
+fn limit_queries(sandbox: &Sandbox, seconds: u8) {
+    let root = format!("<test max_query_seconds='{seconds}'>");
+    sandbox.write("suite/b.xml", sandbox.read("suite/b.xml").replace("<test>", &root));
+}
+
 /// As a drop query, this fails at once when it is run to clear the way.
 fn after_setup(query: &str) -> String {
     format!("SELECT x FROM t WHERE x IN ({query})")
@@ -58,8 +63,7 @@ fn a_failed_setup_is_torn_down() {
 fn a_time_limit_holds_where_the_test_lifts_the_servers_own() {
     let gate = Checkpoint::gate();
     let sandbox = suite(&[("query", &format!("{HANG} SETTINGS max_execution_time = 0"))], &gate);
-    let limited = sandbox.read("suite/b.xml").replace("<test>", "<test max_query_seconds='1'>");
-    sandbox.write("suite/b.xml", limited);
+    limit_queries(&sandbox, 1);
     let mut live = Live::start(&sandbox, &SUITE);
     live.finish(&gate).expect_code(3).expect_text("timed out");
     expect_torn_down(&sandbox, &live, "c green");
@@ -75,6 +79,19 @@ fn a_hanging_test_ends_with_its_budget_and_keeps_what_it_measured() {
     let test = &sandbox.report()["tests"][1];
     assert_eq!(test["failures"][0]["exit_status"], 124);
     assert_eq!(list(&test["not_run"]).last().unwrap()["reason"], "stopped");
+}
+
+#[test]
+fn a_test_that_outlasts_its_budget_and_the_grace_is_killed() {
+    let gate = Checkpoint::gate();
+    let sandbox = suite(&[("query", HANG), ("drop_query", &after_setup(HANG))], &gate);
+    let limits = ["--test-budget", "5", "--stop-grace", "1", "--reference", "none"];
+    Live::start(&sandbox, &[&SUITE[..], &limits].concat()).finish(&gate).expect_code(3);
+    let report = sandbox.report();
+    assert_eq!(statuses(&report), ["a green", "b red", "c skipped"]);
+    let failures = list(&report["tests"][1]["failures"]);
+    assert_eq!(failures.iter().map(|it| &it["exit_status"]).collect::<Vec<_>>(), [124, 137]);
+    expect_no_engines(&sandbox);
 }
 
 #[test]
@@ -172,11 +189,12 @@ fn a_crashed_engine_is_red_with_its_log_and_the_next_test_gets_a_new_one() {
 fn an_engine_whose_query_outlives_its_kill_does_not_reach_the_next_test() {
     let gate = Checkpoint::gate();
     let sandbox = suite(&[("query", &gate.visit("silence"))], &gate);
-    sandbox.write("suite/c.sql", insist("(SELECT count() FROM system.processes) = 1"));
-    let limited = sandbox.read("suite/b.xml").replace("<test>", "<test max_query_seconds='1'>");
-    sandbox.write("suite/b.xml", limited);
+    let runaways = "SELECT count() FROM system.processes WHERE is_cancelled";
+    sandbox.write("suite/c.sql", insist(&format!("({runaways}) = 0")));
+    limit_queries(&sandbox, 3);
     let hold = |_: &Live, name: &str| if name == "silence" { Fate::Hold } else { Fate::Pass };
-    Live::start(&sandbox, &SUITE).watch(&gate, hold).expect_code(3).expect_text("is replaced");
+    let mut live = Live::start(&sandbox, &[&SUITE[..], &["--reference", "none"]].concat());
+    live.watch(&gate, hold).expect_code(3).expect_text("is replaced");
     assert_eq!(statuses(&sandbox.report()), ["a green", "b red", "c green"]);
 }
 

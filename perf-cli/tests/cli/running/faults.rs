@@ -215,9 +215,11 @@ fn on_a_server_that_is_not_ours() {
     inject(prepare, |server, random| {
         let cuts = [Fate::Cut, Fate::CutAnswer, Fate::Cut, Fate::CutAnswer].map(Fault::Connection);
         let trial = Trial::draw(random, &[&cuts[..], &[Fault::Outage]].concat(), [24, 32]);
-        println!("{:?}: {trial:?}", thread::current().name());
+        let ports = [("http", server.http_port), ("tcp", server.tcp_port)];
+        let (scheme, port) = *ports.choose(random).unwrap();
+        println!("{:?}: {trial:?}, {scheme}", thread::current().name());
 
-        let (sandbox, proxy) = (Sandbox::new(), Checkpoint::proxy(server.http_port));
+        let (sandbox, proxy) = (Sandbox::new(), Checkpoint::proxy(port));
         let test = [
             ("create_query", CREATE_T),
             ("fill_query", "INSERT INTO t SELECT x FROM default.dataset"),
@@ -226,7 +228,7 @@ fn on_a_server_that_is_not_ours() {
         ];
         sandbox.write("a.xml", xml(&test));
         sandbox.write("b.sql", "SELECT x FROM default.dataset");
-        let args = ["--reference", &server.http(), "--tested", &proxy.url];
+        let args = ["--reference", &server.http(), "--tested", &proxy.url.replace("http", scheme)];
         let ran = trial.run(&sandbox, &proxy, &args, |request| request.contains("'timed'"));
 
         let is_idle = || server.query("SELECT count() FROM system.processes") == "1\n";

@@ -66,9 +66,11 @@ fn whatever_would_touch_a_users_table_is_refused_before_any_change() {
         let harmless = [("create_query", CREATE_T), ("query", "SELECT 1")];
         sandbox.write(&format!("suite/t{number}.xml"), xml(&[&harmless[..], parts].concat()));
     }
-    let proxy = Checkpoint::proxy(server.http_port);
-    for database in ["", "/prod"] {
-        let tested = format!("{}{database}", proxy.url);
+    for (scheme, port, database) in
+        [("http", server.http_port, ""), ("tcp", server.tcp_port, "/prod")]
+    {
+        let proxy = Checkpoint::proxy(port);
+        let tested = proxy.url.replace("http", scheme) + database;
         let args = ["suite", "--reference", "none", "--tested", &tested];
         let mut live = Live::start(&sandbox, &args);
         live.finish(&proxy).expect_code(2);

@@ -1,6 +1,7 @@
 //! Reads the command line.
 
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
+use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use itertools::Itertools;
@@ -61,6 +62,16 @@ impl Args for Flags {
 
 impl FromArgMatches for Flags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Flags, clap::Error> {
+        // Of any other option the last counts; here that would silently leave a server out.
+        for side in ["reference", "tested"] {
+            if !matches.get_many::<String>(side).into_iter().flatten().all_equal() {
+                let message = format!(
+                    "--{side} is given twice; a run compares two sides, one --reference and one \
+                     --tested\n"
+                );
+                return Err(clap::Error::raw(ErrorKind::ArgumentConflict, message));
+            }
+        }
         let given = known().filter_map(|option| {
             let id = option.get_id().as_str();
             matches.value_source(id).filter(|source| *source == ValueSource::CommandLine)?;
