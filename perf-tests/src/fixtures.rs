@@ -4,11 +4,10 @@ use std::fmt::Display;
 
 use perf_runtime::prelude::*;
 
-pub const EVENTS: u64 = 2_000_000;
-pub const USERS: u64 = 100_000;
+const USERS: u64 = 100_000;
 
 /// `events (id, user, day, amount, page)`, in one part, so that no merge runs beside the queries.
-pub fn events(t: &mut Test, sorting_key: impl Display) {
+pub fn events(t: &mut Test, rows: u64, sorting_key: impl Display) {
     t.create(sql!(
         "CREATE TABLE events (id UInt64, user UInt32, day Date, amount UInt32, page String)
          ENGINE = MergeTree ORDER BY {sorting_key}"
@@ -17,8 +16,8 @@ pub fn events(t: &mut Test, sorting_key: impl Display) {
         "INSERT INTO events
          SELECT number, intHash32(number) % {USERS}, toDate('2024-01-01') + number % 366,
                 intHash64(number) % 1000, concat('/item/', toString(number % 5000))
-         FROM numbers({EVENTS})
-         SETTINGS max_block_size = {EVENTS}, max_threads = 1"
+         FROM numbers({rows})
+         SETTINGS max_block_size = {rows}, max_threads = 1"
     ));
     t.drop(sql!("DROP TABLE IF EXISTS events"));
 }

@@ -4,6 +4,6 @@ use perf_runtime::prelude::*;
 
 /// A result in an explicit FORMAT is produced in full, and discarded.
 #[perf_test(settings(max_threads = 1, output_format_parallel_formatting = false))]
-fn output_formats(t: &mut Test, #[values("CSV", "JSONEachRow")] format: Subst) {
-    t.query(sql!("SELECT number, number / 7 AS ratio FROM numbers(300000) FORMAT {format}"));
+fn output_formats(t: &mut Test, #[values("JSONCompact", "JSONEachRow")] format: Subst) {
+    t.query(sql!("SELECT number, number / 7 AS ratio FROM numbers(400000) FORMAT {format}"));
 }

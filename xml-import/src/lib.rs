@@ -19,6 +19,7 @@ mod template;
 use std::path::{Path, PathBuf};
 
 pub use command::run;
+pub use convert::literal::string as rust_string;
 pub use diagnostic::Diagnostics;
 pub use find::{Found, find};
 use perf_runtime::internal::plan::Plan;

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 /// The plainest literal with exactly this value. Line breaks stay as they are.
-pub(super) fn string(text: &str) -> String {
+pub fn string(text: &str) -> String {
     const MOST_HASHES: usize = 255;
     let hashes_after = |rest: &str| rest.len() - rest.trim_start_matches('#').len();
     let hashes = text.split('"').skip(1).map(|rest| 1 + hashes_after(rest)).max().unwrap_or(0);

@@ -3,7 +3,7 @@
 mod attribute;
 mod body;
 mod layout;
-mod literal;
+pub(crate) mod literal;
 mod parameters;
 mod rustfmt;
 

@@ -1,6 +1,7 @@
 //! Logged queries as Rust tests.
 
 use perf_runtime::internal::plan::sql;
+use xml_import::rust_string;
 
 use super::query_log::Logged;
 
@@ -17,7 +18,8 @@ pub fn module(queries: &[Logged], days: u16) -> String {
 }
 
 fn test(rank: u16, query: &Logged) -> String {
-    let tables: Vec<_> = query.tables.iter().map(|name| format!("table = {name:?}")).collect();
+    let tables: Vec<_> =
+        query.tables.iter().map(|name| format!("table = {}", rust_string(name))).collect();
     let options = if tables.is_empty() {
         String::new()
     } else {
@@ -35,5 +37,5 @@ fn test(rank: u16, query: &Logged) -> String {
 
 fn call(method: &str, statement: &str) -> String {
     let template = statement.replace('{', "{{").replace('}', "}}");
-    format!("    t.{method}(sql!({template:?}));\n")
+    format!("    t.{method}(sql!({}));\n", rust_string(&template))
 }

@@ -21,13 +21,13 @@ pub enum Purpose {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
-    /// Or is unknown to us, and left for the server to explain.
     Reads,
     Creates,
     Changes,
     Removes,
     /// SET and USE.
     Configures,
+    Unknown,
 }
 
 /// `given` is what each statement's comments say.
@@ -54,6 +54,7 @@ pub fn decide(statements: &[Located], given: &[Option<Purpose>]) -> Result<Vec<P
         let purpose = match (given[at], effects[at], last_query) {
             (Some(purpose), ..) => purpose,
             (None, Effect::Reads, _) => Purpose::Query,
+            (None, Effect::Unknown, _) => return Err(ask(UNKNOWN)),
             (None, _, None) => Purpose::Setup,
             (None, Effect::Configures, _) => return Err(ask(LATE_CONFIGURATION)),
             (None, Effect::Creates, Some(query)) if is_new(query) => Purpose::Setup,
@@ -76,6 +77,7 @@ pub fn decide(statements: &[Located], given: &[Option<Purpose>]) -> Result<Vec<P
     Ok(purposes)
 }
 
+const UNKNOWN: &str = "this does not start like a statement; put `--` before a note, or write `-- chperf: query` or `-- chperf: setup` above it to send it as it is";
 const LATE_CONFIGURATION: &str = "SET and USE hold for the whole file, so they must come before its first query; for one query, write a SETTINGS clause or `database.table`";
 const BETWEEN_QUERIES: &str = "this statement follows a query and may change what queries see; above it, write `-- chperf: setup` to run it before all queries, `-- chperf: teardown` to run it after them, or `-- chperf: query` to time it";
 const NOT_CREATED_HERE: &str = "this removes something that the file uses but does not create, and teardown also runs before setup; add the CREATE or remove this statement, or write `-- chperf: teardown` above it if you mean it";
@@ -90,7 +92,9 @@ fn effect(statement: &str) -> Effect {
             Effect::Changes
         }
         "WITH" if sql::writes(statement) => Effect::Changes,
-        _ => Effect::Reads,
+        "SELECT" | "WITH" | "FROM" | "EXPLAIN" | "SHOW" | "DESCRIBE" | "DESC" | "EXISTS"
+        | "CHECK" => Effect::Reads,
+        _ => Effect::Unknown,
     }
 }
 

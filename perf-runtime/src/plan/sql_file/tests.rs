@@ -147,6 +147,7 @@ fn invisible_characters_between_statements_are_space() {
 #[test]
 fn mistakes_give_their_line() {
     assert_refused("SELECT 1;\nSELECT 'a;\n", "q.sql:2: a quote or comment");
+    assert_refused("SELECT 1;\nSales report\nSELECT 2", "q.sql:2: this does not start like");
     assert_refused("\n\n/* a", "q.sql:3: a quote or comment");
     assert_refused("\n-- chperf: nmae x\nSELECT 1", "q.sql:2: `chperf: nmae x` is not understood");
     assert_refused(
