@@ -49,6 +49,7 @@ fn turn_NAME(t: &mut Test) {
 }
 "#;
 
+const QUICKLY: [(&str, &str); 2] = [("PERF_MAX_RUNS", "2"), ("PERF_HISTORY", "off")];
 const ALL: [&str; 5] = ["from_helper", "join", "join_broken", "marathon", "needs_data"];
 
 fn one_test(name: &str) -> String {
@@ -70,7 +71,7 @@ static WORKSPACE: LazyLock<PathBuf> = LazyLock::new(|| {
         ),
         ("suite/Cargo.toml", manifest("suite", "helper = { path = '../helper' }")),
         ("suite/src/lib.rs", SUITE.into()),
-        ("helper/Cargo.toml", manifest("helper", "").replace("harness", "test")),
+        ("helper/Cargo.toml", manifest("helper", "").replace("harness = false", "test = false")),
         ("helper/src/lib.rs", one_test("from_helper")),
         ("second/Cargo.toml", manifest("second", "")),
         ("second/src/lib.rs", one_test("from_second") + main + &turns),
@@ -101,7 +102,7 @@ fn binary(sandbox: &Sandbox, package: &str) -> Command {
     let of_package = BUILT.iter().filter(|message| message["target"]["name"] == package);
     let mut command = sandbox
         .program(of_package.filter_map(|built| built["executable"].as_str()).next().unwrap());
-    command.env("PERF_MAX_RUNS", "2");
+    command.envs(QUICKLY);
     command
 }
 
@@ -112,7 +113,7 @@ fn suite(sandbox: &Sandbox, args: &[&str]) -> Ran {
 fn cargo(sandbox: &Sandbox, subcommand: &[&str], args: &[&str]) -> Command {
     LazyLock::force(&BUILT);
     let mut cargo = sandbox.cargo(&WORKSPACE, subcommand);
-    cargo.args(args).env("PERF_MAX_RUNS", "2");
+    cargo.args(args).envs(QUICKLY);
     cargo
 }
 

@@ -73,7 +73,7 @@ fn bad_input_exits_2_before_anything_runs() {
         (&["a.sql", "absent.sql"], "absent.sql"),
         (&["a.sql", "other/a.sql"], "would both be the test `a`"),
         (&["notes"], "no .xml or .sql"),
-        (&["notes/readme.txt"], "expected a .xml or .sql file"),
+        (&["notes/readme.txt"], "name ends in .xml or .sql"),
         (&["a.sql", "--init", "absent.sql"], "absent.sql"),
         (&["a.sql", "--runs", "3"], "above --max-runs"),
         (&["a.sql", "--out", "a.sql/out"], "cannot write the report"),
@@ -86,9 +86,10 @@ fn bad_input_exits_2_before_anything_runs() {
 #[test]
 fn a_folder_stands_for_its_tests_less_the_files_that_they_refer_to() {
     let sandbox = Sandbox::new();
-    sandbox.write("suite/b.xml", "<test><query file='parts/q1.sql'/></test>");
-    sandbox.write("suite/parts/q1.sql", "SELECT 1");
-    sandbox.write("suite/deeper/a.sql", "SELECT 2");
+    sandbox.write("suite/b.xml", "<test><query file='q1.sql'/></test>");
+    sandbox.write("suite/q1.sql", "SELECT 1");
+    sandbox.write("suite/a.sql", "SELECT 2");
+    sandbox.write("suite/deeper/c.sql", "SELECT 3");
     let ran = sandbox.chperf(&["plan", "suite", "./suite/b.xml"]).expect_code(0);
     let name = |line| serde_json::from_str::<Value>(line).unwrap()["name"].clone();
     assert_eq!(ran.stdout.lines().map(name).collect::<Vec<_>>(), ["a", "b"]);
