@@ -24,7 +24,10 @@ fn quickly(sandbox: &Sandbox, args: &[&str]) -> Ran {
 fn a_green_run_writes_every_report_and_exits_0() {
     let sandbox = Sandbox::new();
     sandbox.write("q.sql", "SELECT throwIf({n:UInt8} != 7)");
-    quickly(&sandbox, &["q.sql", "--param", "n=7"]).expect_code(0).expect_text("report.html");
+    quickly(&sandbox, &["q.sql", "--param", "n=7"])
+        .expect_code(0)
+        .expect_text("q: green")
+        .expect_text("report.html");
     let report = sandbox.report();
     assert_eq!(statuses(&report), ["q green"]);
     assert_eq!(report["tests"][0]["run"], report["runs"][0]["id"]);

@@ -58,6 +58,6 @@ impl Front for Files {
     }
 
     fn show(&mut self, test: &TestOutcome) {
-        print(format_args!("{}\n\n", report::terminal_test(test).trim_end()));
+        print(format_args!("{}\n\n", report::terminal_titled(test).trim_end()));
     }
 }

@@ -23,8 +23,10 @@ pub fn parse(text: &str, path: &Path) -> Result<Vec<Given>, BadInput> {
     };
     // The parser's own rendering quotes the line, which may hold a password.
     let table = DeTable::parse(text).map_err(|error| {
-        let place = place(error.span().map_or(0, |span| span.start));
-        BadInput::new(format!("{place}: not valid TOML: {}", error.message().trim()))
+        let at = error.span().map_or(0, |span| span.start);
+        let line = text.lines().nth(line_starts.partition_point(|start| *start <= at));
+        let why = line.and_then(look_alike).unwrap_or(error.message().trim());
+        BadInput::new(format!("{}: not valid TOML: {why}", place(at)))
     })?;
     let folder = path.parent().unwrap_or(path);
 
@@ -41,6 +43,18 @@ pub fn parse(text: &str, path: &Path) -> Result<Vec<Given>, BadInput> {
         all.push(Given { name: name(option).into(), values, layer: Layer::File, place });
     }
     Ok(all)
+}
+
+/// What a web page or a word processor put in, and the eye does not see.
+fn look_alike(line: &str) -> Option<&'static str> {
+    let mut before_strings = line.chars().take_while(|c| !"\"'#".contains(*c));
+    before_strings.find_map(|c| match c {
+        '“' | '”' | '„' | '‘' | '’' => Some("it has curly quotes; type straight ones"),
+        _ if c.is_whitespace() && !c.is_ascii() => {
+            Some("it has a no-break space; type a plain one")
+        }
+        _ => None,
+    })
 }
 
 /// A key is spelt like the flag, with dashes or underscores.
@@ -151,6 +165,8 @@ mod tests {
             ("max-runs = 1\nmax_runs = 2", ":2: max_runs: already set at /s/perf.toml:1"),
             ("runs = [1]", ":1: runs: expected a single value, found an array"),
             ("[tested-set]\nmax-runs = 2", "`max-runs` is an option; move it above"),
+            ("runs = 1\nbatch\u{a0}= '1/2'", ":2: not valid TOML: it has a no-break space"),
+            ("batch = “1/2”", ":1: not valid TOML: it has curly quotes"),
             ("password = 'x'", "PERF_PASSWORD"),
             ("\n\ntested = http://me:hunter2@db", ":3: not valid TOML"),
         ] {
