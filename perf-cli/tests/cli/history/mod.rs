@@ -161,7 +161,7 @@ fn a_failed_upload_is_red_shows_no_password_and_is_finished_by_repeating_it() {
     assert!(!ran.says("w0rd"), "{ran}");
     for name in ["report.json", "report.html", "report.md", "junit.xml"] {
         let text = sandbox.read(&format!("out/{name}"));
-        assert!(text.contains("history upload") && !text.contains("w0rd"), "{name}");
+        assert!(text.contains("the upload to the history") && !text.contains("w0rd"), "{name}");
     }
 
     let upload = || {

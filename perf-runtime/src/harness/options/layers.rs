@@ -13,7 +13,7 @@ use itertools::Itertools;
 
 use super::catalog::{Shape, TYPED, known, name, shape};
 use super::{Flags, Options, file, values, variables};
-use crate::harness::messages::{BadInput, warn};
+use crate::harness::messages::{BadInput, warn, without_password};
 use crate::harness::project;
 
 /// What one layer says about one option.
@@ -77,7 +77,12 @@ impl Given {
 
     /// The words for [`TYPED`], each value checked on its own so that the message can name it.
     fn checked_words(&self) -> Result<Vec<String>, BadInput> {
-        let bad = |value, why: &str| BadInput::new(format!("{}: `{value}`: {why}", self.place));
+        let bad = |value: &str, why: &str| {
+            // A URL that lacks its scheme may still hold a password.
+            let scheme = if value.contains("://") { "" } else { "://" };
+            let value = &without_password(&format!("{scheme}{value}"))[scheme.len()..];
+            BadInput::new(format!("{}: `{value}`: {why}", self.place))
+        };
         if self.is_switch() {
             let on = values::switch(&self.values[0]).map_err(|why| bad(&self.values[0], why))?;
             return Ok(if on { self.words() } else { Vec::new() });
