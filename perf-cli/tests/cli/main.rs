@@ -9,6 +9,8 @@ mod init;
 mod manners;
 mod native;
 mod options;
+mod perf_py;
+mod reports;
 mod run;
 mod running;
 mod services;
