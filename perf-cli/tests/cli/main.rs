@@ -18,4 +18,5 @@ mod sides;
 mod sql_files;
 pub mod support;
 mod verdicts;
+mod xml;
 mod ycsb;

@@ -6,13 +6,17 @@ use super::Copies;
 use super::layout::{INDENT, Item, WIDTH, block};
 use super::literal::string;
 use super::parameters::Parameters;
-use crate::model::{Action, QueryBody, SetupKind, Template, Test};
+use crate::model::{Action, Line, QueryBody, SetupKind, Template, Test};
 
 pub(super) fn body(test: &Test, parameters: &mut Parameters, copies: &mut Copies) -> String {
-    let statements = test
-        .steps
-        .iter()
-        .map(|step| Item::new(statement(&step.item.action, parameters, copies), &step.notes));
+    let statements = test.steps.iter().map(|step| {
+        let mut item = Item::new(statement(&step.item.action, parameters, copies), &step.notes);
+        // After a closing bracket, a comment would be far from what it explains.
+        if item.code.contains('\n') {
+            item.notes.above.extend(item.notes.beside.take().map(Line::Comment));
+        }
+        item
+    });
     block(&statements.collect_vec(), ";", &test.closing, 1)
 }
 

@@ -68,9 +68,11 @@ pub(super) fn about(lines: &[Line]) -> String {
     let text = texts.dedup_by(|a, b| a.is_empty() && b.is_empty()).join("\n");
     let lines = text.trim_matches('\n').lines();
     let is_prose = |line: &str| {
-        let start = line.strip_prefix('`').unwrap_or(line).chars().next();
-        line.is_empty()
-            || (start.is_some_and(char::is_alphabetic) && !line.contains(['\t', '[', '<']))
+        let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+        let starts = [" ", "-", "*", "+", ">", "#", "~", "```"];
+        !line.contains(['\t', '[', '<'])
+            && !starts.iter().any(|start| line.starts_with(start))
+            && !after_number.starts_with(['.', ')'])
     };
     let mark = if lines.clone().all(is_prose) { "///" } else { "//" };
     lines.map(|line| comment(mark, line) + "\n").collect()
