@@ -81,6 +81,14 @@ fn workloada_runs_on_a_server() {
 
 #[test]
 #[ignore = "needs Debian's clickhouse-server"]
+fn a_load_larger_than_a_query_may_be_passes_over_the_native_protocol() {
+    let (sandbox, server) = (sandbox(), Server::start());
+    let words = format!("-P small -P every -p recordcount=400 --tested {}", server.tcp());
+    load_and_run(&sandbox, &words, 400, 40);
+}
+
+#[test]
+#[ignore = "needs Debian's clickhouse-server"]
 fn a_table_that_chperf_did_not_make_is_left_alone() {
     let (sandbox, server) = (sandbox(), Server::start());
     server.query("CREATE TABLE usertable (ycsb_key String) ENGINE = Log");

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use super::error::code;
 use super::kill::kill_strays;
+use super::native::PARSES_ROWS;
 use super::process::{Server, folder};
-use super::spec::{Endpoint, Kind};
+use super::spec::{Endpoint, Kind, Protocol};
 use super::transport::{Context, Transport};
 use super::{QueryError, Session, SessionConfig, SideError, SideSpec, shell};
 use crate::outcome::SideInfo;
@@ -105,6 +106,13 @@ impl Side {
             commit: self.facts().commit.clone(),
             settings: self.0.config.settings.clone(),
         }
+    }
+
+    /// Whether an INSERT's rows are sent as a SELECT, which must fit in `max_query_size`.
+    pub fn inserts_by_select(&self) -> bool {
+        let major = self.facts().version.split('.').next().and_then(|major| major.parse().ok());
+        matches!(self.endpoint().protocol, Protocol::Native)
+            && major.is_some_and(|major: u64| major < PARSES_ROWS)
     }
 
     /// The engine's process, if we started it. It changes with a restart.

@@ -14,8 +14,6 @@ use super::registry::AnyDb;
 use super::settings::Settings;
 use super::{Connection, Fields, Record, Result};
 
-/// A batch is sent at this size, however few records it holds.
-const BATCH_BYTES: usize = 32 << 20;
 /// What a key or a field costs in memory beside its bytes.
 const OVERHEAD_BYTES: usize = 48;
 
@@ -85,7 +83,9 @@ impl Client {
         let parts = record.fields.values().chain([&record.key]);
         batch.bytes += parts.map(|part| part.len() + OVERHEAD_BYTES).sum::<usize>();
         batch.records.push(record);
-        if batch.records.len() < self.settings.batch_records && batch.bytes < BATCH_BYTES {
+        if batch.records.len() < self.settings.batch_records
+            && batch.bytes < self.connection.batch_bytes
+        {
             return Ok(());
         }
         self.flush().await

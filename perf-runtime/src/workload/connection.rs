@@ -11,6 +11,9 @@ use crate::side::{QueryError, Session};
 
 /// For one statement, where nothing sets another limit.
 pub const STATEMENT_LIMIT: Duration = Duration::from_secs(180);
+const BATCH_BYTES: usize = 32 << 20;
+/// Stays within the default `max_query_size` even if every byte needs an escape.
+const SMALL_BATCH_BYTES: usize = 48 << 10;
 
 /// One worker's session on one side, with the test's settings.
 pub struct Connection {
@@ -18,6 +21,8 @@ pub struct Connection {
     session: Option<Session>,
     table: String,
     pub(super) limit: Duration,
+    /// A batch of the load is sent at this size, however few records it holds.
+    pub(super) batch_bytes: usize,
 }
 
 impl Connection {
@@ -57,13 +62,19 @@ pub async fn connect(model: &Session, table: &Table, count: usize) -> Result<Vec
         session: Some(session),
         table: table.to_string(),
         limit: STATEMENT_LIMIT,
+        batch_bytes: if model.side().inserts_by_select() { SMALL_BATCH_BYTES } else { BATCH_BYTES },
     };
     Ok(sessions.into_iter().map(connection).collect())
 }
 
 /// For a `Db` that runs no SQL.
 pub fn unconnected(count: usize) -> Vec<Connection> {
-    let connection = |_| Connection { session: None, table: String::new(), limit: STATEMENT_LIMIT };
+    let connection = |_| Connection {
+        session: None,
+        table: String::new(),
+        limit: STATEMENT_LIMIT,
+        batch_bytes: BATCH_BYTES,
+    };
     (0..count).map(connection).collect()
 }
 

@@ -27,7 +27,7 @@ use crate::plan::sql;
 /// Servers keep an idle connection for long, but a proxy may not.
 const FRESH: Duration = Duration::from_secs(1);
 /// From this major release on, a server parses the rows in an INSERT itself.
-const PARSES_ROWS: u64 = 22;
+pub(super) const PARSES_ROWS: u64 = 22;
 
 pub(super) struct Native {
     endpoint: Endpoint,
