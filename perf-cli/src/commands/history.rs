@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use perf_runtime::internal::harness::{BadInput, Flags, Options};
+use perf_runtime::internal::harness::{BadInput, Flags, Options, print_error};
 use perf_runtime::internal::report;
 use perf_runtime::internal::report::history::{History, HistoryError, Scale, Selection, View};
 
@@ -85,7 +85,7 @@ pub fn run(args: Args) -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(HistoryError::Refused(why)) => BadInput::new(why).exit(),
         Err(HistoryError::Broken(why)) => {
-            BadInput::new(why).exit();
+            print_error(why);
             ExitCode::from(3)
         }
     }

@@ -23,8 +23,8 @@ pub struct Args {
     /// The folder to write to [default: that of the one report; required for several]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Batches and jobs without which the result is red [default: all M, where several reports
-    /// are merged and one is of a batch N/M]
+    /// Batches and jobs without which the result is red [default: with --out, all M where a report
+    /// is of a batch N/M]
     #[arg(long, value_name = "JOB", value_delimiter = ',')]
     expect: Vec<String>,
     /// Print only the summary, without each test's table
@@ -47,7 +47,9 @@ fn try_run(mut args: Args) -> Result<ExitCode, BadInput> {
             print(report::terminal_titled(test) + "\n");
         }
     }
-    if let Err(error) = report::write_all(&merged, &folder) {
+    let is_as_stored = args.out.is_none() && args.expect.is_empty();
+    let write = if is_as_stored { report::write_renderings } else { report::write_all };
+    if let Err(error) = write(&merged, &folder) {
         print_error(format_args!("{error}; choose another folder with --out"));
         return Ok(ExitCode::from(3));
     }
@@ -59,7 +61,8 @@ fn try_run(mut args: Args) -> Result<ExitCode, BadInput> {
 fn merged(args: &Args) -> Result<Report, BadInput> {
     let reports = args.reports.iter().map(|path| report::read(path).map_err(BadInput::new));
     let mut merged = report::merge(reports.collect::<Result<_, _>>()?);
-    let expected = match args.expect.is_empty() && args.reports.len() > 1 {
+    // Also for a single report, which is what `batches/*` gives if all other jobs died.
+    let expected = match args.expect.is_empty() && args.out.is_some() {
         true => report::sibling_batches(&merged),
         false => args.expect.clone(),
     };

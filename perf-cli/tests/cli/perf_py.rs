@@ -66,6 +66,8 @@ fn listings_skips_and_bad_input_reach_no_server() {
 
     run(&["--queries-to-run", "3"]).expect_code(1).expect_text("there is no query 3");
     run(&["--jemalloc-purge", "often"]).expect_code(2).expect_text("before-each-run");
+    let login = run(&["--host", "me:w0rd@127.0.0.1"]).expect_code(2).expect_text("--user");
+    assert!(!login.says("w0rd"), "{login}");
     Ran::of(&mut command(&sandbox, &[own; 3], &["--long"])).expect_code(2).expect_text("3 servers");
     sandbox.write("t.xml", "<test><query>SELECT 1 < 2</query></test>");
     run(&[]).expect_code(1).expect_text("t.xml:1");

@@ -232,3 +232,12 @@ impl QueryOutcome {
         }
     }
 }
+
+/// A query's text as `perf.py` and ClickHouse's result tables give it.
+pub fn display_name(text: &str, index: usize) -> String {
+    const LONGEST: usize = 1000;
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("{}...({index})", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -132,7 +132,7 @@ pub fn headline(query: &QueryOutcome) -> Option<String> {
     let mut moved: Vec<_> = resources(query).into_iter().filter(explains).collect();
     if moved.is_empty() {
         let events = moved_events(query).into_iter();
-        moved = events.filter(is_telling).take(EVENTS_IN_A_HEADLINE).collect();
+        moved = events.filter(is_telling).filter(explains).take(EVENTS_IN_A_HEADLINE).collect();
     }
     let moved = moved.iter().map(|figure| {
         let Sides { reference, tested } = figure.shown();
@@ -165,7 +165,7 @@ mod tests {
     }
 
     #[test]
-    fn neither_a_clock_nor_a_small_count_is_a_cause() {
+    fn no_clock_small_count_or_count_against_the_time_is_a_cause() {
         let events = [
             ("QueryTimeMicroseconds", [0, 6_884]),
             ("FilterTransformPassedBytes", [52, 0]),
@@ -173,5 +173,6 @@ mod tests {
             ("FileOpen", [3, 300]),
         ];
         assert_eq!(headline_of(Verdict::Slower, [1, 1], &events), "FileOpen 3 → 300");
+        assert_eq!(headline_of(Verdict::Faster, [1, 1], &events), "");
     }
 }

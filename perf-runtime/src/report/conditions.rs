@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::units;
+use super::{text, units};
 use crate::outcome::{Machine, Report, Run, SideInfo};
 
 pub type Condition = (&'static str, String);
@@ -52,7 +52,7 @@ fn brief_of(run: &Run) -> Vec<Condition> {
 fn side(info: &SideInfo) -> String {
     let commit =
         info.commit.as_ref().map(|commit| format!("commit {commit:.12}")).unwrap_or_default();
-    let settings = info.settings.iter().map(|(name, value)| format!("{name}={value}")).join(", ");
+    let settings = text::pairs(&info.settings);
     let with = if settings.is_empty() { "" } else { " with " };
     format!("{} ({}){with}{settings}", info.address, listed([&info.version, &commit]))
 }

@@ -113,8 +113,7 @@ pub fn label(query: &QueryOutcome, width: usize) -> String {
         return text::line(start, width);
     }
     // The values are what tells one expansion from the next, so they get most of the room.
-    let values = query.values.iter().map(|(name, value)| format!("{name}={value}")).join(", ");
-    let values = text::line(&values, width * 3 / 5);
+    let values = text::line(&text::pairs(&query.values), width * 3 / 5);
     let room = width.saturating_sub(values.chars().count() + 3);
     format!("{} ({values})", text::line(start, room))
 }

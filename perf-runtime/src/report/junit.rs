@@ -4,7 +4,7 @@ use itertools::Itertools;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::figures::{self, Figures};
-use super::text::visible;
+use super::text::{self, visible};
 use super::{Summary, cause, conditions, sections, summary};
 use crate::outcome::{Failure, FailureKind, QueryOutcome, Report, Status, TestOutcome};
 
@@ -39,7 +39,7 @@ fn test_suite(test: &TestOutcome) -> TestSuite {
     let mut suite = TestSuite::new(&*name);
     suite.set_time(test.elapsed);
     let not_run = test.not_run.iter().map(|query| {
-        let name = format!("#{} {}", query.index, super::text::line(&query.text, NAME_WIDTH));
+        let name = format!("#{} {}", query.index, text::line(&query.text, NAME_WIDTH));
         TestCase::new(name, skipped(sections::why_not_run(query)))
     });
     let cases = [own_case(test)].into_iter().chain(test.queries.iter().map(query_case));

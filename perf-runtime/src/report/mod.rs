@@ -16,6 +16,6 @@ mod text;
 mod units;
 
 pub use merge::{merge, require_jobs, sibling_batches};
-pub use store::{ReportError, json_path, read, write_all};
-pub use summary::{Counts, Summary};
+pub use store::{ReportError, json_path, read, write_all, write_renderings};
+pub use summary::Summary;
 pub use terminal::{terminal_summary, terminal_test, terminal_titled};

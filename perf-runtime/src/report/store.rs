@@ -42,8 +42,14 @@ pub fn write_all(report: &Report, folder: &Path) -> Result<(), ReportError> {
 
 fn write_each(report: &Report, folder: &Path) -> Result<(), ReportError> {
     let summary = &Summary::of(report);
+    let stored = replace(folder, JSON, |to| write_json(report, summary, to));
+    stored.and(write_renderings(report, folder))
+}
+
+/// Writes all but `report.json`, which may hold fields that only a later release knows.
+pub fn write_renderings(report: &Report, folder: &Path) -> Result<(), ReportError> {
+    let summary = &Summary::of(report);
     let written = [
-        replace(folder, JSON, |to| write_json(report, summary, to)),
         replace(folder, "report.html", |to| html::write(report, summary, to)),
         replace(folder, "report.md", |to| {
             to.write_all(markdown::render(report, summary).as_bytes())

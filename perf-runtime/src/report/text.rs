@@ -1,6 +1,9 @@
 //! Makes users' text safe to show: SQL, names and error messages may hold any character.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
 
 /// `text` with every character that could steer a terminal, reorder a line or break XML spelled
 /// out as an escape. Newlines and tabs stay.
@@ -30,6 +33,11 @@ pub fn line(text: &str, width: usize) -> String {
         return start.into_owned();
     }
     start.chars().take(width.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// `a=1, b=2`. History stores this, and follows a query by it.
+pub fn pairs(map: &BTreeMap<String, String>) -> String {
+    map.iter().map(|(name, value)| format!("{name}={value}")).join(", ")
 }
 
 #[cfg(test)]

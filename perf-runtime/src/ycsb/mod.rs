@@ -154,13 +154,9 @@ async fn drive(
     };
     let mut failures = summary.measurements.failures();
     failures.extend(driver.cleanup().await.err().map(|error| error.to_string()));
-    if let Some(wanted) = stretch.operations.filter(|_| args.step == Step::Load)
-        && summary.measurements.operations < wanted
-    {
-        warn(format!(
-            "the load ended after {} of {wanted} records",
-            summary.measurements.operations
-        ));
+    let done = summary.measurements.operations;
+    if let Some(wanted) = stretch.operations.filter(|&all| args.step == Step::Load && done < all) {
+        warn(format!("the load ended after {done} of {wanted} records"));
     }
     let code = conclude(&summary, &failures);
     match written {

@@ -216,8 +216,9 @@ impl Args {
 impl Server<'_> {
     fn spec(&self) -> Result<SideSpec, BadInput> {
         let Server { host, port, user, secure, .. } = *self;
+        // Not quoted, since what is no host may be `user:password@host`.
         let not_a_host =
-            || BadInput::new(format!("--host {host}: expected a host's name or address alone"));
+            || BadInput::new("--host: expected a name or an address alone; see --port and --user");
         if host.contains(['@', '/']) {
             return Err(not_a_host());
         }

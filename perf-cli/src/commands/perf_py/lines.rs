@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use perf_runtime::internal::outcome::{
-    QueryOutcome, Sample, SampleKind, Teardown, TestOutcome, Verdict,
+    QueryOutcome, Sample, SampleKind, Teardown, TestOutcome, Verdict, display_name,
 };
 use perf_runtime::internal::plan::{Plan, Role, Sides};
 use perf_runtime::internal::runner::{Event, stage};
@@ -13,7 +13,6 @@ use perf_runtime::internal::stats;
 
 use super::args::Server;
 
-const LONGEST_NAME: usize = 1000;
 const FEWEST_RUNS_FOR_A_DIFF: usize = 3;
 /// Our stages, and `perf.py`'s names for them.
 const STAGES: [(&str, &str); 7] = [
@@ -87,7 +86,7 @@ impl<W: Write> Lines<W> {
                 self.line(tag, &[&self.index(role), &seconds(elapsed), &sql]);
             }
             Event::QueryStarted { index, .. } => {
-                let name = display_name(plan.queries[index].text(Role::Tested), index);
+                let name = display_name(&plan.queries[index].text(Role::Tested), index);
                 self.line("display-name", &[&index, &name]);
             }
             Event::QueryMeasured(query) => self.query(query),
@@ -196,13 +195,6 @@ fn samples(query: &QueryOutcome, role: Role, kind: SampleKind) -> impl Iterator<
     query.sides[role].samples.iter().filter(move |sample| sample.kind == kind)
 }
 
-fn display_name(text: String, index: usize) -> String {
-    match text.char_indices().nth(LONGEST_NAME) {
-        Some((end, _)) => format!("{}...({index})", &text[..end]),
-        None => text,
-    }
-}
-
 fn escaped(text: &str) -> String {
     text.replace('\\', "\\\\").replace('\t', "\\t").replace('\n', "\\n").replace('\r', "")
 }
@@ -259,8 +251,8 @@ mod tests {
 
     #[test]
     fn a_name_is_cut_by_characters_and_stays_one_field() {
-        assert_eq!(display_name("я".repeat(1000), 7), "я".repeat(1000));
-        assert_eq!(display_name("я".repeat(1001), 7), "я".repeat(1000) + "...(7)");
+        assert_eq!(display_name(&"я".repeat(1000), 7), "я".repeat(1000));
+        assert_eq!(display_name(&"я".repeat(1001), 7), "я".repeat(1000) + "...(7)");
         assert_eq!(escaped("a\\n\tb\r\n"), r"a\\n\tb\n");
     }
 }

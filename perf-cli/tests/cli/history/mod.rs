@@ -5,6 +5,7 @@ mod nights;
 use std::fs;
 
 use nights::{AWKWARD, Night};
+use serde_json::Value;
 
 use crate::support::{Ran, Sandbox, Server};
 
@@ -107,6 +108,25 @@ fn a_server_does_the_same_over_either_protocol() {
 }
 
 #[test]
+#[ignore = "needs Debian's clickhouse-server"]
+fn a_real_runs_many_rows_are_stored_alike_over_either_protocol() {
+    let (sandbox, server) = (&Sandbox::new(), Server::start());
+    let mut report: Value = serde_json::from_str(include_str!("../reports/format-1.json")).unwrap();
+    let tests = report["tests"].as_array_mut().unwrap();
+    let lookup = tests.iter_mut().find(|test| test["name"] == "lookup").unwrap();
+    lookup["queries"][0]["text"] = "ю".repeat(1000).into();
+    lookup["queries"][0]["sides"]["tested"]["usage"]["bytes_read"] = (1_u64 << 40).into();
+    sandbox.write("real.json", report.to_string());
+    server.query("CREATE DATABASE own");
+    let [http, tcp] = [server.http(), server.tcp() + "/own"].map(|place| {
+        let history = History { sandbox, place: &place };
+        history.text(&["upload", "real.json"]);
+        history.text(&["sql", COUNTS])
+    });
+    assert_eq!(http, tcp);
+}
+
+#[test]
 fn real_runs_are_kept_with_their_labels_without_being_asked() {
     let sandbox = &Sandbox::new();
     sandbox.write("suite/calibration.sql", "SELECT 0");
@@ -158,7 +178,7 @@ fn a_failed_upload_is_red_shows_no_password_and_is_finished_by_repeating_it() {
     let run = |place: &str| sandbox.chperf(&["run", "q.sql", "--max-runs=1", "--history", place]);
     let ran = run(&url("guarded:mistyped-w0rd")).expect_code(3).expect_text("history upload");
     assert_eq!(sandbox.report()["status"], "red");
-    assert!(!ran.says("w0rd"), "{ran}");
+    assert!(ran.says("PERF_HISTORY_PASSWORD") && !ran.says("w0rd"), "{ran}");
     for name in ["report.json", "report.html", "report.md", "junit.xml"] {
         let text = sandbox.read(&format!("out/{name}"));
         assert!(text.contains("the upload to the history") && !text.contains("w0rd"), "{name}");

@@ -57,6 +57,16 @@ fn the_last_run_is_rendered_again_just_as_it_was() {
 }
 
 #[test]
+fn rendering_in_place_leaves_the_stored_run_alone() {
+    let (mut later, sandbox) = (sample(), Sandbox::new());
+    later["added_by_a_later_release"] = 1.into();
+    sandbox.write("out/report.json", later.to_string());
+    std::fs::create_dir(sandbox.path("out/report.html")).unwrap();
+    sandbox.chperf(&["report"]).expect_code(3).expect_text("cannot write");
+    assert_eq!(sandbox.read("out/report.json"), later.to_string());
+}
+
+#[test]
 fn a_merge_holds_each_test_once_and_is_as_red_as_its_worst_part() {
     let sandbox = Sandbox::new();
     sandbox.write("a/report.json", batch("only", "first"));
@@ -75,7 +85,9 @@ fn a_missing_batch_is_red_until_it_is_merged_in() {
         sandbox.write(&format!("{n}.json"), batch(&format!("{n}/3"), &format!("test{n}")));
     }
     let merge = |args: &[&str]| sandbox.chperf(&[&["report", "--out", "out"], args].concat());
-    merge(&["1.json"]).expect_code(0);
+    merge(&["1.json"]).expect_code(3).expect_text("job 3/3 is missing");
+    merge(&["1.json", "--expect", "1/3"]).expect_code(0);
+    sandbox.chperf(&["report", "out"]).expect_code(0);
     merge(&["1.json", "--expect", "1/3,joins"]).expect_code(3).expect_text("job joins is missing");
     merge(&["1.json", "3.json"]).expect_code(3).expect_text("job 2/3 is missing");
     merge(&["out", "2.json"]).expect_code(0);

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::series::{self, Entry, Series};
 use super::{History, HistoryError, Selection};
+use crate::report::text;
 
 const BAR_WIDTH: f64 = 20.0;
 const TREND_RUNS: usize = 24;
@@ -119,7 +120,7 @@ fn over_time(series: &Series<'_>, view: &View) -> String {
             point.index.to_string(),
             value(entry, view),
             "█".repeat(bar as usize),
-            against.trim().into(),
+            one_line(&against),
             notes.collect_vec().join("\n"),
         ]);
     }
@@ -175,10 +176,5 @@ fn date(when: Timestamp) -> String {
 }
 
 fn one_line(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let line = words.filter(|word| !word.is_empty()).join(" ");
-    match line.char_indices().nth(LABEL_WIDTH) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line,
-    }
+    text::line(text, LABEL_WIDTH)
 }

@@ -8,12 +8,14 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::tables::{FORMAT, Table};
-use crate::outcome::{Measured, QueryOutcome, Run, Sample, SampleKind, TestOutcome, Usage};
+use crate::outcome::{
+    Measured, QueryOutcome, Run, Sample, SampleKind, TestOutcome, Usage, display_name,
+};
 use crate::plan::{Role, Sides, sql};
+use crate::report::text::pairs;
 
 pub const CLIENT_TIME: &str = "client_time";
 const SERVER_TIME: &str = "server_time";
-const DISPLAY_NAME_LENGTH: usize = 1000;
 
 trait Value {
     fn sql(&self) -> String;
@@ -37,6 +39,13 @@ impl Value for Duration {
     }
 }
 
+impl Value for f64 {
+    /// Never as an integer, which an old server cannot put in one column with floats.
+    fn sql(&self) -> String {
+        format!("{self:?}")
+    }
+}
+
 macro_rules! numbers {
     ($($number:ty),*) => {$(
         impl Value for $number {
@@ -46,7 +55,7 @@ macro_rules! numbers {
         }
     )*};
 }
-numbers!(u8, u16, u32, u64, usize, i32, i64, f64);
+numbers!(u8, u16, u32, u64, usize, i32, i64);
 
 macro_rules! values {
     ($($value:expr),* $(,)?) => { [$($value.sql()),*].join(",") };
@@ -122,7 +131,7 @@ fn test_times(run: &Run, test: &TestOutcome) -> String {
 }
 
 fn raw_runs(query: &QueryOutcome) -> Vec<String> {
-    let name = values![query.index, display_name(query)];
+    let name = values![query.index, display_name(&query.text, query.index)];
     let mut rows = Vec::new();
     for (role, measured) in query.sides.iter() {
         let mut add = |sample: String, (metric, value): (&str, f64)| {
@@ -143,7 +152,7 @@ fn query_metrics(query: &QueryOutcome) -> Vec<String> {
     let hash = Sha256::digest(&query.text)[..8].iter().map(|byte| format!("{byte:02x}")).join("");
     let about = values![
         query.index,
-        display_name(query),
+        display_name(&query.text, query.index),
         query.name.as_deref().unwrap_or(""),
         pairs(&query.values),
         hash,
@@ -200,17 +209,6 @@ fn seconds<const N: usize>(
     times: [(&str, Option<Duration>); N],
 ) -> impl Iterator<Item = (&str, f64)> {
     times.into_iter().filter_map(|(name, time)| Some((name, time?.as_secs_f64())))
-}
-
-fn display_name(query: &QueryOutcome) -> String {
-    match query.text.char_indices().nth(DISPLAY_NAME_LENGTH) {
-        Some((end, _)) => format!("{}...({})", &query.text[..end], query.index),
-        None => query.text.clone(),
-    }
-}
-
-fn pairs(map: &BTreeMap<String, String>) -> String {
-    map.iter().map(|(name, value)| format!("{name}={value}")).join(", ")
 }
 
 /// An enum's variant as `report.json` spells it.

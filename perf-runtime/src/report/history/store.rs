@@ -70,6 +70,11 @@ impl History {
         patiently(self.session.execute(sql)).await
     }
 
+    /// Whether an INSERT's rows reach the server as a SELECT each, under the limits of a query.
+    pub(super) fn inserts_by_select(&self) -> bool {
+        self.session.side().inserts_by_select()
+    }
+
     async fn connect(
         location: &Location,
         if_absent: IfAbsent,
@@ -88,7 +93,10 @@ impl History {
                 (SideConfig { spec: spec.clone(), ..SideConfig::default() }, None)
             }
         };
-        let side = Side::start(Role::Tested, config).await.map_err(HistoryError::broken)?;
+        let side = Side::start(Role::Tested, config).await.map_err(|why| {
+            let why = why.to_string().replace("PERF_TESTED_PASSWORD", "PERF_HISTORY_PASSWORD");
+            HistoryError::Broken(why)
+        })?;
         let worked = async {
             let session = patiently(side.session(SessionConfig::default())).await?;
             let mut history = History { session };

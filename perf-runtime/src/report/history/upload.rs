@@ -14,6 +14,11 @@ use crate::plan::sql::literal;
 
 /// Far fewer rows fit in this than the million at which a server splits an INSERT into blocks.
 const STATEMENT_BYTES: usize = 8 << 20;
+/// Where each row becomes a SELECT, which costs the server far more.
+const SMALL_STATEMENT_BYTES: usize = 48 << 10;
+/// One query's rows may pass the defaults, and cannot be split.
+const ROOM_FOR_A_UNIT: &str = "SET max_query_size = 100000000, max_ast_elements = 10000000, \
+                               max_expanded_ast_elements = 10000000";
 
 /// Counts of tests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +29,9 @@ pub struct Uploaded {
 
 impl History {
     pub async fn upload(&mut self, report: &Report) -> Result<Uploaded, HistoryError> {
+        if self.inserts_by_select() {
+            self.execute(ROOM_FOR_A_UNIT).await?;
+        }
         let mut uploaded = Uploaded::default();
         for (run, tests) in tests_by_run(report)? {
             let mut touched = HashSet::new();
@@ -48,6 +56,7 @@ impl History {
         let mut stored: HashSet<Vec<String>> = self.rows(&stored).await?.into_iter().collect();
         let mut touched = HashSet::new();
         let mut batch = String::new();
+        let full = if self.inserts_by_select() { SMALL_STATEMENT_BYTES } else { STATEMENT_BYTES };
         for test in tests {
             for (unit, rows) in rows::units(table, run, test) {
                 if !stored.insert(vec![test.name.clone(), unit.to_string()]) {
@@ -56,7 +65,7 @@ impl History {
                 touched.insert(test.name.as_str());
                 batch += &if batch.is_empty() { table.insert() } else { ",".into() };
                 batch += &rows;
-                if batch.len() >= STATEMENT_BYTES {
+                if batch.len() >= full {
                     self.execute(&std::mem::take(&mut batch)).await?;
                 }
             }

@@ -157,15 +157,15 @@ pub fn is_in_doubt(first: &[Metric], second: &[Metric]) -> bool {
             .any(|metric| metric.verdict == Verdict::Unsure && had_changed(metric.name.as_str()))
 }
 
-/// Settles a second measurement against the first, and says whether a change stood. One that only
-/// the second saw has not been confirmed, so it is `unsure`.
-pub fn reconcile(first: &[Metric], second: &mut [Metric]) -> bool {
+/// Settles a second measurement against the first, and says whether the workload is still changed.
+/// A change that only the second saw has not been confirmed, so it is `unsure`.
+pub fn reconcile(first: &[Metric], second: &mut [Metric], threshold: f64) -> bool {
     for metric in second.iter_mut().filter(|metric| metric.verdict.is_change()) {
         if !first.iter().any(|seen| seen.verdict == metric.verdict) {
             metric.verdict = Verdict::Unsure;
         }
     }
-    second.iter().any(|metric| metric.verdict.is_change())
+    gravest(second, threshold).is_some_and(|metric| metric.verdict.is_change())
 }
 
 #[cfg(test)]
@@ -226,9 +226,17 @@ mod tests {
     #[test]
     fn a_change_stands_only_if_both_measurements_saw_one_that_way() {
         let [slower, faster] = [8000, 1000].map(|tail| judge(30, &slice(2000), &slice(tail)));
-        assert!(reconcile(&slower, &mut slower.clone()));
+        assert!(reconcile(&slower, &mut slower.clone(), 0.05));
         let mut second = slower.clone();
-        assert!(!reconcile(&faster, &mut second));
+        assert!(!reconcile(&faster, &mut second, 0.05));
         assert_eq!(verdict(&second).1, Verdict::Unsure);
+    }
+
+    #[test]
+    fn a_gain_beside_a_possible_loss_is_not_confirmed() {
+        let tested = Summary { elapsed: Duration::from_millis(500), ..slice(8000) };
+        let [first, mut second] = [30, 10].map(|rounds| judge(rounds, &slice(2000), &tested));
+        assert!(!reconcile(&first, &mut second, 0.05));
+        assert_eq!(second[0].verdict, Verdict::Faster);
     }
 }

@@ -63,7 +63,8 @@ pub async fn confirm(
 ) {
     let mut second = take(subject, sessions, Some(&first.metrics)).await;
     if second.failures.is_empty() {
-        second.confirmation = Some(match reconcile(&first.metrics, &mut second.metrics) {
+        let stood = reconcile(&first.metrics, &mut second.metrics, second.threshold);
+        second.confirmation = Some(match stood {
             true if restarted => Confirmation::Confirmed,
             true => Confirmation::Unconfirmed,
             false => Confirmation::Cleared,
