@@ -45,6 +45,12 @@ pub(crate) struct Span {
     pub range: Range<usize>,
 }
 
+impl PartialEq for Span {
+    fn eq(&self, other: &Span) -> bool {
+        self.range == other.range && self.source.path == other.source.path
+    }
+}
+
 impl Span {
     /// Counted from 1.
     pub fn line(&self) -> usize {
@@ -142,10 +148,7 @@ impl Diagnostics {
         cause: impl Into<String>,
         fix: impl Into<String>,
     ) {
-        self.errors += 1;
-        if self.errors <= MOST_SHOWN {
-            self.show(Severity::Error, span.into(), cause.into(), fix.into());
-        }
+        self.add(Severity::Error, span.into(), cause.into(), fix.into());
     }
 
     pub(crate) fn warn<'a>(
@@ -154,14 +157,22 @@ impl Diagnostics {
         cause: impl Into<String>,
         fix: impl Into<String>,
     ) {
-        self.warnings += 1;
-        if self.warnings <= MOST_SHOWN {
-            self.show(Severity::Warning, span.into(), cause.into(), fix.into());
-        }
+        self.add(Severity::Warning, span.into(), cause.into(), fix.into());
     }
 
-    fn show(&mut self, severity: Severity, span: Option<&Span>, cause: String, fix: String) {
-        self.shown.push(Diagnostic { severity, span: span.cloned(), cause, fix });
+    fn add(&mut self, severity: Severity, span: Option<&Span>, cause: String, fix: String) {
+        // A file that is included many times has its mistakes only once.
+        if self.shown.iter().any(|old| old.cause == cause && old.span.as_ref() == span) {
+            return;
+        }
+        let count = match severity {
+            Severity::Warning => &mut self.warnings,
+            Severity::Error => &mut self.errors,
+        };
+        *count += 1;
+        if *count <= MOST_SHOWN {
+            self.shown.push(Diagnostic { severity, span: span.cloned(), cause, fix });
+        }
     }
 }
 

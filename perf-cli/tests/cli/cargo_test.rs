@@ -207,7 +207,9 @@ fn queries_are_listed_with_index_name_and_values() {
 #[test]
 fn a_failure_ends_with_the_command_that_reruns_just_that_query() {
     let sandbox = Sandbox::new();
-    let options = "join_broken --exact --max-runs=2 --queries-to-run=1";
+    let lock = sandbox.path("lock");
+    let options =
+        format!("join_broken --exact --max-runs=2 --lock={} --queries-to-run=1", lock.display());
     let command = format!("cargo test -p suite --lib -- {options}");
     suite(&sandbox, &["broken"]).expect_code(101).expect_text(&command);
 

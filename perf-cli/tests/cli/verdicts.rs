@@ -33,10 +33,10 @@ fn failures(query: &QueryOutcome) -> Vec<&str> {
     query.failures.iter().map(|failure| failure.message.as_str()).collect()
 }
 
-#[perf_test]
+#[perf_test(settings(max_threads = 1))]
 fn growing(t: &mut Test) {
     t.create(sql!("CREATE TABLE log ENGINE = Memory AS SELECT 0 AS x"));
-    t.query(sql!("INSERT INTO log SELECT max(sleepEachRow(0.15)) FROM log"));
+    t.query(sql!("INSERT INTO log SELECT max(sleepEachRow(0.2)) FROM log"));
     t.query(sql!("INSERT INTO log SELECT throwIf(count() != 0) FROM log"))
         .reset(sql!("TRUNCATE TABLE log"));
     t.drop(sql!("DROP TABLE IF EXISTS log"));

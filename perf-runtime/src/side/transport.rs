@@ -51,14 +51,14 @@ pub(super) struct Reply {
 pub(super) type Sink<'a> = &'a mut (dyn FnMut(&[u8]) + Send);
 
 pub(super) enum Transport {
-    Http(Http),
+    Http(Box<Http>),
     Native(Box<Native>),
 }
 
 impl Transport {
     pub fn new(endpoint: Endpoint, embedded: bool) -> Result<Transport, QueryError> {
         match endpoint.protocol {
-            Protocol::Http => Ok(Transport::Http(Http::new(endpoint, embedded)?)),
+            Protocol::Http => Ok(Transport::Http(Box::new(Http::new(endpoint, embedded)?))),
             Protocol::Native => Ok(Transport::Native(Box::new(Native::new(endpoint)))),
         }
     }

@@ -23,14 +23,16 @@ fn bench(sandbox: &Sandbox, variables: &[(&str, &str)], args: &[&str]) -> Ran {
 fn a_query_is_a_benchmark_with_a_baseline_and_a_failing_one_has_none() {
     let sandbox = Sandbox::new();
     let listed = bench(&sandbox, &[], &["--list"]).expect_code(0);
-    listed.expect_text("sorting_key/one user: benchmark").expect_text("string_search/1 length=100");
+    listed
+        .expect_text("sorting_key/a few users: benchmark")
+        .expect_text("string_search/1 length=100");
 
     let briefly = ["sorting_key", "--warm-up-time=0.1", "--measurement-time=0.2", "--noplot"];
     let args = |baseline| [&briefly[..], &["--nresamples=1001", baseline]].concat();
     let broken = [("PERF_TESTED_SET", "max_bytes_to_read=1")];
     let failed = bench(&sandbox, &broken, &args("--save-baseline=before"));
     assert!(failed.code != Some(0) && failed.says("sorting_key: red"), "{failed}");
-    let baseline = sandbox.path("criterion/sorting_key/one user/before/estimates.json");
+    let baseline = sandbox.path("criterion/sorting_key/a few users/before/estimates.json");
     assert!(!baseline.exists());
 
     bench(&sandbox, &[], &args("--save-baseline=before")).expect_code(0).expect_text("time:");

@@ -194,7 +194,7 @@ fn an_engine_whose_query_outlives_its_kill_does_not_reach_the_next_test() {
     limit_queries(&sandbox, 3);
     let hold = |_: &Live, name: &str| if name == "silence" { Fate::Hold } else { Fate::Pass };
     let mut live = Live::start(&sandbox, &[&SUITE[..], &["--reference", "none"]].concat());
-    live.watch(&gate, hold).expect_code(3).expect_text("is replaced");
+    live.watch(&gate, hold).expect_code(3).expect_text("after KILL QUERY");
     assert_eq!(statuses(&sandbox.report()), ["a green", "b red", "c green"]);
 }
 

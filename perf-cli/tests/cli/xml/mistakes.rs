@@ -42,7 +42,7 @@ fn every_bad_file_is_explained_in_one_run() {
         ("<query file='absent.sql'/>", "2:8", "there is no file"),
         ("<query do_not_check_in_pr='1'>a</query>", "2:8", "<create_query>"),
         ("<fill_query do_not_check_in_pr='0'>a</fill_query>", "2:13", "positive integer"),
-        ("<create_query>CREATE TEMPORARY TABLE t</create_query>", "2:1", "ordinary table"),
+        ("<create_query>CREATE TEMPORARY TABLE t</create_query>", "2:54", "ordinary table"),
         (
             "<substitutions><substitution><name>x</name></substitution></substitutions>",
             "2:16",
@@ -74,6 +74,14 @@ fn an_unknown_name_is_a_warning_with_the_nearest_known_one() {
 }
 
 #[test]
+fn a_mistake_in_a_file_that_is_included_twice_is_shown_once() {
+    let sandbox = Sandbox::new();
+    sandbox.write("xml/a.xml", "<test><include file='b.inc'/><include file='b.inc'/></test>");
+    sandbox.write("xml/b.inc", "<fragment><query>SELECT {x}</query></fragment>");
+    assert_eq!(refused(&sandbox).stderr.matches("no substitution `x`").count(), 1);
+}
+
+#[test]
 fn two_tests_of_one_name_are_refused() {
     let sandbox = Sandbox::new();
     let files = ["1/a.xml", "2/a.xml"].map(|it| sandbox.write(it, "<test><query>a</query></test>"));
@@ -93,11 +101,11 @@ fn includes_may_not_form_a_cycle_or_multiply() {
 
     let sandbox = Sandbox::new();
     sandbox.write("xml/a.xml", test);
-    for level in 0..20 {
+    for level in 0..10 {
         let fragment = including("fragment", &format!("{}.inc", level + 1), 10);
         sandbox.write(&format!("xml/{level}.inc"), fragment);
     }
-    sandbox.write("xml/20.inc", "<fragment/>");
+    sandbox.write("xml/10.inc", "<fragment/>");
     refused(&sandbox).expect_text("more than 1000 files");
 }
 

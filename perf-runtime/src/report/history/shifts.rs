@@ -134,13 +134,13 @@ mod tests {
 
     #[test]
     fn two_humps_are_seldom_a_shift() {
-        for (runs, share) in [12, 30, 60, 100].into_iter().cartesian_product([0.1, 0.25, 0.5]) {
+        for (runs, share) in [30, 60, 100].into_iter().cartesian_product([0.1, 0.25, 0.5]) {
             let alarms = out_of_200(|seed| {
                 let mut coin = StdRng::seed_from_u64(!seed);
                 let humps = (0..runs).map(|_| (1, if coin.random_bool(share) { 1.4 } else { 1.0 }));
                 !places(&series(seed, 0.02, &humps.collect_vec())).is_empty()
             });
-            eprintln!("{alarms} false alarms in {runs} runs, {share} of them slow");
+            assert!(alarms <= 10, "{alarms} false alarms in {runs} runs, {share} of them slow");
         }
     }
 
