@@ -149,6 +149,9 @@ pub mod __private {
     pub use inventory::submit;
 
     pub use crate::dsl::{Entry, Header};
+    #[cfg(feature = "criterion")]
+    pub use crate::harness::criterion_main;
+    pub use crate::harness::{Target, test_main};
     pub use crate::plan::{Attributes, Requirement};
 }
 

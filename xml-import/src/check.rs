@@ -48,7 +48,9 @@ pub(crate) fn differences(
 /// Builds the crate, and asks it.
 fn plans(destination: &Destination) -> Result<HashMap<String, Value>, Diagnostics> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.args(["test", "--quiet", "--lib", "--", "--print-plan", "--long", "--batch="]);
+    cargo.args(["test", "--quiet", "--lib", "--", "--print-plan"]);
+    // Options leave tests out and add parameters.
+    cargo.args(["--batch=", "--job=", "--options-file=/dev/null"]).env_remove("PERF_PARAM");
     let failed = |cause: String| {
         let cause = format!("cannot get the plans of {}: {cause}", destination.folder.display());
         Diagnostics::of(cause, "`cargo test --lib -- --print-plan` must work there")

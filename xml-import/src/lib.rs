@@ -2,6 +2,8 @@
 //!
 //! This library is what the `xml-import` and `chperf` programs share. It may change in any release.
 
+#![doc(hidden)]
+
 mod check;
 mod command;
 mod convert;

@@ -40,6 +40,21 @@ fn the_nearest_file_is_read_as_people_save_it_and_yields_to_variables_and_flags(
 }
 
 #[test]
+fn a_threshold_like_a_fraction_and_a_parameter_that_nothing_uses_are_pointed_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write("q.sql", "SET param_user = 1; SELECT {user:UInt8}");
+    let run = |threshold, parameter| {
+        let options = ["--max-runs=0", "--reference=none", threshold, parameter];
+        Ran::of(sandbox.command(&["run", "q.sql"]).args(options))
+    };
+    run("--threshold=0.05", "--param=usr=2")
+        .expect_text("--threshold: 0.05 means 0.05%")
+        .expect_text("--param usr: no statement of this run has `{usr:Type}`");
+    let meant = run("--threshold=0.05%", "--param=user=2");
+    assert!(!meant.says("means") && !meant.says("no statement"), "{meant}");
+}
+
+#[test]
 fn no_password_reaches_the_output_or_a_report() {
     let sandbox = Sandbox::new();
     sandbox.write("q.sql", "SELECT 1");
@@ -54,6 +69,7 @@ fn no_password_reaches_the_output_or_a_report() {
         (&["run", "q.sql", "--method", &url], 2),
         (&["run", &url], 2),
         (&[&url], 2),
+        (&["init", "new", "--from-query-log", "me:hunter2@localhost"], 2),
         (&["run", "q.sql", "--tested", &url], 3),
     ] {
         let mut command = sandbox.command(args);

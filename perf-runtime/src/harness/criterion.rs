@@ -32,7 +32,7 @@ macro_rules! criterion_main {
         $(use $tests as _;)*
 
         fn main() -> ::std::process::ExitCode {
-            $crate::internal::harness::criterion_main()
+            $crate::__private::criterion_main()
         }
     };
 }

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anstyle::AnsiColor;
+use clap::error::ContextValue;
 
 use crate::plan::Problem;
 
@@ -35,7 +36,13 @@ impl From<Problem> for BadInput {
 /// clap quotes what it does not understand, which may be a URL with a password.
 pub fn parse_or_exit<T>(parsed: Result<T, clap::Error>) -> T {
     parsed.unwrap_or_else(|error| {
-        let cut = BadInput::new(&error);
+        let words = error.context().filter_map(|(_, value)| match value {
+            ContextValue::String(word) => Some(word),
+            _ => None,
+        });
+        let cut = BadInput::new(words.fold(error.to_string(), |message, word| {
+            message.replace(word, &word_without_password(word))
+        }));
         if error.use_stderr() && cut.0.trim_end() != error.to_string().trim_end() {
             cut.exit();
             std::process::exit(error.exit_code());
@@ -79,6 +86,12 @@ pub fn without_password(text: &str) -> String {
     };
     let after = after.find('`').map_or("", |end| &after[end..]);
     format!("{scheme}{before}{}", without_password(after))
+}
+
+/// One value as the user gave it. A URL that lacks its scheme may still hold a password.
+pub fn word_without_password(word: &str) -> String {
+    let scheme = if word.contains("://") { "" } else { "://" };
+    without_password(&format!("{scheme}{word}")).split_off(scheme.len())
 }
 
 pub fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::ValueEnum;
 
 use super::invocation::Invocation;
-use super::messages::{BadInput, print};
+use super::messages::{BadInput, print, warn};
 use super::options::Options;
 use super::progress::Progress;
 use super::record::Record;
@@ -38,6 +38,8 @@ impl Suite<'_> {
     /// Fails only before any engine has started. The report that it returns has been written.
     pub fn run(&self, front: &mut dyn Front) -> Result<Report, BadInput> {
         let config = self.options.run_config()?;
+        let plans: Vec<_> = self.turns.iter().map(|turn| &turn.test).collect();
+        self.options.unused_parameters(&plans).into_iter().for_each(warn);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(BadInput::new)?;
         let mut record = Record::open(

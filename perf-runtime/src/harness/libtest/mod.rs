@@ -48,7 +48,7 @@ macro_rules! main {
         /// Runs this crate's performance tests.
         #[doc(hidden)]
         pub fn main() -> ::std::process::ExitCode {
-            $crate::internal::harness::test_main($crate::internal::harness::Target {
+            $crate::__private::test_main($crate::__private::Target {
                 package: ::std::option_env!("CARGO_PKG_NAME"),
                 file: ::std::file!(),
                 is_integration_test: ::std::option_env!("CARGO_TARGET_TMPDIR").is_some(),

@@ -38,6 +38,13 @@ pub fn parse(text: &str, path: &Path) -> Result<Vec<Given>, BadInput> {
         if let Some(first) = all.iter().find(|given| given.name == name(option)) {
             return Err(bad(format!("already set at {}", first.place)));
         }
+        if let Some(stray) = stray_option(option, value, text) {
+            let table = key.get_ref();
+            return Err(bad(format!(
+                "`{stray}` is an option; move it above the first [table], or, if it belongs here, \
+                 write `{table}.{stray} = …` there in place of the table"
+            )));
+        }
         let values = values(option, value.get_ref()).map_err(bad)?;
         let values = values.into_iter().map(|value| anchor(option, value, folder)).collect();
         all.push(Given { name: name(option).into(), values, layer: Layer::File, place });
@@ -79,18 +86,27 @@ fn values(option: &Arg, value: &DeValue<'_>) -> Result<Vec<String>, String> {
             items.iter().map(|item| scalar(item.get_ref())).collect()
         }
         (Shape::Pairs, DeValue::Table(table)) => {
-            table.iter().map(|(key, value)| pair(option, key.get_ref(), value)).collect()
+            table.iter().map(|(key, value)| pair(key.get_ref(), value.get_ref())).collect()
+        }
+        // As text it would be a folder called `0`.
+        (Shape::Single | Shape::List, DeValue::Boolean(_)) => {
+            let off = if name(option) == "history" { "; \"off\" keeps none" } else { "" };
+            Err(format!("expected {}, found a boolean{off}", value_name(option)))
         }
         _ => Ok(vec![scalar(value)?]),
     }
 }
 
-fn pair(option: &Arg, key: &str, value: &Spanned<DeValue<'_>>) -> Result<String, String> {
-    // A line added at the end of the file lands in its last table, where it would do nothing.
-    if key.contains('-') && name(option) != "placement" && find(key).is_ok() {
-        return Err(format!("`{key}` is an option; move it above the first [table]"));
-    }
-    Ok(format!("{key}={}", scalar(value.get_ref()).map_err(|why| format!("{key}: {why}"))?))
+/// A line added at the end of the file lands in its last `[table]`, where it would do nothing.
+/// Placements are checked against the tests' names instead.
+fn stray_option<'a>(option: &Arg, value: &'a Spanned<DeValue<'_>>, text: &str) -> Option<&'a str> {
+    let has_header = text[value.span()].starts_with('[') && name(option) != "placement";
+    let table = value.get_ref().as_table().filter(|_| has_header)?;
+    table.keys().map(|key| key.get_ref().as_ref()).find(|key| find(key).is_ok())
+}
+
+fn pair(key: &str, value: &DeValue<'_>) -> Result<String, String> {
+    Ok(format!("{key}={}", scalar(value).map_err(|why| format!("{key}: {why}"))?))
 }
 
 fn scalar(value: &DeValue<'_>) -> Result<String, String> {
@@ -159,12 +175,21 @@ mod tests {
     }
 
     #[test]
+    fn a_parameter_can_have_the_name_of_an_option() {
+        for toml in ["param.threshold = 3", "param = { threshold = 3 }"] {
+            assert_eq!(words(toml).unwrap(), "--param=threshold=3");
+        }
+    }
+
+    #[test]
     fn mistakes_name_the_line_and_the_fix() {
         for (toml, expected) in [
             ("\ntreshold = 3", ":2: treshold: no such option; did you mean `threshold`?"),
             ("max-runs = 1\nmax_runs = 2", ":2: max_runs: already set at /s/perf.toml:1"),
             ("runs = [1]", ":1: runs: expected a single value, found an array"),
             ("[tested-set]\nmax-runs = 2", "`max-runs` is an option; move it above"),
+            ("[param]\nid = 1\ntested = 'embedded:26.5'", "`tested` is an option; move it above"),
+            ("history = false", ":1: history: expected PLACE, found a boolean; \"off\""),
             ("runs = 1\nbatch\u{a0}= '1/2'", ":2: not valid TOML: it has a no-break space"),
             ("batch = “1/2”", ":1: not valid TOML: it has curly quotes"),
             ("password = 'x'", "PERF_PASSWORD"),

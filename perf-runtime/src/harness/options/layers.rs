@@ -13,7 +13,7 @@ use itertools::Itertools;
 
 use super::catalog::{Shape, TYPED, known, name, shape};
 use super::{Flags, Options, file, values, variables};
-use crate::harness::messages::{BadInput, warn, without_password};
+use crate::harness::messages::{BadInput, warn, word_without_password};
 use crate::harness::project;
 
 /// What one layer says about one option.
@@ -46,7 +46,9 @@ impl Flags {
         let path =
             named.map(|given| PathBuf::from(&given.values[0])).or_else(project::options_file);
         let from_file = path.as_deref().map(file::read).transpose()?.unwrap_or_default();
-        parse(overlay(from_file, given))
+        let options = parse(overlay(from_file, given))?;
+        options.doubtful_threshold().into_iter().for_each(warn);
+        Ok(options)
     }
 }
 
@@ -78,10 +80,7 @@ impl Given {
     /// The words for [`TYPED`], each value checked on its own so that the message can name it.
     fn checked_words(&self) -> Result<Vec<String>, BadInput> {
         let bad = |value: &str, why: &str| {
-            // A URL that lacks its scheme may still hold a password.
-            let scheme = if value.contains("://") { "" } else { "://" };
-            let value = &without_password(&format!("{scheme}{value}"))[scheme.len()..];
-            BadInput::new(format!("{}: `{value}`: {why}", self.place))
+            BadInput::new(format!("{}: `{}`: {why}", self.place, word_without_password(value)))
         };
         if self.is_switch() {
             let on = values::switch(&self.values[0]).map_err(|why| bad(&self.values[0], why))?;

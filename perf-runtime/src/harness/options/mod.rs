@@ -3,6 +3,7 @@
 
 mod catalog;
 mod config;
+mod doubts;
 mod file;
 mod flags;
 mod layers;

@@ -29,8 +29,10 @@ pub fn switch(text: &str) -> Result<bool, &'static str> {
     }
 }
 
+/// In `a = 1` the spaces are layout; in `a= 1` the space is the value's.
 pub fn pair(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
+    let spaced = text.split_once(" = ").filter(|(name, _)| !name.contains('='));
+    match spaced.or_else(|| text.split_once('=')) {
         Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().into(), value.into())),
         _ => Err("expected NAME=VALUE"),
     }
@@ -103,6 +105,7 @@ mod tests {
     #[test]
     fn a_value_may_hold_the_equals_sign() {
         assert_eq!(pair("filter=a = 1"), Ok(("filter".into(), "a = 1".into())));
+        assert_eq!(pair("city = Oslo"), Ok(("city".into(), "Oslo".into())));
         assert!(pair("max_threads").is_err() && pair("=1").is_err());
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Mistake;
 use super::purpose::Purpose;
-use super::split::Located;
+use super::split::{Located, Statement};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Directive<'a> {
@@ -23,6 +23,22 @@ pub struct Directives<'a> {
 }
 
 impl<'a> Directives<'a> {
+    pub fn of(statement: &Statement<'a>) -> Result<Directives<'a>, Mistake> {
+        let mut found = Directives::read(&statement.comments)?;
+        for &comment in &statement.inner_comments {
+            let inner = Directives::read(&[comment])?;
+            if inner.purpose.is_some() {
+                let start = statement.code.line;
+                let message = format!(
+                    "this comment is inside the statement that starts on line {start}; end that one with `;`, or move the comment above it"
+                );
+                return Err(Mistake { line: comment.line, message });
+            }
+            found.parameters.extend(inner.parameters);
+        }
+        Ok(found)
+    }
+
     pub fn read(comments: &[Located<'a>]) -> Result<Directives<'a>, Mistake> {
         let mut found = Directives::default();
         for comment in comments {
@@ -39,7 +55,10 @@ impl<'a> Directives<'a> {
             };
             let not_timed = found.purpose.is_some_and(|purpose| purpose != Purpose::Query);
             if repeated || not_timed && found.describe_a_query() {
-                return Err(mistake("this comment contradicts an earlier one on the same statement; remove one, or add a missing `;`".into()));
+                return Err(mistake(
+                    "this comment contradicts an earlier one on the same statement; remove one"
+                        .into(),
+                ));
             }
         }
         if found.describe_a_query() {
@@ -53,18 +72,35 @@ impl<'a> Directives<'a> {
     }
 }
 
+pub fn is_one(comment: &str) -> bool {
+    parse(comment) != Ok(None)
+}
+
 fn parse(comment: &str) -> Result<Option<Directive<'_>>, String> {
     let inside = match comment.strip_prefix("/*") {
-        Some(block) => block.strip_suffix("*/").unwrap_or(block),
+        Some(block) => block.trim_end_matches('/').trim_matches('*'),
         None => comment.trim_start_matches(['-', '#', '/']),
     };
-    let addressed =
-        inside.split_once(':').filter(|(to, _)| to.trim().eq_ignore_ascii_case("chperf"));
-    let Some(order) = addressed.map(|(_, order)| order.trim()) else { return Ok(None) };
+    let addressed = inside.trim().split_at_checked("chperf".len());
+    let Some((_, rest)) = addressed.filter(|(to, _)| to.eq_ignore_ascii_case("chperf")) else {
+        return Ok(None);
+    };
+    match rest.trim_start().strip_prefix(':').map(str::trim) {
+        Some(order) => directive(order).map(Some).ok_or_else(|| {
+            format!("`chperf: {order}` is not understood; write `name TEXT`, `param NAME = VALUE`, `query`, `setup`, `teardown`, `reset` or `disabled`")
+        }),
+        None if directive(rest.trim()).is_some() => {
+            Err("this comment lacks the colon of `chperf:`; add it, or reword the comment".into())
+        }
+        None => Ok(None),
+    }
+}
+
+fn directive(order: &str) -> Option<Directive<'_>> {
     let (word, rest) =
         order.split_at(order.find(|c: char| !c.is_alphabetic()).unwrap_or(order.len()));
     let argument = rest.trim_start().trim_start_matches([':', '=']).trim_start();
-    let directive = match (word.to_ascii_lowercase().as_str(), argument) {
+    match (word.to_ascii_lowercase().as_str(), argument) {
         ("query", "") => Some(Directive::Purpose(Purpose::Query)),
         ("setup", "") => Some(Directive::Purpose(Purpose::Setup)),
         ("teardown", "") => Some(Directive::Purpose(Purpose::Teardown)),
@@ -75,8 +111,5 @@ fn parse(comment: &str) -> Result<Option<Directive<'_>>, String> {
             pair.split_once('=').map(|(name, value)| Directive::Param(name.trim(), value.trim()))
         }
         _ => None,
-    };
-    directive.map(Some).ok_or_else(|| {
-        format!("`chperf: {order}` is not understood; write `name TEXT`, `param NAME = VALUE`, `query`, `setup`, `teardown`, `reset` or `disabled`")
-    })
+    }
 }

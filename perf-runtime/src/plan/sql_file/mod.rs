@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use self::directive::Directives;
-pub use self::parameters::check_parameters;
+pub use self::parameters::{check_parameters, uses_parameter};
 use self::purpose::Purpose;
 use self::split::Located;
 use super::session_change::{self, Change};
@@ -46,9 +46,7 @@ fn parse(path: &Path, text: &str) -> Result<Plan, Problems> {
 fn build(path: &Path, text: &str) -> Result<Plan, Mistake> {
     let script = split::split(text)?;
     let code: Vec<_> = script.statements.iter().map(|statement| statement.code).collect();
-    let directives =
-        script.statements.iter().map(|statement| Directives::read(&statement.comments));
-    let directives = directives.collect::<Result<Vec<_>, _>>()?;
+    let directives = script.statements.iter().map(Directives::of).collect::<Result<Vec<_>, _>>()?;
     let given: Vec<_> = directives.iter().map(|directives| directives.purpose).collect();
     let purposes = purpose::decide(&code, &given)?;
 
@@ -99,10 +97,7 @@ fn add_setup(plan: &mut Plan, path: &Path, code: Located) -> Result<(), Mistake>
             Some(parameter) => (&mut plan.parameters, parameter),
             None => (&mut plan.settings, name.as_str()),
         };
-        match value {
-            Some(value) => assign(values, name, value.clone(), code.line)?,
-            None => _ = values.remove(name),
-        }
+        assign(values, name, value.clone(), code.line)?;
     }
     Ok(())
 }
@@ -110,24 +105,28 @@ fn add_setup(plan: &mut Plan, path: &Path, code: Located) -> Result<(), Mistake>
 fn add_parameters(plan: &mut Plan, directives: &Directives, line: usize) -> Result<(), Mistake> {
     let mut pairs = directives.parameters.iter();
     pairs.try_for_each(|(name, value)| {
-        assign(&mut plan.parameters, name, parameters::value(value), line)
+        assign(&mut plan.parameters, name, Some(parameters::value(value)), line)
     })
 }
 
+/// No value stands for `DEFAULT`.
 fn assign(
     values: &mut BTreeMap<String, String>,
     name: &str,
-    value: String,
+    value: Option<String>,
     line: usize,
 ) -> Result<(), Mistake> {
-    match values.insert(name.to_owned(), value) {
-        Some(earlier) if earlier != values[name] => {
+    match values.get(name) {
+        Some(earlier) if Some(earlier) != value.as_ref() => {
             let message = format!(
                 "`{name}` already has the value `{earlier}`, which holds for the whole file; keep one value, or give the other in its own statement"
             );
             Err(Mistake { line, message })
         }
-        _ => Ok(()),
+        _ => {
+            values.extend(value.map(|value| (name.to_owned(), value)));
+            Ok(())
+        }
     }
 }
 

@@ -3,22 +3,14 @@
 use itertools::Itertools;
 
 use crate::plan::sql::{self, Kind, Token};
-use crate::plan::{Plan, Problem, Problems, Role};
+use crate::plan::{Body, Plan, Problem, Problems};
 
 /// Finds the parameters that have no value, once the options have added theirs.
 pub fn check_parameters(plan: &Plan) -> Result<(), Problems> {
-    let steps = plan.setup.iter().chain(&plan.teardown);
-    let mut statements: Vec<_> =
-        steps.map(|step| (step.sql.tested.clone(), &step.origin)).collect();
-    for query in plan.queries.iter().filter(|query| !query.disabled) {
-        statements.extend(query.reset.iter().map(|sql| (sql.tested.clone(), &query.origin)));
-        statements.push((query.text(Role::Tested), &query.origin));
-    }
     let mut problems = Vec::new();
     // In CREATE VIEW, they are the view's own parameters.
-    for (text, origin) in statements.into_iter().filter(|(text, _)| sql::keyword(text) != "CREATE")
-    {
-        for name in names(&text).filter(|&name| !plan.parameters.contains_key(name)) {
+    for (text, origin) in statements(plan).filter(|(text, _)| sql::keyword(text) != "CREATE") {
+        for name in names(text).filter(|&name| !plan.parameters.contains_key(name)) {
             let message = format!(
                 "the parameter `{name}` has no value; pass `--param {name}=VALUE`, or write `-- chperf: param {name} = VALUE` in the file"
             );
@@ -26,6 +18,21 @@ pub fn check_parameters(plan: &Plan) -> Result<(), Problems> {
         }
     }
     Problems::check(problems)
+}
+
+pub fn uses_parameter(plan: &Plan, name: &str) -> bool {
+    statements(plan).flat_map(|(text, _)| names(text)).contains(&name)
+}
+
+/// The SQL that either side runs, with its origin.
+fn statements(plan: &Plan) -> impl Iterator<Item = (&str, &Option<String>)> {
+    let steps = plan.setup.iter().chain(&plan.teardown).map(|step| (&step.sql, &step.origin));
+    let queries = plan.queries.iter().filter(|query| !query.disabled).flat_map(|query| {
+        let timed = if let Body::Sql(timed) = &query.body { timed.as_slice() } else { &[] };
+        query.reset.iter().chain(timed).map(|sql| (sql, &query.origin))
+    });
+    let all = steps.chain(queries);
+    all.flat_map(|(sql, origin)| sql.iter().map(move |(_, text)| (text.as_str(), origin)))
 }
 
 fn names(statement: &str) -> impl Iterator<Item = &str> {
@@ -40,8 +47,9 @@ fn names(statement: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// A value as a comment gives it: a string literal, or any other text as it is.
+/// A value as a comment gives it: a string literal, or any other text as it is, less a closing `;`.
 pub fn value(text: &str) -> String {
+    let text = text.strip_suffix(';').map_or(text, str::trim_end);
     let is_whole_string = |token: Token| token.kind == Kind::String && token.text == text;
     if text.starts_with('\'') && sql::code(text).next().is_some_and(is_whole_string) {
         sql::unquoted(text)

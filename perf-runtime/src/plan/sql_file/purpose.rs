@@ -37,15 +37,22 @@ pub fn decide(statements: &[Located], given: &[Option<Purpose>]) -> Result<Vec<P
     let final_read = effects.iter().rposition(|&effect| effect == Effect::Reads);
     let mut purposes = Vec::new();
     let mut created = HashSet::new();
+    let mut created_kinds = HashSet::new();
     let mut last_query = None;
     for (at, statement) in statements.iter().enumerate() {
         let objects = objects(statement.text, effects[at]);
         let mentioned: Vec<_> =
             objects.iter().filter_map(|&name| Some((name, mentions.get(name)?))).collect();
         let is_new = |since: usize| {
-            !mentioned.is_empty() && mentioned.iter().all(|(_, range)| *range.start() > since)
+            let target = target(statement.text).and_then(|name| mentions.get(name));
+            let mut ranges = mentioned.iter().map(|&(_, range)| range).chain(target);
+            !mentioned.is_empty() && ranges.all(|range| *range.start() > since)
         };
-        let is_own = mentioned.iter().all(|(name, _)| created.contains(name));
+        let is_own = if objects.is_empty() {
+            created_kinds.contains(&kind(statement.text))
+        } else {
+            objects.iter().all(|name| created.contains(name))
+        };
         // Emptying a table shows through its views, and dropping an index through its table.
         let reaches_far = objects.is_empty() || sql::keyword(statement.text) == "TRUNCATE";
         let is_used_later = mentioned.iter().any(|(_, range)| *range.end() > at)
@@ -71,6 +78,7 @@ pub fn decide(statements: &[Located], given: &[Option<Purpose>]) -> Result<Vec<P
             last_query = Some(at);
         } else if effects[at] == Effect::Creates {
             created.extend(objects);
+            created_kinds.insert(kind(statement.text));
         }
         purposes.push(purpose);
     }
@@ -80,7 +88,7 @@ pub fn decide(statements: &[Located], given: &[Option<Purpose>]) -> Result<Vec<P
 const UNKNOWN: &str = "this does not start like a statement; put `--` before a note, or write `-- chperf: query` or `-- chperf: setup` above it to send it as it is";
 const LATE_CONFIGURATION: &str = "SET and USE hold for the whole file, so they must come before its first query; for one query, write a SETTINGS clause or `database.table`";
 const BETWEEN_QUERIES: &str = "this statement follows a query and may change what queries see; above it, write `-- chperf: setup` to run it before all queries, `-- chperf: teardown` to run it after them, or `-- chperf: query` to time it";
-const NOT_CREATED_HERE: &str = "this removes something that the file uses but does not create, and teardown also runs before setup; add the CREATE or remove this statement, or write `-- chperf: teardown` above it if you mean it";
+const NOT_CREATED_HERE: &str = "this removes something that the file does not create, and teardown also runs before setup; add the CREATE or remove this statement, or write `-- chperf: teardown` above it if you mean it";
 
 fn effect(statement: &str) -> Effect {
     match sql::keyword(statement).as_str() {
@@ -152,6 +160,26 @@ fn objects(statement: &str, effect: Effect) -> Vec<&str> {
         }
     }
     names
+}
+
+/// The word after CREATE or DROP, in capitals.
+fn kind(statement: &str) -> Option<String> {
+    sql::code(statement).nth(1).map(|word| word.text.to_ascii_uppercase())
+}
+
+/// Where a materialized view, a RENAME or a MOVE PARTITION sends rows, less its database.
+fn target(statement: &str) -> Option<&str> {
+    let words: Vec<_> = sql::top_level(statement).collect();
+    let (before, after) = words.split_at(words.iter().position(|word| word.is("TO"))?);
+    let after = match &after[1..] {
+        [table, rest @ ..] if table.is("TABLE") => rest,
+        rest if before.iter().any(|word| word.is_any(&["VIEW", "RENAME"])) => rest,
+        _ => return None,
+    };
+    match after {
+        [_, dot, table, ..] if dot.is(".") => name(*table),
+        _ => name(*after.first()?),
+    }
 }
 
 fn name(token: Token<'_>) -> Option<&str> {

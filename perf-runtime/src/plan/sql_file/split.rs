@@ -1,6 +1,6 @@
 //! Where a file's statements begin and end.
 
-use super::Mistake;
+use super::{Mistake, directive};
 use crate::plan::sql::{self, Kind, Token};
 
 /// A piece of the file, with the line on which it starts.
@@ -14,8 +14,10 @@ pub struct Located<'a> {
 pub struct Statement<'a> {
     /// From its first code to its last, without the semicolon.
     pub code: Located<'a>,
-    /// Those before it, inside it, and after it on its last line.
+    /// Those before it, and those after some of its code on the same line.
     pub comments: Vec<Located<'a>>,
+    /// Those inside it that start a line.
+    pub inner_comments: Vec<Located<'a>>,
 }
 
 #[derive(Debug, Default)]
@@ -32,17 +34,17 @@ pub fn split(text: &str) -> Result<Script<'_>, Mistake> {
     while let Some(token) = cursor.peek()? {
         if token.kind == Kind::Comment {
             let comment = Located { text: token.text, line: cursor.line };
+            cursor.advance(token.text.len());
+            let next = cursor.peek()?.filter(|next| next.kind != Kind::Comment && !next.is(";"));
+            let trails = comment.line == last_line && (next.is_none() || cursor.line > last_line);
             match script.statements.last_mut() {
-                Some(previous) if comment.line == last_line => previous.comments.push(comment),
+                Some(previous) if trails => previous.comments.push(comment),
                 _ => script.tail.push(comment),
             }
-            cursor.advance(token.text.len());
         } else if token.is(";") {
             cursor.advance(1);
         } else {
-            let mut comments = std::mem::take(&mut script.tail);
-            let code = statement(&mut cursor, &mut comments)?;
-            script.statements.push(Statement { code, comments });
+            script.statements.push(statement(&mut cursor, std::mem::take(&mut script.tail))?);
             last_line = cursor.line;
         }
     }
@@ -52,27 +54,33 @@ pub fn split(text: &str) -> Result<Script<'_>, Mistake> {
 /// Reads up to the statement's semicolon or the end of the file.
 fn statement<'a>(
     cursor: &mut Cursor<'a>,
-    comments: &mut Vec<Located<'a>>,
-) -> Result<Located<'a>, Mistake> {
+    mut comments: Vec<Located<'a>>,
+) -> Result<Statement<'a>, Mistake> {
     let (start, line) = (cursor.at, cursor.line);
-    let mut end = start;
+    let (mut end, mut last_line) = (start, line);
+    let mut inner_comments = Vec::new();
     let mut insert = Insert::Unknown;
     while let Some(token) = cursor.peek()?.filter(|token| !token.is(";")) {
         if token.kind == Kind::Comment {
-            comments.push(Located { text: token.text, line: cursor.line });
+            let list = if cursor.line == last_line { &mut comments } else { &mut inner_comments };
+            list.push(Located { text: token.text, line: cursor.line });
             cursor.advance(token.text.len());
             continue;
         }
         cursor.advance(token.text.len());
-        end = cursor.at;
+        (end, last_line) = (cursor.at, cursor.line);
         insert = insert.after(token);
         if insert == Insert::AtData {
-            cursor.advance(data_length(&cursor.text[end..]));
+            cursor.advance(data_length(&cursor.text[end..], token.text));
             end = cursor.at;
             break;
         }
     }
-    Ok(Located { text: &cursor.text[start..end], line })
+    Ok(Statement {
+        code: Located { text: &cursor.text[start..end], line },
+        comments,
+        inner_comments,
+    })
 }
 
 /// How far a statement has come towards `INSERT INTO t FORMAT CSV`, after which the text is data.
@@ -105,14 +113,18 @@ impl Insert {
     }
 }
 
-/// Data is not SQL: quotes and `#` mean nothing in it. It ends at a semicolon that ends a line, or
-/// at an empty line.
-fn data_length(text: &str) -> usize {
+/// Data is not SQL: quotes and `#` mean nothing in it. It ends at its semicolon, an empty line or
+/// a comment that speaks to us.
+fn data_length(text: &str, format: &str) -> usize {
+    let is_json = format.to_ascii_uppercase().contains("JSON");
     let mut length = 0;
     let mut begun = false;
     for line in text.split_inclusive('\n') {
-        if let Some(data) = line.trim_end().strip_suffix(';') {
-            return length + data.len();
+        if line.trim_start().starts_with("--") && directive::is_one(line.trim()) {
+            break;
+        }
+        if let Some(at) = closing_semicolon(line, is_json) {
+            return length + at;
         }
         let blank = line.trim_matches([' ', '\n']).is_empty();
         if blank && begun {
@@ -122,6 +134,17 @@ fn data_length(text: &str) -> usize {
         length += line.len();
     }
     text[..length].trim_end_matches('\n').len()
+}
+
+/// JSON has none outside its strings. In other data, only a comment may follow it on its line.
+fn closing_semicolon(line: &str, is_json: bool) -> Option<usize> {
+    if is_json {
+        return sql::tokens(line).find(|token| token.is(";")).map(|token| token.offset);
+    }
+    line.match_indices(';').map(|(at, _)| at).find(|at| {
+        let rest = line[at + 1..].trim();
+        rest.is_empty() || rest.starts_with("-- ")
+    })
 }
 
 struct Cursor<'a> {

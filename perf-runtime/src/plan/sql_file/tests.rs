@@ -43,6 +43,34 @@ fn inline_data_is_not_read_as_sql() {
 }
 
 #[test]
+fn inline_data_swallows_no_query() {
+    for (insert, end) in [
+        (r#"INSERT INTO t FORMAT JSONEachRow {"a": "\";"}"#, "; "),
+        ("INSERT INTO t FORMAT CSV\na;b", "; -- two columns\n"),
+        ("INSERT INTO t FORMAT TSV\na", "\n-- chperf: name one\n"),
+    ] {
+        assert_eq!(
+            outline(&format!("{insert}{end}SELECT 1;\nSELECT 2")),
+            [insert, "SELECT 1|SELECT 2", ""]
+        );
+    }
+}
+
+#[test]
+fn a_comment_is_never_given_to_the_wrong_statement() {
+    assert_eq!(outline("SELECT 1; /** chperf: setup */ SELECT 2"), ["SELECT 2", "SELECT 1", ""]);
+    assert_eq!(
+        outline("-- chperf run q.sql\nSELECT 1 -- chperf: setup\n+ 1; SELECT 2")[1],
+        "SELECT 2"
+    );
+    assert_refused(
+        "SELECT 1\n-- chperf: setup\nSELECT 2; SELECT 3",
+        "q.sql:2: this comment is inside",
+    );
+    assert_refused("\n-- chperf disabled\nSELECT 1", "q.sql:2: this comment lacks the colon");
+}
+
+#[test]
 fn independent_sections_are_merged() {
     let section = |t| {
         format!(
@@ -73,6 +101,8 @@ fn a_statement_is_never_moved_past_a_query_that_could_see_it() {
         "DROP INDEX i ON u; SELECT * FROM t",
         "TRUNCATE TABLE t; SELECT * FROM view_of_t",
         "SYSTEM DROP MARK CACHE; SELECT 1",
+        "CREATE MATERIALIZED VIEW feed TO d.t AS SELECT * FROM u; SELECT * FROM t",
+        "CREATE TABLE u; ALTER TABLE u MOVE PARTITION 1 TO TABLE t; SELECT * FROM t",
     ] {
         assert_refused(&format!("{start}{rest}"), "q.sql:2: this statement follows a query");
     }
@@ -80,8 +110,12 @@ fn a_statement_is_never_moved_past_a_query_that_could_see_it() {
 }
 
 #[test]
-fn a_table_that_the_file_only_reads_is_not_dropped_unasked() {
-    assert_refused("SELECT * FROM theirs;\nDROP TABLE theirs", "q.sql:2: this removes something");
+fn what_the_file_does_not_create_is_not_dropped_unasked() {
+    for object in ["TABLE theirs", "TABLE behind_it", "DATABASE default", "INDEX i ON theirs"] {
+        let text = format!("SELECT * FROM theirs;\nDROP {object}");
+        assert_refused(&text, "q.sql:2: this removes something");
+    }
+    assert_eq!(outline("CREATE USER u; SELECT 1; drop user u")[2], "drop user u");
     let both = "CREATE TABLE own; SELECT * FROM own, theirs;\nDROP TABLE own, d.theirs";
     assert_refused(both, "q.sql:2: this removes something");
     assert_eq!(outline("SELECT * FROM t;\n-- chperf: teardown\nDROP TABLE t")[2], "DROP TABLE t");
@@ -110,7 +144,7 @@ fn comments_name_queries_and_overrule_their_purpose() {
 fn set_gives_settings_and_parameters() {
     let plan = plan(
         "SET a = -1.5e-3, b = 'it''s \\'x\\' 5\\%', c = {'t': 'x, y', 'u': ''}; set param_id=[1, 2]; SET ROLE r; SET z = DEFAULT;
-         SELECT 1; \n-- chperf: param day = '2026-01-01'",
+         SELECT 1; \n-- chperf: param day = '2026-01-01';",
     );
     let values = |map: BTreeMap<_, String>| map.into_values().collect::<Vec<_>>();
     assert_eq!(values(plan.settings), ["-1.5e-3", "it's 'x' 5\\%", "{'t': 'x, y', 'u': ''}"]);
@@ -158,6 +192,7 @@ fn mistakes_give_their_line() {
     assert_refused("SELECT 1;\n-- chperf: name a", "q.sql:2: no statement follows");
     assert_refused("SELECT 1;\nTRUNCATE t -- chperf: reset", "q.sql:2: no query follows");
     assert_refused("SET a = 1;\nSET a = 2; SELECT 1", "q.sql:2: `a` already has the value `1`");
+    assert_refused("SET a = 1;\nSET a = DEFAULT; SELECT 1", "q.sql:2: `a` already has");
     assert_refused("\nCREATE TEMPORARY TABLE t; SELECT 1", "q.sql:2: a temporary table");
     assert_refused("-- nothing\nINSERT INTO t;", "q.sql: the file has no query");
 }
