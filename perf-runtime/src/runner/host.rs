@@ -88,7 +88,7 @@ impl Host {
         let database = config.spec.database().map(str::to_owned);
         let session = side.session(SessionConfig { database, ..SessionConfig::default() });
         let admin = match within(patience, session).await {
-            Ok(admin) => admin,
+            Ok(admin) => admin.for_bookkeeping(),
             Err(why) => {
                 side.stop().await;
                 return Err(error(role, why.to_string()));

@@ -19,9 +19,10 @@ pub(super) async fn list<const N: usize>(
     let answer = session.rows(&sql).await?.concat().concat();
     decode(&answer).ok_or_else(|| QueryError::Server {
         code: None,
-        message: "the list came back cut short; leave out any setting that trims results, such as \
-                  `offset`"
-            .to_owned(),
+        message:
+            "the list came back cut short; connect as a user whose profile has no setting that \
+                  trims results, such as `offset`"
+                .to_owned(),
     })
 }
 

@@ -16,12 +16,12 @@ pub(super) fn conclude(
     config: &RunConfig,
 ) {
     let (failures, unreached) = match ending {
-        Ok(()) => {
-            if selected.is_empty() {
-                outcome.warnings.push("no query was measured".to_owned());
-            }
-            (Vec::new(), NotRunReason::Stopped)
+        Ok(()) if selected.is_empty() => {
+            const NOTHING: &str = "no query was measured";
+            outcome.warnings.push(NOTHING.to_owned());
+            (Vec::from_iter(config.strict.then(|| strictly(NOTHING))), NotRunReason::Stopped)
         }
+        Ok(()) => (Vec::new(), NotRunReason::Stopped),
         Err(Ending::Failed(failures)) => (failures, NotRunReason::Stopped),
         Err(Ending::SetupFailed(failures)) => (failures, NotRunReason::SetupFailed),
         Err(Ending::Skipped(reason)) => {
@@ -120,6 +120,16 @@ mod tests {
             assert_eq!(failure_of(verdict, Reading::Ordinary, false), ordinary, "{verdict:?}");
             assert_eq!(failure_of(verdict, Reading::Lenient, false), lenient, "{verdict:?}");
             assert_eq!(failure_of(verdict, Reading::Ordinary, true), strictly, "{verdict:?}");
+        }
+    }
+
+    #[test]
+    fn a_test_that_measures_nothing_is_red_under_strict() {
+        for (strict, status) in [(false, Status::Green), (true, Status::Red)] {
+            let (mut outcome, config) =
+                (TestOutcome::default(), RunConfig { strict, ..RunConfig::default() });
+            conclude(&mut outcome, &Plan::default(), &[], Ok(()), &config);
+            assert_eq!(outcome.status, status);
         }
     }
 

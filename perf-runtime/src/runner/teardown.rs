@@ -8,7 +8,7 @@ use super::safety::Survey;
 use super::{Care, error, quote, sweep};
 use crate::outcome::{Failure, FailureKind, Teardown};
 use crate::plan::{Role, Step, sql};
-use crate::side::{QueryError, Session};
+use crate::side::{QueryError, Session, SessionConfig};
 
 /// UNKNOWN_TABLE and UNKNOWN_DATABASE.
 const ABSENT: [u32; 2] = [60, 81];
@@ -117,17 +117,29 @@ async fn tear_down_side(
         } else if lane.setup != Setup::NotBegun {
             remove_objects(test, host, session, survey, lane.setup, notes).await;
         }
-        if host.is_ours() {
-            // Else they would stay stopped for the datasets, in every later test.
-            for resume in survey.work.resumptions() {
-                _ = host.execute(resume).await;
-            }
+        if host.is_ours() || test.config.care == Care::Guarded {
+            start_what_was_stopped(host, survey, notes).await;
         }
     }
     (lane.setup, lane.session) = (Setup::NotBegun, None);
     while let Some(disable) = lane.failpoints_off.last() {
         undo(host, disable, notes).await;
         lane.failpoints_off.pop();
+    }
+}
+
+/// Else a test's SYSTEM STOP would hold for the tables that outlast it.
+async fn start_what_was_stopped(host: &Host, survey: &Survey, notes: &mut Notes) {
+    for resumption in survey.work.resumptions() {
+        if resumption.table.as_ref().is_some_and(|table| !survey.before.may_have(table)) {
+            continue;
+        }
+        // In the tests' database, where an unqualified name must not be taken for another table.
+        let start =
+            async { host.session(SessionConfig::default()).await?.execute(&resumption.sql).await };
+        if let Err(why) = within(host.patience, start).await {
+            notes.warnings.push(format!("{} failed: {why}", quote(&resumption.sql, None)));
+        }
     }
 }
 

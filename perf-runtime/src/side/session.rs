@@ -17,6 +17,8 @@ use crate::plan::sql;
 const QUICK_KILL: Duration = Duration::from_millis(700);
 /// How long a killed statement may take to end.
 const SLOW_KILL: Duration = Duration::from_secs(10);
+/// The settings that decide what a user may see and do.
+const RIGHTS: [&str; 3] = ["profile", "readonly", "role"];
 
 #[derive(Clone, Debug, Default)]
 pub struct SessionConfig {
@@ -59,6 +61,7 @@ pub struct Session {
     unfinished: Option<String>,
     /// The last statement succeeded, so the next will find everything in place.
     warm: bool,
+    is_for_bookkeeping: bool,
 }
 
 impl Session {
@@ -71,9 +74,16 @@ impl Session {
             context: Context::default(),
             unfinished: None,
             warm: false,
+            is_for_bookkeeping: false,
         };
         session.adopt(config).await?;
         Ok(session)
+    }
+
+    /// Has it read without the side's settings, which could trim, cache or refuse a list of tables.
+    pub(crate) fn for_bookkeeping(mut self) -> Session {
+        self.is_for_bookkeeping = true;
+        self
     }
 
     pub fn side(&self) -> &Side {
@@ -251,6 +261,11 @@ impl Session {
             context.settings.insert("readonly".into(), "1".into());
             return Some(context);
         }
+        if self.is_for_bookkeeping && !sql::writes(call.sql) {
+            let mut context = self.context.clone();
+            context.settings.retain(|name, _| RIGHTS.contains(&name.as_str()));
+            return Some(context);
+        }
         if self.side.spec().is_embedded() || !self.side.facts().takes_time_limit {
             return None;
         }
@@ -258,7 +273,8 @@ impl Session {
         if call.purpose == Purpose::Inspected {
             context.settings.insert("log_queries".into(), "1".into());
         }
-        if !self.side.spec().is_ours() {
+        let own_limit = context.settings.get("max_execution_time").and_then(|it| it.parse().ok());
+        if !self.side.spec().is_ours() && own_limit.is_none_or(|seconds: f64| seconds == 0.0) {
             // Should we be killed, the query still ends on a server that outlives us.
             let seconds = limit?.as_secs().min(86_400) + SLOW_KILL.as_secs();
             context.settings.insert("max_execution_time".into(), seconds.to_string());
@@ -279,10 +295,14 @@ impl Session {
         settings.extend(self.side.imposed_settings());
         let mut context = Context { database, settings, parameters };
         self.warm = false;
-        let answer = self.transport.ask(&context, "SELECT currentDatabase()").await;
-        let current = answer.map_err(|why| self.noted(why))?.into_iter().flatten().next();
-        self.warm = context.database.is_some();
-        context.database = context.database.or(current);
+        if context.database.is_none() {
+            // Without the settings: the query cache refuses this function.
+            let answer = self.transport.ask(&Context::default(), "SELECT currentDatabase()").await;
+            context.database = answer.map_err(|why| self.noted(why))?.into_iter().flatten().next();
+        }
+        let proof = self.transport.ask(&context, "SELECT 1").await;
+        proof.map_err(|why| self.noted(why))?;
+        self.warm = true;
         self.config = SessionConfig { database: context.database.clone(), ..config };
         self.context = context;
         Ok(())

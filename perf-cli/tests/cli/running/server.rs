@@ -53,6 +53,10 @@ fn server_wide_steps_come_in_order_and_only_when_allowed() {
         assert!(!steps(&needs_merges, &[allow]).contains("STOP"), "{needs_merges}");
     }
 
+    let stopping = xml(&[("create_query", "SYSTEM STOP MERGES"), ("query", TIMED)]);
+    let stopping = steps(&stopping.replace("<test>", "<test keep_merges_running='1'>"), &[allow]);
+    assert_eq!(stopping, "START, STOP, PURGE, timed, timed, timed, START");
+
     let failpoint = [("failpoint action='enable'", "dummy_failpoint"), ("query", TIMED)];
     assert!(!steps(&xml(&failpoint), &[allow]).contains("timed"));
     assert_eq!(sandbox.report()["tests"][0]["skip_reason"], "the tested side has no failpoints");

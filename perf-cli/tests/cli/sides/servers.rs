@@ -88,6 +88,7 @@ fn a_password_is_in_no_output_report_or_child() {
     run.arg(format!("--reference=http://guarded:{}@127.0.0.1:{port}", Server::PASSWORD));
     run.arg(format!("--tested=http://guarded@127.0.0.1:{port}"));
     run.arg(format!("--tested-tcp-port={}", server.tcp_port));
+    run.env("PERF_HISTORY_PASSWORD", Server::PASSWORD);
     let ran = Ran::of(run.env("PERF_PASSWORD", Server::PASSWORD)).expect_code(3);
     let ran = ran.expect_text("login guarded password …");
     assert_eq!(sandbox.read("users"), "guarded\nguarded\n");

@@ -58,6 +58,8 @@ async fn the_tools_work_on_the_embedded_engine() {
         cat n.csv
         $CLICKHOUSE_CURL --compressed $CLICKHOUSE_URL -d 'SELECT * FROM numbers(900000)' | wc -l"#;
     assert_eq!(run(&side, script).await.unwrap(), "1 \"2\" 10 777 5 5 900000");
+    let elsewhere = run(&side, "$CLICKHOUSE_CLIENT --host other.invalid -q 'SELECT 1'").await;
+    assert!(elsewhere.as_ref().is_err_and(|why| why.contains("reaches only")), "{elsewhere:?}");
 
     let late = "SELECT number, throwIf(number = 600000) FROM numbers(700000)";
     for tool in ["$CLICKHOUSE_LOCAL -q", "$CLICKHOUSE_CURL $CLICKHOUSE_URL -d"] {

@@ -61,6 +61,17 @@ async fn a_new_connection_has_the_settings_and_the_database() {
 }
 
 #[tokio::test]
+async fn the_server_gets_our_time_limit_unless_the_test_has_its_own() {
+    let (script, mut session) = scripted(|_| Answer::Usual).await;
+    for (own, sent) in [("0", "130"), ("0.5", "0.5")] {
+        session.execute(&format!("SET max_execution_time = {own}")).await.unwrap();
+        session.timed(request(SAMPLE)).await.unwrap();
+        let head = script.received(SAMPLE).pop().unwrap().head;
+        assert!(head.contains(&format!("max_execution_time={sent}")), "{head}");
+    }
+}
+
+#[tokio::test]
 async fn a_statement_that_may_have_run_is_not_sent_again() {
     let ended = sample_answered_by(Vec::new()).await;
     assert!(matches!(ended, Err(QueryError::Connection(_))), "{ended:?}");

@@ -48,8 +48,9 @@ const TABLE_KINDS: [&str; 8] = [
 const ACCESS_KINDS: [&str; 7] =
     ["ROW POLICY", "POLICY", "QUOTA", "SETTINGS PROFILE", "PROFILE", "USER", "ROLE"];
 
-/// Settings that change what a statement's text means. Over HTTP, `query` goes in front of it.
-pub(super) const REDIRECTING_SETTINGS: [&str; 3] = ["database", "dialect", "query"];
+/// Settings that change what a statement's text means. Over HTTP, `query` goes in front of it. A
+/// `role` may reach tables that were hidden from the inventory.
+pub(super) const REDIRECTING_SETTINGS: [&str; 4] = ["database", "dialect", "query", "role"];
 
 /// The statement's effects when `database` is the current one.
 pub(super) fn effects(sql: &str, database: &str) -> Vec<Effect> {
@@ -95,7 +96,10 @@ fn statement(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
         "CREATE" => create(at, false),
         "REPLACE" => create(at, true),
         "DROP" | "DETACH" => drop(at),
-        "TRUNCATE" if at.sees("DATABASE") || at.sees("ALL TABLES") || at.sees("TABLES") => None,
+        "TRUNCATE" if at.eat_any(&["DATABASE", "ALL TABLES FROM", "TABLES FROM"]) => {
+            at.eat("IF EXISTS");
+            Some(vec![Effect::Drop(Object::Database(at.name()?))])
+        }
         "TRUNCATE" => {
             at.eat_any(&TABLE_KINDS);
             dropped_tables(at)
@@ -116,7 +120,7 @@ fn statement(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
             Some(vec![Effect::Use(at.name()?)]).filter(|_| at.rest.is_empty())
         }
         "SET" if at.sees("DEFAULT ROLE") => beyond(Reach::ServerObjects),
-        "SET" if redirects(at) => None,
+        "SET" if at.sees("ROLE") || redirects(at) => None,
         "SET" | "CHECK" | "BEGIN" | "COMMIT" | "ROLLBACK" => Some(Vec::new()),
         "KILL" => beyond(Reach::Server),
         "GRANT" | "REVOKE" => beyond(Reach::ServerObjects),

@@ -103,8 +103,8 @@ fn of_engine(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     at.eat("=");
     let engine = at.name()?;
     let arguments = at.arguments().unwrap_or_default();
-    let names_a_path =
-        arguments.iter().flat_map(|argument| argument.rest).any(|token| token.kind == Kind::String);
+    let mut tokens = arguments.iter().flat_map(|argument| argument.rest);
+    let names_a_path = tokens.any(|token| token.kind == Kind::String || token.is("{"));
     let stays_here = match (engine.as_str(), &arguments[..]) {
         ("File", [_format]) => true,
         ("Buffer", [database, table, ..]) => {

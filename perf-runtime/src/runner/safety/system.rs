@@ -2,6 +2,39 @@
 
 use super::cursor::Cursor;
 use super::effects::{Effect, Reach};
+use crate::plan::sql::{self, identifier};
+use crate::runner::object::Object;
+
+/// The SYSTEM START that undoes a SYSTEM STOP.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::runner) struct Resumption {
+    pub sql: String,
+    /// Absent where it is for the whole server.
+    pub table: Option<Object>,
+}
+
+impl Resumption {
+    /// `effect` is one of the statement's.
+    pub(super) fn of(statement: &str, effect: &Effect) -> Option<Resumption> {
+        if sql::keyword(statement) != "SYSTEM" {
+            return None;
+        }
+        let code: Vec<_> = sql::code(statement).filter(|token| !token.is(";")).collect();
+        let start = code.get(1).filter(|verb| verb.is("STOP"))?.offset + "STOP".len();
+        let (rest, table) = match effect {
+            Effect::Beyond(Reach::Server) => (statement[start..].to_owned(), None),
+            // Named in full, since a USE may have led to it.
+            Effect::Change(table @ Object::Table { database, name }) => {
+                let name_length = if code[code.len() - 2].is(".") { 3 } else { 1 };
+                let activity = &statement[start..code[code.len() - name_length].offset];
+                let rest = format!("{activity}{}.{}", identifier(database), identifier(name));
+                (rest, Some(table.clone()))
+            }
+            _ => return None,
+        };
+        Some(Resumption { sql: format!("SYSTEM START{rest}"), table })
+    }
+}
 
 /// `at` follows SYSTEM.
 pub(super) fn effects(mut at: Cursor<'_>) -> Option<Vec<Effect>> {

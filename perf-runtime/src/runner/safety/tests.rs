@@ -155,6 +155,9 @@ fn writing_elsewhere_needs_a_flag() {
         &[CHANGE, OUTSIDE],
         "DROP TABLE prod.users
          DROP DATABASE home
+         TRUNCATE DATABASE home
+         TRUNCATE ALL TABLES FROM IF EXISTS prod
+         CREATE TABLE t (x UInt8) ENGINE = ReplicatedMergeTree({path:String}, {r:String})
          RENAME DATABASE prod TO other
          DROP TABLE lake.unlisted
          INSERT INTO FUNCTION remote('h', prod, users) SELECT 1
@@ -201,7 +204,7 @@ fn what_is_not_understood_needs_every_flag() {
           DROP TABLE “old”
           DROP TABLE 'old
           ALTER TABLE t MODIFY COMMENT ‘ -- ’, MOVE PARTITION 1 TO TABLE old
-          TRUNCATE ALL TABLES FROM home
+          SET ROLE admin
           ATTACH TABLE t FROM 'path'
           RESTORE TABLE old FROM Disk('d', 'b')
           SELECT * FROM executable('script', CSV, 'x UInt8')
@@ -210,7 +213,7 @@ fn what_is_not_understood_needs_every_flag() {
           USE {name:Identifier}",
     );
     each_needs(&ANYTHING, "ALTER TABLE prod\u{200b}.users DELETE WHERE 1");
-    for name in ["dialect", "database", "query"] {
+    for name in ["dialect", "database", "query", "role"] {
         let plan = Plan { settings: [(name.into(), "x".into())].into(), ..Plan::default() };
         assert_eq!(flags(&work(&plan), Territory::OurDatabase), ANYTHING);
     }
@@ -252,7 +255,9 @@ fn use_counts_for_every_statement_of_the_test() {
 #[test]
 fn on_our_own_server_only_datasets_are_guarded() {
     let of = |sql| flags(&work(&setting_up(&[sql])), Territory::OurServer);
-    assert_eq!(of("DROP TABLE IF EXISTS old"), [CHANGE]);
+    for sql in ["DROP TABLE IF EXISTS old", "TRUNCATE ALL TABLES FROM home"] {
+        assert_eq!(of(sql), [CHANGE], "{sql}");
+    }
     for sql in ["OPTIMIZE TABLE old", "SYSTEM STOP MERGES", "CREATE DATABASE d", "DROP USER u"] {
         assert!(of(sql).is_empty(), "{sql}");
     }
@@ -281,4 +286,19 @@ fn data_that_was_there_is_followed_through_its_new_names() {
     };
     let expected = ["a", "b", "c"].map(|name| Object::table("home", name));
     assert_eq!(survey.heirs(), expected.iter().collect());
+}
+
+#[test]
+fn what_is_stopped_is_started_by_its_full_name() {
+    let stops = ["system stop merges;", "SYSTEM STOP TTL MERGES old", "SYSTEM STOP MOVES a . `b`;"];
+    let work = work(&setting_up(&stops));
+    let starts: Vec<_> = work.resumptions().map(|resumption| resumption.sql.as_str()).collect();
+    assert_eq!(
+        starts,
+        [
+            "SYSTEM START MOVES `a`.`b`",
+            "SYSTEM START TTL MERGES `home`.`old`",
+            "SYSTEM START merges;"
+        ]
+    );
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::effects::{Effect, REDIRECTING_SETTINGS, Reach, effects};
+use super::system::Resumption;
 use crate::plan::{Body, Plan, Role, Step, sql};
 use crate::runner::object::Object;
 use crate::runner::{RunConfig, quote};
@@ -12,7 +13,7 @@ use crate::workload::internal as workload;
 pub(in crate::runner) struct Work {
     pub(super) actions: Vec<Action>,
     dropped: BTreeSet<Object>,
-    resumptions: BTreeSet<String>,
+    resumptions: BTreeSet<Resumption>,
 }
 
 pub(super) struct Action {
@@ -130,15 +131,15 @@ impl Work {
         self.effects().any(|effect| matches!(effect, Effect::Beyond(Reach::Files)))
     }
 
-    /// A SYSTEM START for each SYSTEM STOP.
-    pub fn resumptions(&self) -> impl Iterator<Item = &str> {
-        self.resumptions.iter().map(String::as_str)
+    pub fn resumptions(&self) -> impl Iterator<Item = &Resumption> {
+        self.resumptions.iter()
     }
 
     /// No statements yet, under the side's settings and these.
     fn under(config: &RunConfig, role: Role, settings: &BTreeMap<String, String>) -> Work {
         let of_side = config.side(role).into_iter().flat_map(|side| side.settings.keys());
-        let names = settings.keys().chain(of_side);
+        // The inventory is taken in the side's role.
+        let names = settings.keys().chain(of_side.filter(|name| *name != "role"));
         let actions =
             names.filter(|name| REDIRECTING_SETTINGS.contains(&name.as_str())).map(|name| {
                 let effects = vec![Effect::Beyond(Reach::Unknown)];
@@ -160,13 +161,7 @@ impl Work {
                 self.dropped.insert(object.clone());
             }
         }
-        let mut words = sql::code(sql);
-        if let (Some(system), Some(stop)) = (words.next(), words.next())
-            && system.is("SYSTEM")
-            && stop.is("STOP")
-        {
-            self.resumptions.insert(format!("SYSTEM START{}", &sql[stop.offset + "STOP".len()..]));
-        }
+        self.resumptions.extend(effects.iter().filter_map(|effect| Resumption::of(sql, effect)));
         if !effects.is_empty() {
             self.actions.push(Action { what: quote(sql, origin), effects });
         }

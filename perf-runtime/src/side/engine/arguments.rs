@@ -11,6 +11,7 @@ pub(super) struct Arguments {
     pub format: Option<String>,
     pub database: Option<String>,
     pub query_id: Option<String>,
+    pub host: Option<String>,
     pub port: Option<String>,
     /// With `param_NAME`. Of two values for one name the first counts, and is the last given.
     pub settings: Vec<(String, String)>,
@@ -79,7 +80,7 @@ pub(super) fn parse(words: &[String]) -> Result<Arguments, String> {
             "database" | "d" => arguments.database = Some(needed()?),
             "query_id" => arguments.query_id = Some(needed()?),
             "port" => arguments.port = Some(needed()?),
-            "host" | "h" => _ = needed()?,
+            "host" | "h" => arguments.host = Some(needed()?),
             "path" => arguments.path = Some(needed()?),
             "table" | "N" => arguments.table.name = Some(needed()?),
             "structure" | "S" => arguments.table.structure = Some(needed()?),

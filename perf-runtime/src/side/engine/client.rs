@@ -15,7 +15,11 @@ pub(super) fn run(launch: &Launch, arguments: Arguments) -> Result<(), AnyError>
     let Kind::Server { endpoint, database } = spec.0 else {
         return Err("no server is named".into());
     };
-    if arguments.port.as_ref().is_some_and(|port| *port != endpoint.port.to_string()) {
+    let is_local = |host: &str| ["localhost", "127.0.0.1", "::1"].contains(&host);
+    let is_same = |host: &str| host == endpoint.host || is_local(host) && is_local(&endpoint.host);
+    if !arguments.host.as_deref().is_none_or(is_same)
+        || arguments.port.as_ref().is_some_and(|port| *port != endpoint.port.to_string())
+    {
         return Err(format!("this stand-in for clickhouse client reaches only {endpoint}").into());
     }
     let statements = arguments.statements(io::stdin())?;

@@ -45,7 +45,11 @@ impl Tail {
         let text = self.last(KEPT);
         let start = text.rmatch_indices("Code: ").map(|(at, _)| at).find(|at| {
             let rest = text[at + 6..].trim_start_matches(|c: char| c.is_ascii_digit());
-            rest.starts_with(". DB::") || rest.starts_with(", e.displayText() = ")
+            let class = rest.strip_prefix(". ").and_then(|rest| rest.split(' ').next());
+            class.is_some_and(|class| class.contains("::"))
+                || [", e.displayText() = ", ", e.code() = ", ", type: "]
+                    .iter()
+                    .any(|field| rest.starts_with(field))
         });
         match start {
             // The last two lines are the length with the tag, and the marker.
@@ -92,6 +96,17 @@ mod tests {
             for chunk in 1..=ending.len() {
                 assert_eq!(found(&ending, chunk).as_deref(), Some(message), "{ending} by {chunk}");
             }
+        }
+    }
+
+    #[test]
+    fn an_exception_need_not_be_of_clickhouses_own_class() {
+        for (before, message) in [
+            ("", "Code: 999. Coordination::Exception: Session expired. (version 23.8.1.1)"),
+            ("std::exception. ", "Code: 1001, type: std::bad_alloc, e.what() = std::bad_alloc"),
+            ("Poco::Exception. ", "Code: 1000, e.code() = 0, Timeout (version 23.8.1.1)"),
+        ] {
+            assert_eq!(found(&format!("{before}{message}\n"), 7).as_deref(), Some(message));
         }
     }
 

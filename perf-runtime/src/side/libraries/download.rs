@@ -12,6 +12,7 @@ use tokio::process::Command;
 use super::progress::{Progress, say};
 use super::releases::Release;
 use crate::side::SideError;
+use crate::side::process::child;
 
 const LIBRARY_NAMES: [&str; 2] = ["libchdb.so", "libchdb.dylib"];
 const WITHOUT_NPM: &str = "or name a libchdb that you already have with embedded:PATH";
@@ -37,7 +38,7 @@ pub async fn download(release: &Release, work: &Path) -> Result<PathBuf, SideErr
 }
 
 async fn pack(spec: &str, work: &Path) -> Result<PathBuf, String> {
-    let mut npm = Command::new("npm");
+    let mut npm = Command::from(child::command("npm"));
     npm.args(["pack", spec, "--ignore-scripts", "--no-update-notifier", "--loglevel=error"]);
     // A cache of its own shows how far the download is, and keeps no second copy afterwards.
     npm.arg("--cache").arg(work.join("npm")).arg("--pack-destination").arg(work);
@@ -86,7 +87,7 @@ fn sha256(path: &Path) -> io::Result<String> {
 }
 
 async fn unpack(archive: &Path, work: &Path) -> Result<PathBuf, String> {
-    let mut tar = Command::new("tar");
+    let mut tar = Command::from(child::command("tar"));
     tar.arg("--no-same-owner").arg("-xzf").arg(archive).arg("-C").arg(work);
     let output = run(&mut tar).await;
     let output = output.map_err(|error| format!("tar does not start: {error}. Install it"))?;

@@ -6,14 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-/// Those that may hold a side's password, which a child could print.
-const SECRET_VARIABLES: [&str; 5] = [
-    "PERF_PASSWORD",
-    "PERF_REFERENCE",
-    "PERF_REFERENCE_PASSWORD",
-    "PERF_TESTED",
-    "PERF_TESTED_PASSWORD",
-];
+use super::child;
 
 /// Its leader is a shell that waits for our end of a pipe to close, as it does however we end,
 /// and then kills the group. Being a group of its own, it does not get the terminal's Ctrl-C.
@@ -23,7 +16,7 @@ pub(in crate::side) struct Group {
 
 impl Group {
     pub fn new() -> io::Result<Group> {
-        let leader = Command::new("/bin/sh")
+        let leader = child::command("/bin/sh")
             .args(["-c", "trap '' HUP INT TERM; read -r line; kill -s KILL 0"])
             .process_group(0)
             .stdin(Stdio::piped())
@@ -33,11 +26,8 @@ impl Group {
         Ok(Group { leader })
     }
 
-    /// Has the process that `command` starts join the group, without our passwords.
+    /// Has the process that `command` starts join the group.
     pub fn admit(&self, command: &mut Command) {
-        for name in SECRET_VARIABLES {
-            command.env_remove(name);
-        }
         command.process_group(self.leader.id() as i32);
     }
 }

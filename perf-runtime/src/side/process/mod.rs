@@ -1,6 +1,7 @@
 //! A ClickHouse process that we start, watch and stop.
 
 pub(super) mod binary;
+pub(super) mod child;
 pub(super) mod folder;
 pub(super) mod group;
 
@@ -8,7 +9,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -163,7 +164,7 @@ impl Server {
                     password: self.password.clone(),
                     ..Launch::default()
                 };
-                let mut command = Command::new(engine::install(&self.home, &launch)?);
+                let mut command = child::command(engine::install(&self.home, &launch)?);
                 command.arg("server");
                 (command, None)
             }
@@ -172,7 +173,7 @@ impl Server {
                 fs::write(&users, binary::users(&self.password))?;
                 fs::write(&config, binary::config(&self.data, &users, ports, &self.extra_config))?;
                 let words = binary::program(path, "server").ok_or(io::ErrorKind::NotFound)?;
-                let mut command = Command::new(&words[0]);
+                let mut command = child::command(&words[0]);
                 command.args(&words[1..]).arg(format!("--config-file={}", config.display()));
                 // Its watchdog would make the server a grandchild, whose id we do not know.
                 command.env("CLICKHOUSE_WATCHDOG_ENABLE", "0");

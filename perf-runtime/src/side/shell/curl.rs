@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::LazyLock;
 use std::{fs, io};
 
+use crate::side::process::child;
 use crate::side::spec::Endpoint;
 
 /// `--url-query` came with curl 7.87.
 static ADDS_TO_URLS: LazyLock<bool> = LazyLock::new(|| {
-    let help = Command::new("curl").args(["--help", "all"]).output();
+    let help = child::command("curl").args(["--help", "all"]).output();
     help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--url-query"))
 });
 

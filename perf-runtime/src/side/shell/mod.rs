@@ -5,9 +5,10 @@ mod variables;
 
 use std::fs::File;
 use std::io;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use super::process::child;
 use super::process::folder::{self, Private};
 use super::process::group::Group;
 use super::{QueryError, Side};
@@ -25,7 +26,7 @@ pub(super) async fn run(
     let errors = home.path().join("stderr");
 
     let group = Group::new().map_err(not_run)?;
-    let mut command = Command::new("bash");
+    let mut command = child::command("bash");
     command.args(["-e", "-o", "pipefail", "-c", script]).envs(variables);
     command.stdin(Stdio::null()).stdout(Stdio::null());
     command.stderr(File::create(&errors).map_err(not_run)?);

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::{LazyLock, Mutex};
 use std::{fs, io};
 
 use super::curl;
 use crate::side::engine::{self, protocol::Launch};
-use crate::side::process::Program;
 use crate::side::process::binary::{self, xml_text};
+use crate::side::process::{Program, child};
 use crate::side::spec::{Endpoint, Kind, Protocol};
 use crate::side::{Side, SideSpec};
 
@@ -163,7 +163,7 @@ impl Parts {
             LazyLock::new(Mutex::default);
         let mut words = self.program("local")?;
         let ask = || {
-            let mut command = Command::new(&words[0]);
+            let mut command = child::command(&words[0]);
             let help = command.args(&words[1..]).arg("--help").stdin(Stdio::null()).output();
             let help = help.map(|help| help.stdout).unwrap_or_default();
             String::from_utf8_lossy(&help).split_whitespace().any(|word| word == "--tmp")
