@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::listing::list;
 use super::object::{GlobalKind, Object, is_system};
-use crate::plan::sql::literal;
+use crate::plan::sql::{identifier, literal};
 use crate::side::{QueryError, Session};
 
 #[derive(Clone, Debug, Default)]
@@ -13,6 +13,8 @@ pub(super) struct Inventory {
     pub objects: BTreeMap<Object, String>,
     /// The server would not list these.
     pub unlisted: BTreeSet<GlobalKind>,
+    /// Those of the tables that were asked about which are there, but in no list.
+    pub detached: BTreeSet<Object>,
 }
 
 /// What an inventory covers.
@@ -70,6 +72,25 @@ impl Inventory {
         Ok(inventory)
     }
 
+    /// An old server lets a new table take over the files of a detached one of the same name.
+    pub async fn ask_if_detached(
+        &mut self,
+        session: &mut Session,
+        object: &Object,
+    ) -> Result<(), QueryError> {
+        let Object::Table { database, name } = object else { return Ok(()) };
+        if self.may_have(object) || !self.has(&Object::Database(database.clone())) {
+            return Ok(());
+        }
+        let sql = format!("SHOW CREATE {}.{}", identifier(database), identifier(name));
+        match session.rows(&sql).await {
+            Ok(rows) if !rows.is_empty() => _ = self.detached.insert(object.clone()),
+            Ok(_) | Err(QueryError::Server { .. }) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
     pub fn has(&self, object: &Object) -> bool {
         self.objects.contains_key(object)
     }
@@ -84,7 +105,7 @@ impl Inventory {
             Object::Database(_) => false,
             Object::Global(kind, _) => self.unlisted.contains(kind),
         };
-        is_unlisted || self.has(object)
+        is_unlisted || self.has(object) || self.detached.contains(object)
     }
 
     /// What is here and was certainly not in `earlier`.

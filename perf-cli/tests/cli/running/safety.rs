@@ -125,6 +125,14 @@ fn tests_work_beside_a_users_tables_and_leave_the_server_as_it_was() {
     on("undropped.xml", &url, &prod, &[]).expect_code(0).expect_text("removes table prod.t,");
     on("undropped.xml", &prod, &prod, &[]).expect_code(2).expect_text("both sides are one server");
 
+    // No list shows a detached table, and this server would let the test's take its files.
+    server.query("CREATE TABLE prod.t ENGINE = Log AS SELECT 7 AS x");
+    server.query("DETACH TABLE prod.t");
+    on("undropped.xml", &url, &prod, &[]).expect_code(2).expect_text("which is detached");
+    server.query("ATTACH TABLE prod.t");
+    assert_eq!(server.query("SELECT x FROM prod.t"), "7\n");
+    server.query("DROP TABLE prod.t");
+
     sandbox.write("reading.sql", "SELECT count() FROM users");
     on("reading.sql", &prod, &prod, &["--read-only"]).expect_code(0);
     on("undropped.xml", &url, &prod, &["--read-only"]).expect_code(2).expect_text("--read-only");

@@ -29,7 +29,7 @@ pub(super) fn single_statement(sql: &str) -> Option<Vec<Token<'_>>> {
             }
             Kind::Comment => {}
             Kind::Unclosed => return None,
-            // Newer servers take typographic quotes for quotes, and invisible marks for spaces.
+            // Newer servers take typographic quotes for quotes.
             Kind::Symbol if !token.text.is_ascii() && !token.is("−") => return None,
             _ if !token.is(";") && code.last().is_some_and(|last| last.is(";")) => return None,
             // Data follows, which is not SQL.

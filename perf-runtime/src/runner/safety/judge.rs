@@ -112,6 +112,10 @@ impl Ground<'_> {
             }
             (_, Effect::Move(..)) => Vec::new(),
             (_, Effect::Beyond(reach)) => beyond(*reach),
+            (_, Effect::Create(object)) if self.before.detached.contains(object) => {
+                let deed = format!("may replace {object}, which is detached");
+                [(Need::ChangeExisting, deed)].into_iter().chain(self.outside(object)).collect()
+            }
             (_, Effect::Create(object)) => Vec::from_iter(self.outside(object)),
             (_, Effect::Drop(object)) => {
                 self.existing(object, "removes").into_iter().chain(self.outside(object)).collect()

@@ -43,8 +43,17 @@ impl Survey {
         let mut scope = host.scope();
         work.objects().chain(&host.ledger.kept).for_each(|object| scope.cover(object));
         also.into_iter().for_each(|object| scope.cover(object));
-        let before = host.inventory(&scope).await;
-        let before = before.map_err(|why| Ending::error(Some(host.role()), why))?;
+        let role = host.role();
+        let failed = |why| Ending::error(Some(role), why);
+        let mut before = host.inventory(&scope).await.map_err(failed)?;
+        let is_theirs = |object: &&Object| match host.territory() {
+            Territory::OurDatabase => object.database() != Some(&host.database),
+            territory => territory == Territory::TheirDatabase,
+        };
+        for object in BTreeSet::from_iter(work.created().filter(is_theirs)) {
+            let asked = within(host.patience, before.ask_if_detached(&mut host.admin, object));
+            asked.await.map_err(|why| failed(format!("cannot look for {object}: {why}")))?;
+        }
         Ok(Survey { work, scope, before, expendable: host.ledger.kept.clone() })
     }
 

@@ -26,7 +26,11 @@ fn server() -> Inventory {
     ];
     let objects =
         databases.into_iter().chain(others).map(|(object, engine)| (object, engine.into()));
-    Inventory { objects: objects.collect(), unlisted: [GlobalKind::User].into() }
+    Inventory {
+        objects: objects.collect(),
+        unlisted: [GlobalKind::User].into(),
+        ..Inventory::default()
+    }
 }
 
 fn steps(statements: &[&str]) -> Vec<Step> {
@@ -170,6 +174,7 @@ fn writing_elsewhere_needs_a_flag() {
          CREATE DATABASE d ENGINE = MySQL('h', 'd', 'u', 'p')
          CREATE MATERIALIZED VIEW v TO prod.users AS SELECT * FROM t",
     );
+    each_needs(&[CHANGE, OUTSIDE], "ALTER TABLE prod\u{200b}.users DELETE WHERE 1");
 }
 
 #[test]
@@ -212,7 +217,6 @@ fn what_is_not_understood_needs_every_flag() {
           DROP TABLE users SETTINGS database = 'prod'
           USE {name:Identifier}",
     );
-    each_needs(&ANYTHING, "ALTER TABLE prod\u{200b}.users DELETE WHERE 1");
     for name in ["dialect", "database", "query", "role"] {
         let plan = Plan { settings: [(name.into(), "x".into())].into(), ..Plan::default() };
         assert_eq!(flags(&work(&plan), Territory::OurDatabase), ANYTHING);

@@ -27,6 +27,11 @@ pub(in crate::side) fn explain(endpoint: &Endpoint, error: &Error) -> QueryError
             "{endpoint} gave an answer that is not ClickHouse's: {}",
             endpoint.without_password(text).chars().take(300).collect::<String>()
         )),
+        // The crate drops the last chunk of an exception that came in several.
+        Error::Other(why) if why.to_string().starts_with("found exception tag") => {
+            let message = "the server sent an exception after the first rows".to_owned();
+            QueryError::Server { code: None, message }
+        }
         Error::InvalidParams(why) => QueryError::Server {
             code: None,
             message: format!("the request cannot be sent over HTTP: {why}"),
