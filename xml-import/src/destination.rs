@@ -122,16 +122,17 @@ impl Root {
                 |line: &String| declared_module(line).is_some_and(|it| !it.ends_with('{'));
             let later =
                 lines.iter().position(|it| in_file(it) && declared_module(it) > Some(module));
-            let mut line = format!("mod {module};{end}");
             let at = match (later, lines.iter().rposition(in_file)) {
                 (Some(later), _) => start_of_item(&lines, later),
                 (None, Some(last)) if lines[last].ends_with('\n') => last + 1,
                 (None, _) => {
-                    line.push_str(end);
-                    start_of_item(&lines, lines.iter().position(|it| calls_main(it)).unwrap_or(0))
+                    let main = lines.iter().position(|it| calls_main(it)).unwrap_or(0);
+                    let at = start_of_item(&lines, main);
+                    lines.insert(at, end.to_owned());
+                    at
                 }
             };
-            lines.insert(at, line);
+            lines.insert(at, format!("mod {module};{end}"));
         }
         lines.concat()
     }
