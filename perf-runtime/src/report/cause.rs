@@ -12,7 +12,9 @@ use crate::plan::Sides;
 const MOVED: f64 = 0.1;
 /// A clock among the events counts only if it moved by this fraction of the query's time.
 const NOTICEABLE_TIME: f64 = 0.02;
-/// An event is named as a cause if it at least doubled or halved, and by this much.
+/// Memory and events vary by themselves, so are named as a cause only if they doubled or halved.
+const TELLING_SHARE: f64 = 0.5;
+/// An event must also have moved by this much.
 const TELLING_GAP: f64 = 100.0;
 const MOST_MOVED_EVENTS: usize = 10;
 const EVENTS_IN_A_HEADLINE: usize = 2;
@@ -127,9 +129,11 @@ pub fn headline(query: &QueryOutcome) -> Option<String> {
     };
     let is_telling = |event: &Comparison<'_>| {
         let is_counter = ticks_per_second(event.name).is_none();
-        is_counter && event.gap() >= TELLING_GAP && event.relative_gap() >= 0.5
+        is_counter && event.gap() >= TELLING_GAP && event.relative_gap() >= TELLING_SHARE
     };
-    let mut moved: Vec<_> = resources(query).into_iter().filter(explains).collect();
+    let [rows, bytes, memory] = resources(query);
+    let memory = Some(memory).filter(|memory| memory.relative_gap() >= TELLING_SHARE);
+    let mut moved: Vec<_> = [rows, bytes].into_iter().chain(memory).filter(explains).collect();
     if moved.is_empty() {
         let events = moved_events(query).into_iter();
         moved = events.filter(is_telling).filter(explains).take(EVENTS_IN_A_HEADLINE).collect();
@@ -161,6 +165,7 @@ mod tests {
         assert_eq!(headline_of(Verdict::Slower, [100, 300], &[]), "peak memory 100 B → 300 B");
         assert_eq!(headline_of(Verdict::Faster, [300, 100], &[]), "peak memory 300 B → 100 B");
         assert_eq!(headline_of(Verdict::Slower, [300, 100], &[]), "");
+        assert_eq!(headline_of(Verdict::Faster, [900, 800], &[]), "");
         assert_eq!(headline_of(Verdict::Same, [100, 300], &[]), "");
     }
 
