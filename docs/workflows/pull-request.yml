@@ -53,7 +53,7 @@ jobs:
           pattern: perf-job-*
           path: jobs
       - name: Merge the batches
-        run: find jobs -name report.json -exec chperf report --out perf-report {} +
+        run: find jobs -name report.json -print0 | xargs -0 chperf report --out perf-report
       - name: Write the summary
         if: ${{ !cancelled() }}
         env:

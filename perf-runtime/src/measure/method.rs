@@ -2,21 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use super::cores::{self, Process, SharedCore};
+use super::cores::{self, SharedCore};
 use super::faults::{Consequence, Fault};
 use super::sampler::Sampler;
-use super::{ClassicRule, MethodChoice, Purge, expectations, purge};
+use super::{ClassicRule, MethodChoice, Purge, expectations, idle, purge};
 use crate::outcome::{Evidence, Method};
-use crate::plan::{Expectation, Role, Sides};
+use crate::plan::{Expectation, Role};
 use crate::stats::{Finding, Next, Round, Rounds, Schedule, Stage, classic};
 
 /// A duet's round takes both sides' CPU time. `auto` accepts that if the round is short, or not
 /// many times a round alone.
 const CHEAP_DUET: Duration = Duration::from_secs(1);
 const MOST_STRETCH: u32 = 4;
-/// The engines count as idle if they use under a tenth of a core for this long, a tick or more.
-const IDLE_WINDOW: Duration = Duration::from_millis(4);
-const IDLE_PATIENCE: Duration = Duration::from_secs(3);
 const CLASSIC_CONFIRMING_RUNS: usize = 7;
 /// For a median that a time limit is held against.
 const RUNS_FOR_A_LIMIT: usize = 6;
@@ -39,6 +36,12 @@ pub async fn take_rounds(
     }
     let taken = sequential_rounds(sampler, duet).await;
     sampler.shared_core = None;
+    if let (true, Ok(_), Some(processes)) = (duet, &taken, sampler.processes)
+        && !idle::are_idle(processes).await
+    {
+        sampler.outcome.warnings.push(format!("measured paired, because {}", idle::BUSY));
+        return sequential_rounds(sampler, false).await;
+    }
     taken
 }
 
@@ -56,24 +59,11 @@ async fn obstacle_to_duet(sampler: &Sampler<'_>, prewarm: Round) -> Option<&'sta
         Some("two copies of the query might not fit in memory")
     } else if costly && sampler.subject.rules.method == MethodChoice::Auto {
         Some("it would take too long on one core")
-    } else if !become_idle(processes).await {
-        Some("an engine is busy in the background, which would count as the query's CPU time")
+    } else if !idle::become_idle(processes).await {
+        Some(idle::BUSY)
     } else {
         None
     }
-}
-
-async fn become_idle(processes: Sides<Process>) -> bool {
-    let used = || processes.reference.cpu_time() + processes.tested.cpu_time();
-    let start = Instant::now();
-    while start.elapsed() < IDLE_PATIENCE {
-        let before = used();
-        tokio::time::sleep(IDLE_WINDOW).await;
-        if used().saturating_sub(before) < IDLE_WINDOW / 10 {
-            return true;
-        }
-    }
-    false
 }
 
 async fn sequential_rounds(

@@ -4,6 +4,7 @@ mod cores;
 pub(crate) mod expectations;
 mod faults;
 mod fingerprint;
+mod idle;
 mod method;
 mod query;
 mod results;

@@ -62,7 +62,10 @@ pub(super) fn conclude(
 fn verdict_failure(query: &QueryOutcome, config: &RunConfig) -> Option<Failure> {
     match query.verdict {
         Verdict::Slower if !config.is_lenient() => {
-            let size = query.change.map(|change| format!("{:.1}% ", change * 100.0));
+            let size = query.change.map(|change| match change {
+                2.0.. => format!("{:.1} times ", change + 1.0),
+                _ => format!("{:.1}% ", change * 100.0),
+            });
             let proof = match query.confirmation {
                 Some(Confirmation::Confirmed) => "confirmed on restarted engines",
                 Some(Confirmation::Unconfirmed) => "seen twice, but unconfirmed by a restart",

@@ -57,6 +57,14 @@ impl Process {
         )
     }
 
+    /// Whether any of its threads is running, or ready to.
+    pub fn wants_a_core(self) -> bool {
+        self.threads().any(|thread| {
+            let stat = fs::read_to_string(format!("/proc/{}/task/{thread}/stat", self.pid));
+            stat.is_ok_and(|stat| stat.rsplit_once(") ").is_some_and(|it| it.1.starts_with('R')))
+        })
+    }
+
     pub fn forget_peak_memory(self) {
         // If this fails the peak is the process's highest ever, which only makes us more careful.
         let _ = fs::write(format!("/proc/{}/clear_refs", self.pid), "5");
@@ -138,4 +146,23 @@ pub fn free_memory() -> u64 {
 fn field(path: impl AsRef<Path>, name: &str) -> Option<u64> {
     let text = fs::read_to_string(path).ok()?;
     text.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn only_a_process_with_work_wants_a_core() {
+        assert!(Process::find(std::process::id()).unwrap().wants_a_core());
+        let mut ended = Command::new("true").stdin(Stdio::null()).spawn().unwrap();
+        let process = Process::find(ended.id()).unwrap();
+        let exited =
+            rustix::process::WaitIdOptions::EXITED | rustix::process::WaitIdOptions::NOWAIT;
+        rustix::process::waitid(rustix::process::WaitId::Pid(process.pid), exited).unwrap();
+        assert!(!process.wants_a_core());
+        ended.wait().unwrap();
+    }
 }

@@ -25,6 +25,10 @@ impl Process {
         match self {}
     }
 
+    pub fn wants_a_core(self) -> bool {
+        match self {}
+    }
+
     pub fn forget_peak_memory(self) {
         match self {}
     }

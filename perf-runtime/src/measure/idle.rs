@@ -1,0 +1,39 @@
+//! Whether the engines have work of their own, such as a merge. Their clocks cannot tell it from a
+//! query's, and equal work on both sides would hide a change.
+
+use std::time::{Duration, Instant};
+
+use super::cores::Process;
+use crate::plan::Sides;
+
+pub const BUSY: &str =
+    "an engine is busy in the background, which would count as the query's CPU time";
+
+/// The engines count as idle if they use under a tenth of a core for this long, a tick or more.
+const WINDOW: Duration = Duration::from_millis(4);
+
+/// Waits for the background work that setup, or an earlier query, has left.
+pub async fn become_idle(processes: Sides<Process>) -> bool {
+    idle_within(processes, Duration::from_secs(3)).await
+}
+
+/// Allows only for what the last run has to tidy up.
+pub async fn are_idle(processes: Sides<Process>) -> bool {
+    idle_within(processes, Duration::from_millis(100)).await
+}
+
+async fn idle_within(processes: Sides<Process>, patience: Duration) -> bool {
+    let used = || processes.reference.cpu_time() + processes.tested.cpu_time();
+    let start = Instant::now();
+    while start.elapsed() < patience {
+        let before = used();
+        tokio::time::sleep(WINDOW).await;
+        // On a crowded machine a busy thread may get no time at all in one window.
+        if used().saturating_sub(before) < WINDOW / 10
+            && !processes.iter().any(|(_, process)| process.wants_a_core())
+        {
+            return true;
+        }
+    }
+    false
+}
