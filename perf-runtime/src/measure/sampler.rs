@@ -156,25 +156,25 @@ impl<'a> Sampler<'a> {
         let process = self.processes.map(|processes| processes[role]);
         let queues = process.filter(|_| self.watches_queues);
 
-        let (line_before, cpu_before) =
-            (queues.map(Process::time_in_line), process.map(Process::cpu_time));
+        let (threads_before, cpu_before) =
+            (queues.map(Process::thread_times), process.map(Process::cpu_time));
         let result =
             send(self.subject, self.sessions.get_mut(role), &sample.id, limit, self.format).await;
         // The queues first: by then the engine's thread is asleep, and its clock up to date.
-        let (line_after, cpu_after) =
-            (queues.map(Process::time_in_line), process.map(Process::cpu_time));
+        let (threads_after, cpu_after) =
+            (queues.map(Process::thread_times), process.map(Process::cpu_time));
 
         match result {
             Ok(timing) => {
                 let since = |(after, before): (Duration, Duration)| after.saturating_sub(before);
-                let in_line = line_after.zip(line_before).map(since);
                 sample.wall = timing.wall;
                 sample.server_time = timing.server_time;
                 sample.cpu = cpu_after.zip(cpu_before).map(since);
-                sample.queued =
-                    queues.zip(sample.cpu.zip(in_line)).map(|(process, (cpu, in_line))| {
-                        cores::queued(timing.wall, cpu, in_line, process.cores())
-                    });
+                sample.queued = queues.zip(threads_before.zip(threads_after)).map(
+                    |(process, (before, after))| {
+                        cores::queued(timing.wall, &before, &after, process.cores())
+                    },
+                );
             }
             Err((error, completed)) => {
                 let fault = Fault { role, during, error };

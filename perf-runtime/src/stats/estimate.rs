@@ -5,6 +5,9 @@ use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 /// Two processes of one build differ a little for as long as they live, by their memory layout.
 /// No number of runs averages that away, so it is part of every interval.
 const PROCESS_BIAS: f64 = 0.007;
+/// Measuring stops when the interval is narrow, which favours rounds that agreed by luck. This much
+/// spread for each round is added to the interval to make up for it.
+const UNSEEN_SPREAD: f64 = 0.016;
 
 /// A trimmed mean, with Tukey and McLaughlin's standard error.
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +49,8 @@ impl Estimate {
 
     /// The 95% interval.
     pub fn interval(&self) -> [f64; 2] {
-        let reach = self.reach(0.05);
+        let unseen = UNSEEN_SPREAD / (self.spread.freedom() + 1.0).sqrt();
+        let reach = self.reach(0.05).hypot(Normal::standard().inverse_cdf(0.975) * unseen);
         [self.centre - reach, self.centre + reach]
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Estimate, Rounds, Run};
+use super::{Estimate, Rounds, Run, crowding};
 use crate::outcome::Evidence;
 use crate::plan::Role;
 
@@ -10,6 +10,8 @@ use crate::plan::Role;
 const LEAST_TOLERANCE: f64 = 0.05;
 /// After this many rounds alone, a doubt is settled by the estimate as it stands.
 const MOST_ROUNDS: usize = 16;
+/// The fewest rounds alone that can vouch for CPU time while other work disturbs them.
+const CROWDED_ROUNDS: usize = 6;
 /// A query waits if its wall time passes its CPU time by both of these.
 const WAITING_SHAPE: f64 = 1.15;
 const WAITING_TIME: Duration = Duration::from_millis(2);
@@ -19,8 +21,9 @@ const SUSPICIOUS_GAP: f64 = 0.2;
 /// Whether either side spends a real part of every run off the CPU.
 pub fn waits(rounds: &Rounds) -> bool {
     let idle = |run: &Run| run.shape() > WAITING_SHAPE && run.own_wall() > run.cpu + WAITING_TIME;
+    let alone = crowding::believable(&rounds.alone);
     Role::BOTH.into_iter().any(|role| {
-        let idle_runs = rounds.alone.iter().filter(|round| idle(&round[role])).count();
+        let idle_runs = alone.iter().filter(|round| idle(&round[role])).count();
         4 * idle_runs > 3 * rounds.alone.len()
     })
 }
@@ -35,6 +38,9 @@ pub fn choose(rounds: &Rounds, cpu: f64, threshold: f64) -> Option<Evidence> {
     let class = |ratio: f64| (ratio.exp_m1() > threshold, ratio.exp_m1() < -threshold);
     let last_look = count >= MOST_ROUNDS;
 
+    if count < CROWDED_ROUNDS && crowding::is_unchecked(&rounds.alone) {
+        return None;
+    }
     if shape.centre.abs() + shape.standard_error > 0.8 * tolerance {
         let matters = shape.centre.abs() > tolerance || class(cpu + shape.centre) != class(cpu);
         if matters && (last_look || count >= 4 && shape.rules_out(0.0, 0.05)) {
@@ -59,8 +65,9 @@ pub fn choose(rounds: &Rounds, cpu: f64, threshold: f64) -> Option<Evidence> {
 
 /// Only several threads can use more CPU time than wall time.
 fn why_shapes_differ(rounds: &Rounds) -> Evidence {
+    let alone = crowding::believable(&rounds.alone);
     let parallel = Role::BOTH.into_iter().any(|role| {
-        let runs = rounds.alone.iter().filter(|round| round[role].shape() < 0.9).count();
+        let runs = alone.iter().filter(|round| round[role].shape() < 0.9).count();
         2 * runs > rounds.alone.len()
     });
     if parallel { Evidence::Parallelism } else { Evidence::Waiting }

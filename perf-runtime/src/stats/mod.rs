@@ -1,6 +1,7 @@
 //! Verdict rules, as pure functions of samples.
 
 pub mod classic;
+mod crowding;
 mod estimate;
 mod evidence;
 mod rounds;

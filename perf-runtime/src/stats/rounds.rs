@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::crowding;
 use crate::plan::Sides;
 
 /// One run on one side.
@@ -48,11 +49,11 @@ impl Rounds {
     }
 
     pub fn wall_ratios(&self) -> Vec<f64> {
-        log_ratios(&self.alone, |run| nanos(run.own_wall()))
+        log_ratios(&crowding::believable(&self.alone), |run| nanos(run.own_wall()))
     }
 
     pub fn shape_ratios(&self) -> Vec<f64> {
-        log_ratios(&self.alone, Run::shape)
+        log_ratios(&crowding::believable(&self.alone), Run::shape)
     }
 
     pub fn cpu_ratios(&self) -> Vec<f64> {

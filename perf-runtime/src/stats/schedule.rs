@@ -8,6 +8,7 @@ use crate::outcome::{Evidence, Verdict};
 /// A query that looks changed, but not yet surely, gets this many times the budget.
 const SUSPECT_BUDGETS: u32 = 6;
 const MOST_ROUNDS: usize = 200;
+const MOST_SUSPECT_ROUNDS: usize = 600;
 /// Wall time alone would need hundreds of rounds to prove most queries the same, so `paired`
 /// gives up here unless the query looks changed or these rounds were very quick.
 const PAIRED_ROUNDS: usize = 18;
@@ -80,7 +81,7 @@ impl Schedule {
                 Evidence::WallTime => {
                     count < PAIRED_ROUNDS || count < MOST_ROUNDS && elapsed < PAIRED_LEAST_TIME
                 }
-                _ => count < MOST_ROUNDS,
+                _ => count < self.patience(&finding),
             };
             (finding, (count % 2 == 1 || self.is_open(&wall) && patient).then_some(Next::Alone))
         };
@@ -98,7 +99,7 @@ impl Schedule {
         let by_cpu =
             Finding { judgement: cpu, evidence: Evidence::CpuTime, wall_interval: wall.interval };
         let count = rounds.duet.len();
-        if count % 2 == 1 || self.is_open(&cpu) && count < MOST_ROUNDS {
+        if count % 2 == 1 || self.is_open(&cpu) && count < self.patience(&by_cpu) {
             return (by_cpu, Some(Next::Duet));
         }
         match evidence::choose(rounds, change.ln_1p(), self.threshold) {
@@ -112,6 +113,10 @@ impl Schedule {
         let holds = |(target, [low, high]): (f64, [f64; 2])| (low..=high).contains(&target);
         judgement.verdict == Verdict::Unsure
             || self.target.zip(judgement.interval).is_some_and(holds)
+    }
+
+    fn patience(&self, finding: &Finding) -> usize {
+        if self.is_suspect(finding) { MOST_SUSPECT_ROUNDS } else { MOST_ROUNDS }
     }
 
     fn is_suspect(&self, finding: &Finding) -> bool {

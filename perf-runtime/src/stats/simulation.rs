@@ -32,6 +32,14 @@ struct Turn {
 type Times = (f64, f64);
 
 fn measure(schedule: Schedule, mut machine: impl FnMut(Turn) -> Times) -> (Finding, Rounds) {
+    measure_in_a_crowd(schedule, |turn| (machine(turn), 0.0))
+}
+
+/// The machine also says for how many milliseconds each run was queued.
+fn measure_in_a_crowd(
+    schedule: Schedule,
+    mut machine: impl FnMut(Turn) -> (Times, f64),
+) -> (Finding, Rounds) {
     let (mut rounds, mut elapsed) = (Rounds::default(), Duration::ZERO);
     loop {
         let (list, duet) = match schedule.next(&rounds, elapsed) {
@@ -41,10 +49,11 @@ fn measure(schedule: Schedule, mut machine: impl FnMut(Turn) -> Times) -> (Findi
         };
         let round = list.len();
         list.push(Sides::from_fn(|role| {
-            let (cpu, wall) = machine(Turn { role, round, duet });
-            let [cpu, wall] = [cpu, wall].map(|ms| Duration::from_secs_f64(ms / 1000.0));
+            let ((cpu, wall), queued) = machine(Turn { role, round, duet });
+            let [cpu, wall, queued] =
+                [cpu, wall, queued].map(|ms| Duration::from_secs_f64(ms / 1000.0));
             elapsed += wall;
-            Run { wall, cpu, queued: Duration::ZERO }
+            Run { wall, cpu, queued }
         }));
     }
 }
@@ -201,4 +210,34 @@ fn cpu_time_that_the_runs_alone_still_doubt_is_not_called_same() {
     let capped = Schedule { most_rounds: Some(6), ..DUET };
     let (finding, _) = measure(capped, |turn| tested(100.0, 110.0)[turn.role]);
     assert_eq!(finding.judgement.verdict, Verdict::Unsure);
+}
+
+#[test]
+fn a_wait_that_the_kernel_calls_queueing_is_found() {
+    let mut random = StdRng::seed_from_u64(5);
+    for _ in 0..50 {
+        let (finding, _) = measure_in_a_crowd(DUET, |turn| {
+            let (cpu, wall) = tested(100.0, 110.0)[turn.role];
+            let speed = noise(&mut random, 0.02);
+            ((cpu * speed, wall * speed), wall - cpu)
+        });
+        assert_eq!(finding.judgement.verdict, Verdict::Slower);
+    }
+}
+
+#[test]
+fn a_machine_with_no_free_core_raises_no_alarm_and_hides_no_wait() {
+    let mut random = StdRng::seed_from_u64(6);
+    let mut verdicts = |wait: f64, trials| -> Vec<_> {
+        let mut machine = |turn: Turn| {
+            let (cpu, wall) = tested(100.0, 100.0 + wait)[turn.role];
+            let (speed, queued) = (noise(&mut random, 0.02), 100.0 * noise(&mut random, 0.3));
+            ((cpu * speed, wall * speed + queued), queued)
+        };
+        (0..trials).map(|_| measure_in_a_crowd(DUET, &mut machine).0).collect()
+    };
+    let unchanged = verdicts(0.0, 1000);
+    assert!(count(&unchanged, Verdict::Slower) + count(&unchanged, Verdict::Faster) <= 1);
+    assert!(count(&unchanged, Verdict::Same) >= 990);
+    assert!(count(&verdicts(10.0, 100), Verdict::Slower) >= 95);
 }

@@ -5,10 +5,12 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
+use itertools::Itertools;
 use rustix::io::Errno;
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
+use super::queues::{ThreadTime, ThreadTimes};
 use crate::plan::Sides;
 
 /// An engine's process. A figure that cannot be read is zero: the engine has died, and the run that
@@ -44,17 +46,15 @@ impl Process {
         Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
     }
 
-    /// How long its threads, and the thread that awaits their answer, have been ready to run
-    /// without a core.
-    pub fn time_in_line(self) -> Duration {
-        let of = |path: String| -> Option<u64> {
-            fs::read_to_string(path).ok()?.split(' ').nth(1)?.parse().ok()
+    pub fn thread_times(self) -> ThreadTimes {
+        let of = |thread: Pid| {
+            let text = fs::read_to_string(format!("/proc/{}/task/{thread}/schedstat", self.pid));
+            let (cpu, in_line) = (text.ok()?.split(' '))
+                .filter_map(|nanos| nanos.parse().ok().map(Duration::from_nanos))
+                .next_tuple()?;
+            Some((thread.as_raw_pid(), ThreadTime { cpu, in_line }))
         };
-        let paths =
-            self.threads().map(|thread| format!("/proc/{}/task/{thread}/schedstat", self.pid));
-        Duration::from_nanos(
-            paths.chain(["/proc/thread-self/schedstat".into()]).filter_map(of).sum(),
-        )
+        self.threads().filter_map(of).collect()
     }
 
     /// Whether any of its threads is running, or ready to.

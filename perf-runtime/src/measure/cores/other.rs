@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use super::queues::ThreadTimes;
 use crate::plan::Sides;
 
 #[derive(Clone, Copy)]
@@ -21,7 +22,7 @@ impl Process {
         match self {}
     }
 
-    pub fn time_in_line(self) -> Duration {
+    pub fn thread_times(self) -> ThreadTimes {
         match self {}
     }
 
