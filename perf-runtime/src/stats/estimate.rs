@@ -77,6 +77,7 @@ mod tests {
     fn one_stall_in_eight_runs_moves_nothing() {
         let estimate = Estimate::of(&[0.1, 0.1, 0.1, 4.0, 0.1, 0.1, 0.1, 0.1]).unwrap();
         assert!((estimate.centre - 0.1).abs() < 1e-9);
-        assert!((estimate.interval()[1] - 0.1 - 1.96 * PROCESS_BIAS).abs() < 1e-5);
+        let least = PROCESS_BIAS.hypot(UNSEEN_SPREAD / 6_f64.sqrt());
+        assert!((estimate.interval()[1] - 0.1 - 1.96 * least).abs() < 1e-5);
     }
 }
