@@ -27,7 +27,8 @@ pages! {
 fn every_page_with_a_rust_example_is_listed() {
     for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap() {
         let path = entry.unwrap().path();
-        if path.is_file() && std::fs::read_to_string(&path).unwrap().contains("```rust") {
+        let is_page = path.extension().is_some_and(|extension| extension == "md");
+        if is_page && std::fs::read_to_string(&path).unwrap().contains("```rust") {
             let name = path.file_name().unwrap().to_str().unwrap();
             assert!(PAGES.contains(&name), "add {name} to `pages!`");
         }
