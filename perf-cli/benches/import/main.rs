@@ -72,9 +72,10 @@ fn convert(files: &[PathBuf]) {
 
 fn scale(files: &[PathBuf]) {
     let sandbox = Sandbox::new();
+    // Up to 10,000 queries: rustfmt overflows its stack on a function of 25,000.
     let long_file = |times: usize| {
         let query = |n| format!("<!-- Case {n}. -->\n<query>SELECT {n} FROM numbers(10)</query>\n");
-        let queries: String = (0..files.len() * 10 * times).map(query).collect();
+        let queries: String = (0..files.len() * 4 * times).map(query).collect();
         sandbox.write(&format!("long_{times}.xml"), format!("<test>\n{queries}</test>"))
     };
     let inputs = [

@@ -16,7 +16,7 @@ const SIZING_STEPS: usize = 4;
 const SIZING_RUNS: usize = 3;
 const SLOPE_RUNS: usize = 24;
 /// Below this the fixed cost, or the noise, hides how much work a row is.
-const LEAST_SLOPE: f64 = 0.1;
+const LEAST_SLOPE: f64 = 0.2;
 
 #[derive(Clone, Copy)]
 pub struct Calibrated {
@@ -73,14 +73,26 @@ pub async fn calibrate(engines: &Engines, templates: &[Template]) -> Vec<Calibra
         let outcomes = against_twice_the_size(engines, &queries, SIZING_RUNS).await;
         queries.iter_mut().zip(&outcomes).for_each(|(query, outcome)| query.resize(outcome));
     }
-    let outcomes = against_twice_the_size(engines, &queries, SLOPE_RUNS).await;
-    for (query, outcome) in queries.iter_mut().zip(outcomes) {
-        query.time = outcome.sides.reference.time.expect("a timed run");
-        query.slope = outcome.change.expect("a change");
+    measure_slopes(engines, &mut queries).await;
+    for query in &mut queries {
+        for _ in 0..SIZING_STEPS {
+            if query.slope <= LEAST_SLOPE {
+                query.size *= 2;
+                measure_slopes(engines, std::slice::from_mut(query)).await;
+            }
+        }
         let name = query.template.name;
         assert!(query.slope > LEAST_SLOPE, "cannot calibrate {name}: stop other work, and retry");
     }
     queries
+}
+
+async fn measure_slopes(engines: &Engines, queries: &mut [Calibrated]) {
+    let outcomes = against_twice_the_size(engines, queries, SLOPE_RUNS).await;
+    for (query, outcome) in queries.iter_mut().zip(outcomes) {
+        query.time = outcome.sides.reference.time.expect("a timed run");
+        query.slope = outcome.change.expect("a change");
+    }
 }
 
 async fn against_twice_the_size(

@@ -1,6 +1,7 @@
 //! Key numbers as keys, and which of them may be read.
 
 use std::collections::BTreeSet;
+use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
@@ -26,7 +27,10 @@ impl KeyNames {
 
     pub fn name(&self, number: u64) -> String {
         let number = if self.hashed { scramble(number) } else { number };
-        format!("user{number:0digits$}", digits = self.digits)
+        // With room for any number, so that no operation pays for a reallocation.
+        let mut name = String::with_capacity(32);
+        let _ = write!(name, "user{number:0digits$}", digits = self.digits);
+        name
     }
 }
 
