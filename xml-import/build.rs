@@ -1,12 +1,12 @@
 //! Under `cargo install --git`, notes the URL and the commit, since cargo may clear its checkout.
 
+use std::fs;
 use std::path::Path;
-use std::{env, fs};
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    let folder = env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default();
-    if let Some((url, commit)) = git_source(Path::new(&folder)) {
+    // Read when compiling, so that cargo runs this again for another checkout in the same target.
+    if let Some((url, commit)) = git_source(Path::new(env!("CARGO_MANIFEST_DIR"))) {
         println!("cargo::rustc-env=CHPERF_GIT_URL={url}");
         println!("cargo::rustc-env=CHPERF_GIT_COMMIT={commit}");
     }
