@@ -135,8 +135,11 @@ async fn prewarm(sampler: &mut Sampler<'_>) -> Result<Option<Round>, Vec<Fault>>
 
 async fn compare(sampler: &mut Sampler<'_>, prewarm: Round) -> Result<(), Fault> {
     let (rounds, finding) = method::take_rounds(sampler, prewarm).await?;
-    let outcome = &mut *sampler.outcome;
     let walls = rounds.walls();
+    for (role, times) in walls.iter() {
+        note_times(sampler, role, times);
+    }
+    let outcome = &mut *sampler.outcome;
     outcome.verdict = finding.judgement.verdict;
     outcome.change = finding.judgement.change;
     outcome.interval = finding.judgement.interval;
@@ -144,9 +147,6 @@ async fn compare(sampler: &mut Sampler<'_>, prewarm: Round) -> Result<(), Fault>
     outcome.wall_interval = finding.wall_interval;
     outcome.noise = classic::noise(&walls);
     outcome.runs = rounds.count();
-    for (role, times) in walls.iter() {
-        note_times(outcome, role, times);
-    }
     // A censored time is too low, so it can prove only that the tested side is faster.
     let censored = outcome.sides.reference.samples.iter().any(|sample| sample.censored);
     if censored && outcome.verdict != Verdict::Faster {
@@ -168,14 +168,14 @@ async fn time_tested_only(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
     }
     sampler.outcome.verdict = Verdict::Partial;
     sampler.outcome.runs = times.len();
-    note_times(sampler.outcome, Role::Tested, &times);
+    note_times(sampler, Role::Tested, &times);
     Ok(())
 }
 
-fn note_times(outcome: &mut QueryOutcome, role: Role, times: &[Duration]) {
-    outcome.sides[role].time = stats::median(times);
-    if stats::grows_with_each_run(times) {
-        outcome.warnings.push(format!(
+fn note_times(sampler: &mut Sampler<'_>, role: Role, times: &[Duration]) {
+    sampler.outcome.sides[role].time = stats::median(times);
+    if stats::grows_with_each_run(times, sampler.subject.query().writes()) {
+        sampler.outcome.warnings.push(format!(
             "each run on the {role} side was slower than the last; if the query leaves work behind, give it a reset step"
         ));
     }

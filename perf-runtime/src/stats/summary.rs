@@ -26,9 +26,15 @@ pub fn welch_p(reference: &[Duration], tested: &[Duration]) -> Option<f64> {
 }
 
 /// Whether each run seems to leave more work for the next.
-pub fn grows_with_each_run(times: &[Duration]) -> bool {
+///
+/// A few runs often rise by chance on a noisy machine, and a read seldom leaves work behind, so a
+/// read needs more of them.
+pub fn grows_with_each_run(times: &[Duration], writes: bool) -> bool {
+    if times.len() < if writes { 5 } else { 16 } {
+        return false;
+    }
     let values = seconds(times);
-    let [first, _, _, _, .., last] = values[..] else { return false };
+    let (first, last) = (values[0], values[values.len() - 1]);
     let numbers: Vec<f64> = (0..values.len()).map(|run| run as f64).collect();
     let correlation = values.iter().covariance(numbers.iter())
         / (values.iter().std_dev() * numbers.iter().std_dev());
@@ -63,9 +69,12 @@ mod tests {
 
     #[test]
     fn growth_needs_five_runs_a_trend_and_a_size() {
-        assert!(grows_with_each_run(&ms(&[10, 11, 12, 13, 14])));
-        assert!(!grows_with_each_run(&ms(&[10, 12, 14, 16])));
-        assert!(!grows_with_each_run(&ms(&[100, 101, 102, 103, 104])));
-        assert!(!grows_with_each_run(&ms(&[10, 20, 9, 11, 14])));
+        assert!(grows_with_each_run(&ms(&[10, 11, 12, 13, 14]), true));
+        assert!(!grows_with_each_run(&ms(&[10, 12, 14, 16]), true));
+        assert!(!grows_with_each_run(&ms(&[100, 101, 102, 103, 104]), true));
+        assert!(!grows_with_each_run(&ms(&[10, 20, 9, 11, 14]), true));
+        let rising: Vec<_> = (10..26).collect();
+        assert!(grows_with_each_run(&ms(&rising), false));
+        assert!(!grows_with_each_run(&ms(&rising[1..]), false));
     }
 }
