@@ -8,8 +8,12 @@ use super::host::Host;
 use super::safety::Survey;
 use super::teardown::Keep;
 use super::{Event, error, host, stage};
-use crate::outcome::{Teardown, Verdict};
+use crate::outcome::{Confirmation, Evidence, QueryOutcome, Teardown, Verdict};
 use crate::plan::{Body, Query};
+
+/// For a change that only wall time shows. Threads can contend for a cache line in one process and
+/// not in the next, so two pairs of processes may well agree by chance.
+const RESTARTS_FOR_DISAGREEMENT: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Restart {
@@ -21,13 +25,22 @@ enum Restart {
 }
 
 impl Course<'_> {
-    /// Whatever goes wrong here, the first verdict stands.
+    /// Whatever goes wrong here, the verdict so far stands.
     pub async fn confirm_changes(&mut self) -> Result<(), Ending> {
-        let Test { plan, config, .. } = self.test;
-        let last_change = self.outcome.queries.iter().rposition(|query| query.verdict.is_change());
-        let wanted = !config.skip_confirmation && !config.is_lenient();
-        let Some(last_change) = last_change.filter(|_| wanted) else { return Ok(()) };
+        let config = self.test.config;
+        if config.skip_confirmation || config.is_lenient() {
+            return Ok(());
+        }
+        for done in 0.. {
+            let is_due = |query: &QueryOutcome| needs_confirming(query, done);
+            let Some(last_due) = self.outcome.queries.iter().rposition(is_due) else { break };
+            self.confirm_once(last_due, done).await?;
+        }
+        Ok(())
+    }
 
+    async fn confirm_once(&mut self, last_due: usize, done: usize) -> Result<(), Ending> {
+        let Test { plan, config, .. } = self.test;
         self.test.tell(Event::Stage(stage::CONFIRM));
         let restart = self.choose_restart().await?;
         match restart {
@@ -41,10 +54,10 @@ impl Course<'_> {
         self.test.tell(Event::Stage(stage::CONFIRM));
         let restarted = restart != Restart::Impossible;
         let has_lost_writes = restart == Restart::Afresh && !config.use_existing_tables;
-        for position in 0..=last_change {
+        for position in 0..=last_due {
             let first = &self.outcome.queries[position];
             let query = &plan.queries[first.index];
-            if first.verdict.is_change() {
+            if needs_confirming(first, done) {
                 // On a copy, so that a stop halfway leaves the first measurement whole.
                 let mut second = first.clone();
                 self.measure_again(&mut second, restarted).await;
@@ -128,6 +141,14 @@ impl Course<'_> {
     }
 }
 
+/// Whether the query is measured again, after `done` confirmations.
+fn needs_confirming(query: &QueryOutcome, done: usize) -> bool {
+    let may_be_the_process = query.evidence == Some(Evidence::Disagreement)
+        && query.confirmation == Some(Confirmation::Confirmed);
+    let wanted = if may_be_the_process { RESTARTS_FOR_DISAGREEMENT } else { 1 };
+    query.verdict.is_change() && done < wanted
+}
+
 /// What a restart would take from a side that nothing brings back.
 async fn loss_in_restart(
     host: &mut Host,
@@ -147,4 +168,17 @@ async fn loss_in_restart(
 /// A workload drops the only table that it writes.
 fn leaves_writes(query: &Query) -> bool {
     query.writes() && !matches!(query.body, Body::Workload(_)) || !query.reset.is_empty()
+}
+
+#[test]
+fn only_a_change_that_cpu_time_contradicts_is_confirmed_three_times() {
+    let times = |verdict, evidence, confirmation| {
+        let (evidence, confirmation) = (Some(evidence), Some(confirmation));
+        let query = QueryOutcome { verdict, evidence, confirmation, ..QueryOutcome::default() };
+        (0..10).filter(|&done| needs_confirming(&query, done)).count()
+    };
+    assert_eq!(times(Verdict::Faster, Evidence::Disagreement, Confirmation::Confirmed), 3);
+    assert_eq!(times(Verdict::Slower, Evidence::Disagreement, Confirmation::Unconfirmed), 1);
+    assert_eq!(times(Verdict::Slower, Evidence::CpuTime, Confirmation::Confirmed), 1);
+    assert_eq!(times(Verdict::Same, Evidence::Disagreement, Confirmation::Cleared), 0);
 }
