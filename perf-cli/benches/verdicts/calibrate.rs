@@ -59,7 +59,11 @@ impl Calibrated {
             .map(|side| side.time.expect("a timed run").as_secs_f64());
         let wanted = Duration::from_millis(self.template.millis).as_secs_f64();
         let growth = (twice - once).max(once / 10.0);
-        let factor = (1.0 + (wanted - once) / growth).clamp(0.3, 8.0);
+        self.grow((1.0 + (wanted - once) / growth).clamp(0.3, 8.0));
+    }
+
+    /// Twice the size must still fit in the table.
+    fn grow(&mut self, factor: f64) {
         let most = if self.template.sql.contains("visits") { TABLE_ROWS / 2 } else { u64::MAX };
         self.size = ((self.size as f64 * factor) as u64).min(most);
     }
@@ -70,14 +74,14 @@ pub async fn calibrate(engines: &Engines, templates: &[Template]) -> Vec<Calibra
         |&template| Calibrated { template, size: 200_000, time: Duration::ZERO, slope: 1.0 };
     let mut queries: Vec<_> = templates.iter().map(start).collect();
     for _ in 0..SIZING_STEPS {
-        let outcomes = against_twice_the_size(engines, &queries, SIZING_RUNS).await;
+        let outcomes = against(2.0, engines, &queries, SIZING_RUNS).await;
         queries.iter_mut().zip(&outcomes).for_each(|(query, outcome)| query.resize(outcome));
     }
     measure_slopes(engines, &mut queries).await;
     for query in &mut queries {
         for _ in 0..SIZING_STEPS {
             if query.slope <= LEAST_SLOPE {
-                query.size *= 2;
+                query.grow(2.0);
                 measure_slopes(engines, std::slice::from_mut(query)).await;
             }
         }
@@ -87,15 +91,24 @@ pub async fn calibrate(engines: &Engines, templates: &[Template]) -> Vec<Calibra
     queries
 }
 
+/// The machine's speed drifts, and a pause that is to be a share of a query's time must follow it.
+pub async fn time_again(engines: &Engines, queries: &mut [Calibrated]) {
+    let outcomes = against(1.0, engines, queries, SIZING_RUNS).await;
+    for (query, outcome) in queries.iter_mut().zip(outcomes) {
+        query.time = outcome.sides.reference.time.expect("a timed run");
+    }
+}
+
 async fn measure_slopes(engines: &Engines, queries: &mut [Calibrated]) {
-    let outcomes = against_twice_the_size(engines, queries, SLOPE_RUNS).await;
+    let outcomes = against(2.0, engines, queries, SLOPE_RUNS).await;
     for (query, outcome) in queries.iter_mut().zip(outcomes) {
         query.time = outcome.sides.reference.time.expect("a timed run");
         query.slope = outcome.change.expect("a change");
     }
 }
 
-async fn against_twice_the_size(
+async fn against(
+    times_the_size: f64,
     engines: &Engines,
     queries: &[Calibrated],
     runs: usize,
@@ -103,5 +116,8 @@ async fn against_twice_the_size(
     let (runs, method) = (Some(runs), MethodChoice::Paired);
     let rules = Rules { method, runs, max_runs: runs, inspect: false, ..Rules::default() };
     let config = RunConfig { rules, skip_confirmation: true, ..RunConfig::default() };
-    engines.run(config, queries.iter().map(|query| query.scaled(2.0)).collect()).await.queries
+    engines
+        .run(config, queries.iter().map(|query| query.scaled(times_the_size)).collect())
+        .await
+        .queries
 }

@@ -15,6 +15,7 @@ use calibrate::{Calibrated, Slowdown};
 use clap::{Parser, ValueEnum};
 use engines::Engines;
 use perf_runtime::internal::measure::{MethodChoice, Rules};
+use perf_runtime::internal::outcome::TestOutcome;
 use perf_runtime::internal::runner::RunConfig;
 use tally::Tally;
 
@@ -51,28 +52,42 @@ struct Case {
     name: &'static str,
     slowdown: Slowdown,
     threshold: f64,
-    /// For `auto`. The other methods go through once, and only where `every_method` is set.
+    /// For `auto`.
     passes: usize,
-    every_method: bool,
+    /// The other methods join one pass in this many, so that they meet the same spells of the machine.
+    others_every: Option<usize>,
 }
 
-const fn case(name: &'static str, slowdown: Slowdown, passes: usize) -> Case {
-    Case { name, slowdown, threshold: 0.05, passes, every_method: true }
+const fn case(
+    name: &'static str,
+    slowdown: Slowdown,
+    passes: usize,
+    others_every: Option<usize>,
+) -> Case {
+    Case { name, slowdown, threshold: 0.05, passes, others_every }
 }
 
 const CASES: [Case; 7] = [
-    case("unchanged", Slowdown::None, 50),
-    case("+3%", Slowdown::Work(0.03), 1),
-    case("+5%", Slowdown::Work(0.05), 1),
-    case("+10%", Slowdown::Work(0.10), 4),
-    case("+20%", Slowdown::Work(0.20), 1),
-    Case {
-        threshold: 0.03,
-        every_method: false,
-        ..case("+5% at threshold 3", Slowdown::Work(0.05), 1)
-    },
-    Case { every_method: false, ..case("+10% waiting", Slowdown::Waiting(0.10), 1) },
+    case("+10%", Slowdown::Work(0.10), 4, Some(2)),
+    Case { threshold: 0.03, ..case("+5% at threshold 3", Slowdown::Work(0.05), 2, None) },
+    case("+10% waiting", Slowdown::Waiting(0.10), 2, None),
+    case("unchanged", Slowdown::None, 50, Some(10)),
+    case("+3%", Slowdown::Work(0.03), 1, Some(1)),
+    case("+5%", Slowdown::Work(0.05), 1, Some(1)),
+    case("+20%", Slowdown::Work(0.20), 1, Some(1)),
 ];
+
+struct Row {
+    method: MethodChoice,
+    label: String,
+    tally: Tally,
+}
+
+impl Row {
+    fn is_auto(&self) -> bool {
+        self.method == MethodChoice::Auto
+    }
+}
 
 fn main() {
     perf_runtime::internal::side::serve_if_engine();
@@ -87,7 +102,7 @@ async fn run(args: Args) {
     let mut record = args.record.as_ref().map(|path| File::create(path).expect("a writable file"));
     let engines = Engines::prepare().await;
     let templates = if args.tuning { queries::TUNING } else { queries::REPORT };
-    let queries = calibrate::calibrate(&engines, templates).await;
+    let mut queries = calibrate::calibrate(&engines, templates).await;
     for Calibrated { template, size, time, slope } in &queries {
         eprintln!(
             "{:20} n = {size:9}  {time:7.1?}  twice the size: {:+.0}%",
@@ -101,34 +116,50 @@ async fn run(args: Args) {
         |case: &&Case| args.case.is_empty() || args.case.iter().any(|name| name == case.name);
     for case in CASES.iter().filter(chosen) {
         for &machine in &args.machine {
-            let _load = (machine == Machine::Loaded).then(load::Load::start);
-            let mut classic = None;
-            for &method in &args.method {
-                let passes = match method {
-                    MethodChoice::Auto => args.passes.unwrap_or(case.passes),
-                    _ if case.every_method => 1,
-                    _ => continue,
-                };
-                let label = format!("{machine:?} | {} | {method:?}", case.name).to_lowercase();
-                let mut tally = Tally::default();
-                for _ in 0..passes {
-                    let rules =
-                        Rules { method, threshold: Some(case.threshold), ..Rules::default() };
-                    let statements =
-                        queries.iter().map(|query| query.statement(case.slowdown)).collect();
-                    let test =
-                        engines.run(RunConfig { rules, ..RunConfig::default() }, statements).await;
-                    tally.add(&test);
+            let mut rows = rows(&args, case, machine);
+            let passes = args.passes.unwrap_or(case.passes);
+            for pass in 0..passes {
+                if matches!(case.slowdown, Slowdown::Waiting(_)) {
+                    calibrate::time_again(&engines, &mut queries).await;
+                }
+                let _load = (machine == Machine::Loaded).then(load::Load::start);
+                let others_too = case.others_every.is_some_and(|every| pass % every == 0);
+                for row in rows.iter_mut().filter(|row| others_too || row.is_auto()) {
+                    let test = go_through(&engines, &queries, case, row.method).await;
+                    row.tally.add(&test);
                     if let Some(file) = &mut record {
-                        writeln!(file, "{}", serde_json::json!({ "case": label, "test": test }))
-                            .expect("room on the disk");
+                        writeln!(
+                            file,
+                            "{}",
+                            serde_json::json!({ "case": row.label, "test": test })
+                        )
+                        .expect("room on the disk");
                     }
                 }
-                println!("| {label} | {} |", tally.cells(classic.as_ref()));
-                if method == MethodChoice::Classic {
-                    classic = Some(tally);
-                }
+            }
+            let classic = rows.iter().find(|row| row.method == MethodChoice::Classic);
+            for Row { label, tally, .. } in &rows {
+                println!("| {label} | {} |", tally.cells(classic.map(|row| &row.tally)));
             }
         }
     }
+}
+
+fn rows(args: &Args, case: &Case, machine: Machine) -> Vec<Row> {
+    let row = |&method| {
+        let label = format!("{machine:?} | {} | {method:?}", case.name).to_lowercase();
+        Row { method, label, tally: Tally::default() }
+    };
+    args.method.iter().map(row).filter(|row| case.others_every.is_some() || row.is_auto()).collect()
+}
+
+async fn go_through(
+    engines: &Engines,
+    queries: &[Calibrated],
+    case: &Case,
+    method: MethodChoice,
+) -> TestOutcome {
+    let rules = Rules { method, threshold: Some(case.threshold), ..Rules::default() };
+    let statements = queries.iter().map(|query| query.statement(case.slowdown)).collect();
+    engines.run(RunConfig { rules, ..RunConfig::default() }, statements).await
 }

@@ -44,21 +44,26 @@ impl Estimate {
 
     /// Whether a centre this far from `value`, were `value` the truth, is rarer than `chance`.
     pub fn rules_out(&self, value: f64, chance: f64) -> bool {
-        (self.centre - value).abs() > self.reach(chance)
+        (self.centre - value).abs() > self.reach(chance, chance)
+    }
+
+    /// For one look of many, which has `share` of `chance`. The processes are the same at every
+    /// look, so their bias is allowed for once, with half of `chance`.
+    pub fn rules_out_zero_at_a_look(&self, chance: f64, share: f64) -> bool {
+        self.centre.abs() > self.reach(chance * share, chance / 2.0)
     }
 
     /// The 95% interval.
     pub fn interval(&self) -> [f64; 2] {
         let unseen = UNSEEN_SPREAD / (self.spread.freedom() + 1.0).sqrt();
-        let reach = self.reach(0.05).hypot(Normal::standard().inverse_cdf(0.975) * unseen);
+        let reach = self.reach(0.05, 0.05).hypot(Normal::standard().inverse_cdf(0.975) * unseen);
         [self.centre - reach, self.centre + reach]
     }
 
-    /// How far the centre strays from the truth, either way, with the given chance.
-    fn reach(&self, chance: f64) -> f64 {
-        let quantile = 1.0 - chance / 2.0;
-        let sampling = self.spread.inverse_cdf(quantile) * self.standard_error;
-        sampling.hypot(Normal::standard().inverse_cdf(quantile) * PROCESS_BIAS)
+    /// How far the centre strays from the truth, either way, given a chance for each cause.
+    fn reach(&self, of_sampling: f64, of_bias: f64) -> f64 {
+        let sampling = self.spread.inverse_cdf(1.0 - of_sampling / 2.0) * self.standard_error;
+        sampling.hypot(Normal::standard().inverse_cdf(1.0 - of_bias / 2.0) * PROCESS_BIAS)
     }
 }
 

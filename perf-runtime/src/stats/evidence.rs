@@ -21,9 +21,8 @@ const SUSPICIOUS_GAP: f64 = 0.2;
 /// Whether either side spends a real part of every run off the CPU.
 pub fn waits(rounds: &Rounds) -> bool {
     let idle = |run: &Run| run.shape() > WAITING_SHAPE && run.own_wall() > run.cpu + WAITING_TIME;
-    let alone = crowding::believable(&rounds.alone);
     Role::BOTH.into_iter().any(|role| {
-        let idle_runs = alone.iter().filter(|round| idle(&round[role])).count();
+        let idle_runs = rounds.alone.iter().filter(|round| idle(&round[role])).count();
         4 * idle_runs > 3 * rounds.alone.len()
     })
 }
@@ -65,9 +64,8 @@ pub fn choose(rounds: &Rounds, cpu: f64, threshold: f64) -> Option<Evidence> {
 
 /// Only several threads can use more CPU time than wall time.
 fn why_shapes_differ(rounds: &Rounds) -> Evidence {
-    let alone = crowding::believable(&rounds.alone);
     let parallel = Role::BOTH.into_iter().any(|role| {
-        let runs = alone.iter().filter(|round| round[role].shape() < 0.9).count();
+        let runs = rounds.alone.iter().filter(|round| round[role].shape() < 0.9).count();
         2 * runs > rounds.alone.len()
     });
     if parallel { Evidence::Parallelism } else { Evidence::Waiting }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::crowding;
 use crate::plan::Sides;
 
 /// One run on one side.
@@ -48,15 +47,15 @@ impl Rounds {
         Sides::from_fn(|role| self.alone.iter().map(|round| round[role].wall).collect())
     }
 
-    pub fn wall_ratios(&self) -> Vec<f64> {
-        log_ratios(&crowding::believable(&self.alone), |run| nanos(run.own_wall()))
+    pub(super) fn wall_ratios(&self) -> Vec<f64> {
+        log_ratios(&self.alone, |run| nanos(run.own_wall()))
     }
 
-    pub fn shape_ratios(&self) -> Vec<f64> {
-        log_ratios(&crowding::believable(&self.alone), Run::shape)
+    pub(super) fn shape_ratios(&self) -> Vec<f64> {
+        log_ratios(&self.alone, Run::shape)
     }
 
-    pub fn cpu_ratios(&self) -> Vec<f64> {
+    pub(super) fn cpu_ratios(&self) -> Vec<f64> {
         log_ratios(&self.duet, |run| nanos(run.cpu))
     }
 }

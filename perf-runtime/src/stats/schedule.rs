@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Judgement, Rounds, Sequential, Stage, evidence};
+use super::{Judgement, Rounds, Sequential, Stage, crowding, evidence};
 use crate::outcome::{Evidence, Verdict};
 
 /// A query that looks changed, but not yet surely, gets this many times the budget.
@@ -46,6 +46,7 @@ pub struct Finding {
 
 impl Schedule {
     pub fn next(&self, rounds: &Rounds, elapsed: Duration) -> Next {
+        let rounds = &Rounds { alone: crowding::believable(&rounds.alone), ..rounds.clone() };
         let (mut finding, wanted) = self.assess(rounds, elapsed);
         let suspect =
             self.is_suspect(&finding) || wanted == Some(Next::Alone) && !rounds.duet.is_empty();

@@ -19,7 +19,8 @@ impl Stage {
     pub fn false_alarm_rate(self) -> f64 {
         match self {
             Stage::First => 0.01,
-            Stage::Confirming => 0.002,
+            // Only half of these repeat the first verdict's direction, and so stand.
+            Stage::Confirming => 0.004,
         }
     }
 }
@@ -60,8 +61,8 @@ impl Sequential {
         };
         let change = estimate.centre.exp_m1();
         let [low, high] = estimate.interval().map(f64::exp_m1);
-        let significant =
-            rounds >= ROUNDS_FOR_A_CHANGE && estimate.rules_out(0.0, self.allowance(rounds));
+        let significant = rounds >= ROUNDS_FOR_A_CHANGE
+            && estimate.rules_out_zero_at_a_look(self.false_alarm_rate, share(rounds));
         let verdict = if significant && change > self.threshold {
             Verdict::Slower
         } else if significant && change < -self.threshold {
@@ -73,12 +74,12 @@ impl Sequential {
         };
         Judgement { verdict, change: Some(change), interval: Some([low, high]) }
     }
+}
 
-    /// This look's share of the false alarm rate. The shares of all looks sum to one.
-    fn allowance(&self, rounds: usize) -> f64 {
-        let (look, first) = ((rounds / 2) as f64, (ROUNDS_FOR_A_CHANGE / 2) as f64);
-        self.false_alarm_rate * first / (look * (look + 1.0))
-    }
+/// A look's share of the false alarm rate. The shares of all looks sum to one.
+fn share(rounds: usize) -> f64 {
+    let (look, first) = ((rounds / 2) as f64, (ROUNDS_FOR_A_CHANGE / 2) as f64);
+    first / (look * (look + 1.0))
 }
 
 #[cfg(test)]
@@ -87,9 +88,16 @@ mod tests {
 
     #[test]
     fn the_looks_together_spend_the_stated_rate() {
-        let test = Sequential::new(0.05, Stage::First);
-        let spent: f64 = (ROUNDS_FOR_A_CHANGE..20_000).step_by(2).map(|n| test.allowance(n)).sum();
-        assert!((0.00999..=0.01).contains(&spent), "{spent}");
+        let spent: f64 = (ROUNDS_FOR_A_CHANGE..20_000).step_by(2).map(share).sum();
+        assert!((0.999..=1.0).contains(&spent), "{spent}");
+    }
+
+    #[test]
+    fn more_rounds_never_make_a_steady_change_harder_to_show() {
+        let test = Sequential::new(0.03, Stage::Confirming).one_of(2);
+        for rounds in [6, 60, 600] {
+            assert_eq!(test.judge(&vec![0.032; rounds]).verdict, Verdict::Slower, "{rounds}");
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{Finding, Next, Rounds, Run, Schedule, Stage};
+use super::{Finding, Next, Rounds, Run, Schedule, Sequential, Stage};
 use crate::outcome::{Evidence, Verdict};
 use crate::plan::{Role, Sides};
 
@@ -104,6 +104,19 @@ fn looking_after_every_round_stays_within_the_rate_with_no_threshold_to_help() {
     let eager = Schedule { threshold: 0.0, ..PAIRED };
     let found = findings(eager, tested(100.0, 100.0), 1000);
     assert!(count(&found, Verdict::Slower) + count(&found, Verdict::Faster) <= 10);
+}
+
+#[test]
+fn a_lasting_difference_between_processes_stays_within_the_rate_however_long_we_look() {
+    let mut random = StdRng::seed_from_u64(8);
+    let test = Sequential::new(0.0, Stage::First);
+    let alarms = (0..1000).filter(|_| {
+        let bias = noise(&mut random, 0.007);
+        let ratios: Vec<_> = (0..100).map(|_| (bias * noise(&mut random, 0.002)).ln()).collect();
+        [6, 8, 12, 24, 100].iter().any(|&rounds| test.judge(&ratios[..rounds]).verdict.is_change())
+    });
+    let alarms = alarms.count();
+    assert!(alarms <= 10, "{alarms}");
 }
 
 #[test]
