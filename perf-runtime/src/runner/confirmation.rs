@@ -5,15 +5,12 @@ use itertools::Itertools;
 
 use super::course::{Course, Ending, Test};
 use super::host::Host;
+use super::restarts::{needs_confirming, take_in};
 use super::safety::Survey;
 use super::teardown::Keep;
 use super::{Event, error, host, stage};
-use crate::outcome::{Confirmation, Evidence, QueryOutcome, Teardown, Verdict};
+use crate::outcome::{QueryOutcome, Teardown, Verdict};
 use crate::plan::{Body, Query};
-
-/// For a change that only wall time shows. Threads can contend for a cache line in one process and
-/// not in the next, so two pairs of processes may well agree by chance.
-const RESTARTS_FOR_DISAGREEMENT: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Restart {
@@ -61,7 +58,7 @@ impl Course<'_> {
                 // On a copy, so that a stop halfway leaves the first measurement whole.
                 let mut second = first.clone();
                 self.measure_again(&mut second, restarted).await;
-                self.outcome.queries[position] = second;
+                take_in(&mut self.outcome.queries[position], second);
             } else if has_lost_writes && leaves_writes(query) {
                 self.repeat_writes(position).await?;
             }
@@ -141,14 +138,6 @@ impl Course<'_> {
     }
 }
 
-/// Whether the query is measured again, after `done` confirmations.
-fn needs_confirming(query: &QueryOutcome, done: usize) -> bool {
-    let may_be_the_process = query.evidence == Some(Evidence::Disagreement)
-        && query.confirmation == Some(Confirmation::Confirmed);
-    let wanted = if may_be_the_process { RESTARTS_FOR_DISAGREEMENT } else { 1 };
-    query.verdict.is_change() && done < wanted
-}
-
 /// What a restart would take from a side that nothing brings back.
 async fn loss_in_restart(
     host: &mut Host,
@@ -168,17 +157,4 @@ async fn loss_in_restart(
 /// A workload drops the only table that it writes.
 fn leaves_writes(query: &Query) -> bool {
     query.writes() && !matches!(query.body, Body::Workload(_)) || !query.reset.is_empty()
-}
-
-#[test]
-fn only_a_change_that_cpu_time_contradicts_is_confirmed_three_times() {
-    let times = |verdict, evidence, confirmation| {
-        let (evidence, confirmation) = (Some(evidence), Some(confirmation));
-        let query = QueryOutcome { verdict, evidence, confirmation, ..QueryOutcome::default() };
-        (0..10).filter(|&done| needs_confirming(&query, done)).count()
-    };
-    assert_eq!(times(Verdict::Faster, Evidence::Disagreement, Confirmation::Confirmed), 3);
-    assert_eq!(times(Verdict::Slower, Evidence::Disagreement, Confirmation::Unconfirmed), 1);
-    assert_eq!(times(Verdict::Slower, Evidence::CpuTime, Confirmation::Confirmed), 1);
-    assert_eq!(times(Verdict::Same, Evidence::Disagreement, Confirmation::Cleared), 0);
 }

@@ -12,6 +12,7 @@ mod listing;
 mod object;
 mod orders;
 mod queries;
+mod restarts;
 mod safety;
 mod scratch;
 mod selection;

@@ -62,10 +62,9 @@ pub fn choose(rounds: &Rounds, cpu: f64, threshold: f64) -> Option<Evidence> {
     Some(Evidence::CpuTime)
 }
 
-/// Only several threads can use more CPU time than wall time.
 fn why_shapes_differ(rounds: &Rounds) -> Evidence {
     let parallel = Role::BOTH.into_iter().any(|role| {
-        let runs = rounds.alone.iter().filter(|round| round[role].shape() < 0.9).count();
+        let runs = rounds.alone.iter().filter(|round| round[role].is_parallel()).count();
         2 * runs > rounds.alone.len()
     });
     if parallel { Evidence::Parallelism } else { Evidence::Waiting }

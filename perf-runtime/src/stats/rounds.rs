@@ -35,6 +35,11 @@ impl Run {
     pub fn shape(&self) -> f64 {
         nanos(self.own_wall()) / nanos(self.cpu)
     }
+
+    /// Only several threads can use more CPU time than wall time.
+    pub fn is_parallel(&self) -> bool {
+        self.shape() < 0.9
+    }
 }
 
 impl Rounds {
