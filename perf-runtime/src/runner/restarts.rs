@@ -4,14 +4,15 @@ use crate::outcome::{Confirmation, Evidence, Measured, Method, QueryOutcome, Sam
 use crate::plan::Role;
 use crate::stats::Run;
 
-/// Threads can contend for a cache line in one process and not in the next, so two pairs of
-/// processes may well agree by chance.
-const RESTARTS_FOR_CONTENTION: usize = 3;
+/// For a change that the processes could explain, on which two pairs of them may agree by chance.
+const RESTARTS_IN_DOUBT: usize = 3;
+/// The standard deviation between two processes of one build, in a query that churns memory.
+const WIDE_PROCESS_BIAS: f64 = 0.02;
 
 /// Whether the query is measured again, after `done` confirmations.
 pub fn needs_confirming(query: &QueryOutcome, done: usize) -> bool {
-    let is_in_doubt = is_confirmed(query) && may_be_contention(query);
-    let wanted = if is_in_doubt { RESTARTS_FOR_CONTENTION } else { 1 };
+    let is_in_doubt = is_confirmed(query) && (may_be_contention(query) || barely_passes(query));
+    let wanted = if is_in_doubt { RESTARTS_IN_DOUBT } else { 1 };
     query.verdict.is_change() && done < wanted
 }
 
@@ -34,6 +35,12 @@ fn is_confirmed(query: &QueryOutcome) -> bool {
     query.confirmation == Some(Confirmation::Confirmed)
 }
 
+fn barely_passes(query: &QueryOutcome) -> bool {
+    matches!(query.method, Method::Duet | Method::Paired)
+        && query.change.is_some_and(|change| change.abs() < query.threshold + WIDE_PROCESS_BIAS)
+}
+
+/// Threads can contend for a cache line in one process and not in the next.
 fn may_be_contention(query: &QueryOutcome) -> bool {
     match (query.method, query.evidence) {
         (_, Some(Evidence::Disagreement)) => true,
@@ -60,11 +67,11 @@ mod tests {
     use super::*;
     use crate::outcome::Sample;
 
-    /// Confirmed as 7% slower, in runs of 28 ms that took these CPU times.
+    /// Confirmed as 8% slower, in runs of 28 ms that took these CPU times.
     fn slower(evidence: Evidence, cpu_millis: &[u64]) -> QueryOutcome {
         let mut query = QueryOutcome {
             verdict: Verdict::Slower,
-            change: Some(0.07),
+            change: Some(0.08),
             threshold: 0.05,
             evidence: Some(evidence),
             confirmation: Some(Confirmation::Confirmed),
@@ -83,7 +90,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_change_that_contention_could_explain_is_confirmed_three_times() {
+    fn a_change_that_contention_could_explain_is_confirmed_three_times() {
         let threaded = || slower(Evidence::WallTime, &[48, 20, 25]);
         assert_eq!(restarts(threaded()), 3);
         assert_eq!(restarts(slower(Evidence::Disagreement, &[])), 3);
@@ -93,6 +100,19 @@ mod tests {
         let confirmation = Some(Confirmation::Unconfirmed);
         assert_eq!(restarts(QueryOutcome { confirmation, ..threaded() }), 1);
         assert_eq!(restarts(QueryOutcome { verdict: Verdict::Same, ..threaded() }), 0);
+    }
+
+    #[test]
+    fn a_change_that_barely_passes_the_threshold_is_confirmed_three_times() {
+        let of = |change, threshold, method| {
+            let change = Some(change);
+            restarts(QueryOutcome { change, threshold, method, ..slower(Evidence::CpuTime, &[]) })
+        };
+        assert_eq!(of(0.055, 0.05, Method::Duet), 3);
+        assert_eq!(of(-0.055, 0.05, Method::Paired), 3);
+        assert_eq!(of(0.055, 0.03, Method::Duet), 1);
+        assert_eq!(of(-0.10, 0.05, Method::Duet), 1);
+        assert_eq!(of(0.055, 0.05, Method::Classic), 1);
     }
 
     #[test]
