@@ -254,6 +254,11 @@ impl Side {
                 format!("{why}; check the port, or try {secure}")
             }
             QueryError::Connection(why) => why.clone(),
+            // A plain server may take a TLS greeting for half a request, and wait for the rest.
+            QueryError::Timeout(_) => {
+                let other = Endpoint { secure: !endpoint.secure, ..endpoint.clone() };
+                format!("{endpoint} does not answer queries: {why}; check the port, or try {other}")
+            }
             _ => format!("{endpoint} does not answer queries: {why}"),
         })
     }

@@ -18,6 +18,16 @@ fn prewarm_on(sandbox: &Sandbox, tested: &str) -> std::process::Command {
 }
 
 #[test]
+fn silence_after_a_tls_greeting_points_to_the_plain_address() {
+    // A real server stays silent only for some of a greeting's random bytes.
+    let silent = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let address = silent.local_addr().unwrap();
+    Ran::of(&mut prewarm_on(&Sandbox::new(), &format!("https://{address}")))
+        .expect_code(3)
+        .expect_text(&format!("try http://{address}"));
+}
+
+#[test]
 fn a_dead_server_is_an_error_that_names_it() {
     // While the connection lasts, its client's port is taken and nothing listens there.
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
