@@ -29,11 +29,14 @@ pub fn queued(wall: Duration, before: &ThreadTimes, after: &ThreadTimes, cores: 
     // delays nothing.
     let busiest = during.clone().map(|(cpu, _)| cpu).max().unwrap_or_default();
     let workers = during.filter(|(cpu, _)| *cpu >= busiest.mul_f64(WORKER_SHARE));
+    let longest = workers.clone().map(|(cpu, in_line)| cpu + in_line).max().unwrap_or_default();
     let (cpus, lines): (Vec<_>, Vec<_>) = workers.unzip();
     let (cpu, in_line): (Duration, Duration) = (cpus.iter().sum(), lines.iter().sum());
 
-    // Workers stand in line side by side, so their sum overstates the delay by their number.
-    let abreast = (cpu + in_line).div_duration_f64(wall).max(1.0);
+    // Workers that overlap stand in line side by side, so their sum overstates the delay by their
+    // number. Counting them over the whole run would pass part of a sleep off as queued.
+    let abreast =
+        if cpu + in_line > wall { (cpu + in_line).div_duration_f64(longest) } else { 1.0 };
     // And some only stand behind each other.
     let least = cpu / cpus.len().clamp(1, cores) as u32;
     in_line.div_f64(abreast).min(wall.saturating_sub(least))
@@ -61,6 +64,8 @@ mod tests {
         assert_eq!(queued_of(150, &[(100, 0)]), 0, "a sleep");
         assert_eq!(queued_of(250, &[(100, 100)]), 100, "a sleep, on half a core");
         assert_eq!(queued_of(100, &[(50, 50); 2]), 50, "two threads, each on half a core");
+        assert_eq!(queued_of(120, &[(50, 50); 2]), 50, "the same, after a sleep");
+        assert_eq!(queued_of(200, &[(50, 50); 2]), 100, "two threads, one after the other");
         assert_eq!(queued_of(40, &[(10, 30); 8]), 0, "eight threads on two free cores");
         assert_eq!(queued_of(30, &[(24, 0), (3, 9)]), 0, "a caller behind its worker");
         assert_eq!(queued_of(30, &[(26, 28)]), 0, "the sleep before the run, counted as in line");
