@@ -28,6 +28,7 @@ pub fn queued(wall: Duration, before: &ThreadTimes, after: &ThreadTimes, cores: 
     // A thread that hands the query over often stands behind the worker that it woke, and that
     // delays nothing.
     let busiest = during.clone().map(|(cpu, _)| cpu).max().unwrap_or_default();
+    let all_cpu: Duration = during.clone().map(|(cpu, _)| cpu).sum();
     let workers = during.filter(|(cpu, _)| *cpu >= busiest.mul_f64(WORKER_SHARE));
     let longest = workers.clone().map(|(cpu, in_line)| cpu + in_line).max().unwrap_or_default();
     let (cpus, lines): (Vec<_>, Vec<_>) = workers.unzip();
@@ -37,8 +38,8 @@ pub fn queued(wall: Duration, before: &ThreadTimes, after: &ThreadTimes, cores: 
     // number. Counting them over the whole run would pass part of a sleep off as queued.
     let abreast =
         if cpu + in_line > wall { (cpu + in_line).div_duration_f64(longest) } else { 1.0 };
-    // And some only stand behind each other.
-    let least = cpu / cpus.len().clamp(1, cores) as u32;
+    // And some only stand behind each other, or behind the thread that woke them.
+    let least = all_cpu / cpus.len().clamp(1, cores) as u32;
     in_line.div_f64(abreast).min(wall.saturating_sub(least))
 }
 
@@ -68,6 +69,7 @@ mod tests {
         assert_eq!(queued_of(200, &[(50, 50); 2]), 100, "two threads, one after the other");
         assert_eq!(queued_of(40, &[(10, 30); 8]), 0, "eight threads on two free cores");
         assert_eq!(queued_of(30, &[(24, 0), (3, 9)]), 0, "a caller behind its worker");
+        assert_eq!(queued_of(27, &[(24, 3), (3, 0)]), 0, "a worker behind its caller");
         assert_eq!(queued_of(30, &[(26, 28)]), 0, "the sleep before the run, counted as in line");
         assert_eq!(queued_of(30, &[]), 0, "a dead engine");
     }
