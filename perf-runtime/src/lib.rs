@@ -114,6 +114,8 @@
 mod dsl;
 #[allow(missing_docs)]
 mod harness;
+#[allow(missing_docs)]
+mod history;
 #[cfg(any(test, doctest))]
 mod manual;
 #[allow(missing_docs)]
@@ -127,9 +129,13 @@ mod report;
 #[allow(missing_docs)]
 mod runner;
 #[allow(missing_docs)]
+mod services;
+#[allow(missing_docs)]
 mod side;
 #[allow(missing_docs)]
 mod stats;
+#[allow(missing_docs)]
+mod store;
 pub mod workload;
 mod ycsb;
 
@@ -167,6 +173,9 @@ pub mod internal {
     pub mod harness {
         pub use crate::harness::*;
     }
+    pub mod history {
+        pub use crate::history::*;
+    }
     pub mod measure {
         pub use crate::measure::*;
     }
@@ -184,6 +193,9 @@ pub mod internal {
     }
     pub mod stats {
         pub use crate::stats::*;
+    }
+    pub mod store {
+        pub use crate::store::*;
     }
     pub mod side {
         pub use crate::side::*;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 use perf_runtime::internal::outcome::{QueryOutcome, Report, Status, TestOutcome, Verdict};
-use perf_runtime::internal::report;
+use perf_runtime::internal::store;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use support::{Browser, Sandbox};
@@ -42,7 +42,7 @@ fn main() {
     let sandbox = Sandbox::new();
     let (large, small) = (sandbox.path("large"), sandbox.path("small"));
     let whole = report_of(queries);
-    let rendering = median(|| report::write_all(&whole, &large).expect("a writable folder"));
+    let rendering = median(|| store::write_all(&whole, &large).expect("a writable folder"));
     let contents = FILES.map(|name| fs::read(large.join(name)).expect("each file"));
     let copying = median(|| contents.iter().for_each(|bytes| _ = sandbox.write("copy", bytes)));
     let serialising = median(|| _ = serde_json::to_vec(&whole));
@@ -54,7 +54,7 @@ fn main() {
     show("write all four", rendering, serialising + copying, "JSON alone and writing the bytes");
 
     let fewer = queries.div_ceil(SMALLER);
-    report::write_all(&report_of(fewer), &small).expect("a writable folder");
+    store::write_all(&report_of(fewer), &small).expect("a writable folder");
     let browser = Browser::start();
     let baseline = use_page(&browser, &small, fewer);
     for ((action, time), (_, baseline)) in use_page(&browser, &large, queries).iter().zip(baseline)

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use perf_runtime::internal::harness::{BadInput, Flags, Options, print_error};
-use perf_runtime::internal::report;
-use perf_runtime::internal::report::history::{History, HistoryError, Scale, Selection, View};
+use perf_runtime::internal::history::{History, HistoryError, Scale, Selection, View};
+use perf_runtime::internal::store;
 
 /// Shows queries over time, and uploads stored reports
 #[derive(clap::Args)]
@@ -107,7 +107,7 @@ async fn act(action: Action) -> Result<(), HistoryError> {
         }
         Action::Upload { reports: paths, options } => {
             let location = options.resolve().map_err(refused)?.history();
-            let reports = paths.iter().map(|path| report::read(path).map_err(refused));
+            let reports = paths.iter().map(|path| store::read(path).map_err(refused));
             let reports = reports.collect::<Result<Vec<_>, _>>()?;
             History::create(&location, async |history| {
                 for (path, report) in paths.iter().zip(&reports) {

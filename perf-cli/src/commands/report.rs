@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use perf_runtime::internal::harness::{BadInput, Flags, print, print_error};
 use perf_runtime::internal::outcome::Report;
 use perf_runtime::internal::report::{self, Summary};
+use perf_runtime::internal::store;
 
 /// Renders a stored run again, or merges several into one report
 #[derive(clap::Args)]
@@ -48,7 +49,7 @@ fn try_run(mut args: Args) -> Result<ExitCode, BadInput> {
         }
     }
     let is_as_stored = args.out.is_none() && args.expect.is_empty();
-    let write = if is_as_stored { report::write_renderings } else { report::write_all };
+    let write = if is_as_stored { store::write_renderings } else { store::write_all };
     if let Err(error) = write(&merged, &folder) {
         print_error(format_args!("{error}; choose another folder with --out"));
         return Ok(ExitCode::from(3));
@@ -59,14 +60,14 @@ fn try_run(mut args: Args) -> Result<ExitCode, BadInput> {
 }
 
 fn merged(args: &Args) -> Result<Report, BadInput> {
-    let reports = args.reports.iter().map(|path| report::read(path).map_err(BadInput::new));
-    let mut merged = report::merge(reports.collect::<Result<_, _>>()?);
+    let reports = args.reports.iter().map(|path| store::read(path).map_err(BadInput::new));
+    let mut merged = store::merge(reports.collect::<Result<_, _>>()?);
     // Also for a single report, which is what `batches/*` gives if all other jobs died.
     let expected = match args.expect.is_empty() && args.out.is_some() {
-        true => report::sibling_batches(&merged),
+        true => store::sibling_batches(&merged),
         false => args.expect.clone(),
     };
-    report::require_jobs(&mut merged, &expected);
+    store::require_jobs(&mut merged, &expected);
     Ok(merged)
 }
 
@@ -74,7 +75,7 @@ fn merged(args: &Args) -> Result<Report, BadInput> {
 fn folder(args: &Args) -> Result<PathBuf, BadInput> {
     match (&args.out, args.reports.as_slice()) {
         (Some(folder), _) => Ok(folder.clone()),
-        (None, [only]) => match report::json_path(only) {
+        (None, [only]) => match store::json_path(only) {
             file if file.ends_with("report.json") => {
                 Ok(file.with_file_name(".").components().collect())
             }

@@ -11,7 +11,7 @@ use super::lock::Lock;
 use super::messages::{BadInput, warn};
 use super::parts::Parts;
 use crate::outcome::{Failure, FailureKind, Report};
-use crate::report;
+use crate::store;
 
 /// In mid-run the report is rewritten only as fast as this, which keeps a large suite linear.
 const BYTES_PER_SECOND: f64 = 100_000.0;
@@ -98,10 +98,10 @@ impl Record {
 
     fn publish(&self, own: &Report) -> Written {
         let Some(parts) = &self.parts else {
-            return Ok(report::write_all(own, &self.folder)?);
+            return Ok(store::write_all(own, &self.folder)?);
         };
         parts.store(own)?;
-        Ok(report::write_all(&parts.gather()?, &self.folder)?)
+        Ok(store::write_all(&parts.gather()?, &self.folder)?)
     }
 
     fn unfinished(&self) -> Report {

@@ -12,12 +12,12 @@ use super::progress::Progress;
 use super::record::Record;
 use super::schedule::Turn;
 use super::{conditions, parts, rerun};
+use crate::history::{self, Location};
 use crate::outcome::{
     FORMAT, Failure, FailureKind, NotRun, NotRunReason, Report, Run, Status, TestOutcome,
 };
 use crate::plan::{Plan, Role};
 use crate::report;
-use crate::report::history::{self, Location};
 use crate::runner::{RunConfig, Runner};
 
 /// What differs between `cargo test` and `chperf run`.

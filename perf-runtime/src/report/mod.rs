@@ -1,21 +1,16 @@
-//! Renders, stores and merges reports.
+//! Renders a report for the terminal, and as HTML, Markdown and JUnit XML.
 
 mod cause;
 mod conditions;
 mod figures;
-pub mod history;
-mod html;
-mod junit;
-mod markdown;
-mod merge;
+pub(crate) mod html;
+pub(crate) mod junit;
+pub(crate) mod markdown;
 mod sections;
-mod store;
 mod summary;
 mod terminal;
-mod text;
+pub(crate) mod text;
 mod units;
 
-pub use merge::{merge, require_jobs, sibling_batches};
-pub use store::{ReportError, json_path, read, write_all, write_renderings};
 pub use summary::Summary;
 pub use terminal::{terminal_summary, terminal_test, terminal_titled};

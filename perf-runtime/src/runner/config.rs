@@ -96,7 +96,7 @@ impl Permissions {
 }
 
 impl RunConfig {
-    pub(super) fn side(&self, role: Role) -> Option<&SideConfig> {
+    pub(crate) fn side(&self, role: Role) -> Option<&SideConfig> {
         match role {
             Role::Reference => self.reference.as_ref(),
             Role::Tested => Some(&self.tested),

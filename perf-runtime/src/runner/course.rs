@@ -7,18 +7,18 @@ use super::host::{self, Host, within};
 use super::object::Object;
 use super::orders::Orders;
 use super::safety::{self, Survey, Territory, Work};
-use super::services::Store;
 use super::stop::{Budget, Signals};
 use super::teardown::Keep;
 use super::{Event, RunConfig, error, stage};
 use crate::measure::Sessions;
 use crate::outcome::{Failure, FailureKind, Teardown, TestOutcome};
 use crate::plan::{Plan, Requirement, Role, Sides};
+use crate::services::Store;
 use crate::side::{QueryError, Session};
 
 /// Why a test did not get to its end.
 #[derive(Debug)]
-pub(super) enum Ending {
+pub(crate) enum Ending {
     Skipped(String),
     SetupFailed(Vec<Failure>),
     Failed(Vec<Failure>),

@@ -73,7 +73,7 @@ pub(super) fn present(hosts: &mut Sides<Option<Host>>) -> impl Iterator<Item = &
 }
 
 /// Gives up on `work` after `limit`; the session then kills the statement when it is next used.
-pub(super) async fn within<T>(
+pub(crate) async fn within<T>(
     limit: Duration,
     work: impl Future<Output = Result<T, QueryError>>,
 ) -> Result<T, QueryError> {

@@ -3,8 +3,8 @@
 mod cause;
 mod config;
 mod confirmation;
-mod course;
-mod host;
+pub(crate) mod course;
+pub(crate) mod host;
 mod init;
 mod inventory;
 mod ledger;
@@ -16,7 +16,6 @@ mod restarts;
 mod safety;
 mod scratch;
 mod selection;
-mod services;
 mod settle;
 mod setup;
 mod status;
@@ -32,12 +31,12 @@ pub use config::{Care, Event, Permissions, RunConfig, stage};
 use course::{Course, Ending};
 use host::Host;
 pub use orders::Order;
-use services::Services;
-pub use services::{S3Endpoint, ServiceConfig};
 use stop::Signals;
 
 use crate::outcome::{Failure, FailureKind, SideInfo, Teardown, TestOutcome};
 use crate::plan::{Plan, Role, Sides};
+use crate::services::Services;
+pub use crate::services::{S3Endpoint, ServiceConfig};
 
 pub struct Runner {
     config: RunConfig,

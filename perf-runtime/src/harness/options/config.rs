@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use super::Options;
 use crate::harness::messages::BadInput;
 use crate::harness::project;
+use crate::history::Location;
 use crate::measure::{ClassicRule, Reading, Rules};
 use crate::plan::{Role, Sides, sql_file, text};
-use crate::report::history::Location;
 use crate::runner::{Care, Permissions, RunConfig, ServiceConfig};
 use crate::side::{SideConfig, SideSpec};
 

@@ -19,8 +19,8 @@ pub use flags::Flags;
 pub use layers::{Given, Layer};
 
 use super::batch::{Batch, Placement};
+use crate::history::Location;
 use crate::measure::{MethodChoice, Purge};
-use crate::report::history::Location;
 use crate::runner::S3Endpoint;
 use crate::side::SideSpec;
 use values::Reference;

@@ -1,4 +1,6 @@
-//! A report's files.
+//! Reads, writes and merges the files of a report.
+
+mod merge;
 
 use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
@@ -7,8 +9,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Summary, html, junit, markdown};
+pub use merge::{merge, require_jobs, sibling_batches};
+
 use crate::outcome::{FORMAT, Failure, FailureKind, Report};
+use crate::report::{Summary, html, junit, markdown};
 
 const JSON: &str = "report.json";
 

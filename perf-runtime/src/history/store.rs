@@ -173,7 +173,7 @@ impl History {
 
     async fn take_queue(&mut self, path: &Path) -> Result<(), HistoryError> {
         for file in folder::queued(path)? {
-            let report = crate::report::read(&file).map_err(|error| {
+            let report = crate::store::read(&file).map_err(|error| {
                 HistoryError::Broken(format!("{error}\nmove that file away to go on without it"))
             })?;
             self.upload(&report).await?;

@@ -25,10 +25,10 @@ use side_config::Additions;
 pub(super) use store::Store;
 use weed::Weed;
 
-use super::course::Ending;
-use super::{Care, Event, RunConfig, stage};
 use crate::outcome::{Failure, FailureKind};
 use crate::plan::{Plan, Role, Sides};
+use crate::runner::course::Ending;
+use crate::runner::{Care, Event, RunConfig, stage};
 use crate::side::SideConfig;
 
 const OWN_PREFIX: &str = "perf_s3";
