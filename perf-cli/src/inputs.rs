@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use perf_runtime::internal::harness::{BadInput, Extent};
-use perf_runtime::internal::plan::{Plan, sql_file};
+use perf_runtime::internal::plan::Plan;
+use perf_runtime::internal::source::sql_file;
 use xml_import::{Diagnostics, Found};
 
 pub fn extent(paths: &[PathBuf]) -> Extent {

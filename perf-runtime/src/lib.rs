@@ -133,6 +133,10 @@ mod services;
 #[allow(missing_docs)]
 mod side;
 #[allow(missing_docs)]
+mod source;
+#[allow(missing_docs)]
+mod sql;
+#[allow(missing_docs)]
 mod stats;
 #[allow(missing_docs)]
 mod store;
@@ -190,6 +194,12 @@ pub mod internal {
     }
     pub mod runner {
         pub use crate::runner::*;
+    }
+    pub mod source {
+        pub use crate::source::*;
+    }
+    pub mod sql {
+        pub use crate::sql::*;
     }
     pub mod stats {
         pub use crate::stats::*;

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU32;
 
 use perf_runtime::internal::plan::expand::combinations;
-use perf_runtime::internal::plan::{Body, Plan, Query, Sides, Statement, Step, query_file, text};
+use perf_runtime::internal::plan::{Body, Plan, Query, Sides, Statement, Step};
+use perf_runtime::internal::source::{self, query_file, text};
 
 use crate::diagnostic::{Diagnostics, Span, nearest_advice};
 use crate::model::{Action, QueryBody, Template, Test};
@@ -90,7 +91,7 @@ pub(crate) fn plan(test: &Test, diagnostics: &mut Diagnostics) -> Plan {
 
 /// Adds the mistakes that only a whole plan shows.
 pub(crate) fn validate(plan: &Plan, test: &Test, root: &Span, diagnostics: &mut Diagnostics) {
-    let Err(problems) = plan.validate() else { return };
+    let Err(problems) = source::validate(plan) else { return };
     let spans: HashMap<_, _> =
         test.steps.iter().map(|step| (step.item.span.origin(), &step.item.span)).collect();
     for problem in problems.0 {

@@ -5,7 +5,8 @@ use std::num::NonZeroU32;
 use std::ops::Range;
 use std::sync::Arc;
 
-use perf_runtime::internal::plan::{Attributes, Failpoint, Requirement, text};
+use perf_runtime::internal::plan::{Attributes, Failpoint, Requirement};
+use perf_runtime::internal::source::text;
 
 use crate::diagnostic::{Source, Span};
 

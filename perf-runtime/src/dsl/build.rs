@@ -8,7 +8,7 @@ use super::query::Source;
 use super::template::{self, Choice, Template};
 use super::{Properties, Query, Setup, Test, marker};
 use crate::plan::{self, Body, Plan, Problem, Problems, Sides, Statement, Step};
-use crate::plan::{properties_file, query_file, text};
+use crate::source::{properties_file, query_file, text, validate};
 
 /// An error is a message for the test's author.
 type Fallible<T> = Result<T, Box<dyn Error>>;
@@ -29,7 +29,7 @@ pub fn plan(test: Test) -> Result<Plan, Problems> {
         note(&query.origin, add_queries(&mut plan, query));
     }
     Problems::check(problems)?;
-    plan.validate()?;
+    validate(&plan)?;
     Ok(plan)
 }
 

@@ -6,7 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use itertools::Itertools;
 
 use super::{Test, build};
-use crate::plan::{Attributes, Plan, Problem, Problems, Requirement, settings_file};
+use crate::plan::{Attributes, Plan, Problem, Problems, Requirement};
+use crate::source::settings_file;
 
 /// What the attribute adds beside a test's function.
 #[doc(hidden)]

@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::fmt;
 
-use crate::plan::text;
+use crate::source::text;
 
 /// A statement or a fragment of one, made by [`sql!`](crate::sql) or [`sql_file!`](crate::sql_file).
 ///

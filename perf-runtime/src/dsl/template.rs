@@ -5,7 +5,8 @@ use std::fmt;
 
 use super::marker::{self, Altered, Marker, Segment};
 use crate::plan::expand::{self, TooLarge};
-use crate::plan::{Role, Sides, Statement, text};
+use crate::plan::{Role, Sides, Statement};
+use crate::source::text;
 
 pub struct Template(Vec<Piece>);
 

@@ -10,8 +10,9 @@ use super::options::Options;
 use super::schedule::{Extent, schedule};
 use super::suite::{Front, Suite, exit_code};
 use crate::outcome::TestOutcome;
-use crate::plan::{Plan, sql_file};
+use crate::plan::Plan;
 use crate::report;
+use crate::source::sql_file;
 
 /// The file of each test, by the test's name.
 struct Files(BTreeMap<String, PathBuf>);

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::rows::CLIENT_TIME;
 use super::series::{Point, StoredRun};
 use super::{History, HistoryError};
-use crate::plan::sql::literal;
+use crate::sql::literal;
 
 /// What must stay the same for two runs' times to be comparable, and the SQL for each. The
 /// instance's id is not one, since a cloud gives a new one to every job.

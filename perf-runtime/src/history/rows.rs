@@ -11,8 +11,9 @@ use super::tables::{FORMAT, Table};
 use crate::outcome::{
     Measured, QueryOutcome, Run, Sample, SampleKind, TestOutcome, Usage, display_name,
 };
-use crate::plan::{Role, Sides, sql};
+use crate::plan::{Role, Sides};
 use crate::report::text::pairs;
+use crate::sql;
 
 pub const CLIENT_TIME: &str = "client_time";
 const SERVER_TIME: &str = "server_time";

@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::tables::{FORMAT, Table};
 use super::{HistoryError, Location, folder};
 use crate::plan::Role;
-use crate::plan::sql::{self, identifier, literal};
 use crate::side::{QueryError, Request, Session, SessionConfig, Side, SideConfig};
+use crate::sql::{self, identifier, literal};
 
 const DEFAULT_DATABASE: &str = "chperf_history";
 const PATIENCE: Duration = Duration::from_secs(300);

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::tables::Table;
 use super::{History, HistoryError, rows};
 use crate::outcome::{Report, Run, Status, TestOutcome};
-use crate::plan::sql::literal;
+use crate::sql::literal;
 
 /// Far fewer rows fit in this than the million at which a server splits an INSERT into blocks.
 const STATEMENT_BYTES: usize = 8 << 20;

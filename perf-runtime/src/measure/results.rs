@@ -4,8 +4,9 @@ use super::faults::{During, Fault};
 use super::fingerprint::{Digest, FLOAT_DIGITS, Fingerprint, Fingerprinter};
 use super::sampler::Sampler;
 use crate::outcome::{Failure, FailureKind};
-use crate::plan::{Body, Expectation, Role, Sides, Statement, sql};
+use crate::plan::{Body, Expectation, Role, Sides, Statement};
 use crate::side::Request;
+use crate::sql;
 
 /// Compares the results if the test or the run asks for it, and notes any difference.
 pub async fn compare(sampler: &mut Sampler<'_>) -> Result<(), Fault> {

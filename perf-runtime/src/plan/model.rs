@@ -142,7 +142,7 @@ impl Query {
     pub fn writes(&self) -> bool {
         match &self.body {
             Body::Sql(statements) => {
-                statements.iter().flat_map(Sides::iter).any(|(_, sql)| super::sql::writes(sql))
+                statements.iter().flat_map(Sides::iter).any(|(_, sql)| crate::sql::writes(sql))
             }
             Body::Shell(_) | Body::Workload(_) => true,
         }

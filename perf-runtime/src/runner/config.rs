@@ -6,8 +6,9 @@ use std::time::Duration;
 use super::ServiceConfig;
 use crate::measure::{Reading, Rules};
 use crate::outcome::QueryOutcome;
-use crate::plan::{Role, Step, sql};
+use crate::plan::{Role, Step};
 use crate::side::SideConfig;
+use crate::sql;
 
 #[derive(Clone, Debug, Default)]
 pub struct RunConfig {

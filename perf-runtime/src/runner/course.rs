@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::host::{self, Host, within};
-use super::object::Object;
 use super::orders::Orders;
 use super::safety::{self, Survey, Territory, Work};
 use super::stop::{Budget, Signals};
@@ -15,6 +14,7 @@ use crate::outcome::{Failure, FailureKind, Teardown, TestOutcome};
 use crate::plan::{Plan, Requirement, Role, Sides};
 use crate::services::Store;
 use crate::side::{QueryError, Session};
+use crate::sql::Object;
 
 /// Why a test did not get to its end.
 #[derive(Debug)]
@@ -230,7 +230,7 @@ impl<'a> Course<'a> {
 /// The tables that the test requires. A table function there is left to the queries that use it.
 fn datasets<'p>(plan: &'p Plan, database: &str) -> Vec<(&'p str, Object)> {
     let tables = plan.requires.iter().filter_map(|requirement| match requirement {
-        Requirement::Table(name) => Some((name.as_str(), safety::table_named(name, database)?)),
+        Requirement::Table(name) => Some((name.as_str(), crate::sql::table_named(name, database)?)),
         _ => None,
     });
     tables.collect()

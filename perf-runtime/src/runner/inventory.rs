@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::listing::list;
-use super::object::{GlobalKind, Object, is_system};
-use crate::plan::sql::{identifier, literal};
 use crate::side::{QueryError, Session};
+use crate::sql::{GlobalKind, LOCAL_DATABASE_ENGINES, Object, identifier, is_system, literal};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Inventory {
@@ -25,10 +24,6 @@ pub(super) struct Scope {
     pub databases: BTreeSet<String>,
     pub kinds: BTreeSet<GlobalKind>,
 }
-
-/// The databases that keep their tables on this server alone.
-pub(super) const LOCAL_DATABASE_ENGINES: [&str; 5] =
-    ["Atomic", "Ordinary", "Memory", "Lazy", "Overlay"];
 
 impl Scope {
     pub fn cover(&mut self, object: &Object) {

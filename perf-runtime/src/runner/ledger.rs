@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::object::Object;
 use crate::plan::Role;
+use crate::sql::Object;
 
 /// Under `--data` it is a file there, and so outlasts the run as the tables do.
 #[derive(Debug, Default, Serialize, Deserialize)]

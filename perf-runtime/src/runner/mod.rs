@@ -9,7 +9,6 @@ mod init;
 mod inventory;
 mod ledger;
 mod listing;
-mod object;
 mod orders;
 mod queries;
 mod restarts;

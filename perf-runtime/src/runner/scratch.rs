@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::object::Object;
 use crate::plan::Role;
 use crate::side::{QueryError, Session};
+use crate::sql::Object;
 
 const PREFIX: &str = "chperf_scratch_";
 const LEASE: &str = "chperf_in_use_until_";

@@ -8,8 +8,9 @@ use super::course::{Course, Ending, Test};
 use super::host::{self, Host, within};
 use super::{Care, error};
 use crate::measure::{self, Purge};
-use crate::plan::{Plan, Role, sql};
+use crate::plan::{Plan, Role};
 use crate::side::QueryError;
+use crate::sql;
 
 const MERGE_WAIT: Duration = Duration::from_secs(300);
 

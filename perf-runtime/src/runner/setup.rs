@@ -9,8 +9,9 @@ use super::host::{Host, within};
 use super::{Event, RunConfig, error, quote, stage, sweep};
 use crate::measure::Sessions;
 use crate::outcome::Failure;
-use crate::plan::{Role, sql};
+use crate::plan::Role;
 use crate::side::{QueryError, SessionConfig};
+use crate::sql;
 
 /// Why a side could not be set up.
 enum Setback {

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::host::Host;
-use super::object::Object;
 use super::safety::{Survey, Territory};
 use super::{Care, RunConfig};
+use crate::sql::Object;
 
 /// Objects, each with its engine.
 type Objects = BTreeMap<Object, String>;

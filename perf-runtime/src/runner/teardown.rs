@@ -7,8 +7,9 @@ use super::host::{Host, within};
 use super::safety::Survey;
 use super::{Care, error, quote, sweep};
 use crate::outcome::{Failure, FailureKind, Teardown};
-use crate::plan::{Role, Step, sql};
+use crate::plan::{Role, Step};
 use crate::side::{QueryError, Session, SessionConfig};
+use crate::sql;
 
 /// UNKNOWN_TABLE and UNKNOWN_DATABASE.
 const ABSENT: [u32; 2] = [60, 81];

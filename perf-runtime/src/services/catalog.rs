@@ -12,8 +12,8 @@ use super::http::{self, Http};
 use super::side_config::Additions;
 use super::weed::Weed;
 use crate::plan::Role;
-use crate::plan::sql::literal;
 use crate::side::{SessionConfig, Side, SideConfig};
+use crate::sql::literal;
 
 pub const TABLE_BUCKET: &str = "perf-catalog";
 const NAMESPACE: &str = "many";

@@ -8,8 +8,9 @@ use super::gateway::S3_PORT;
 use super::listeners::{KEEPER_SECTIONS, Listener};
 use super::side_config::defines;
 use super::{OWN_PREFIX, SHARED_DATA, sides};
-use crate::plan::{Plan, Requirement, Role, Step, sql};
+use crate::plan::{Plan, Requirement, Role, Step};
 use crate::runner::RunConfig;
+use crate::sql;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct S3Needs {

@@ -6,7 +6,7 @@ use tokio::time::sleep;
 
 use super::transport::Context;
 use super::{QueryError, Side};
-use crate::plan::sql;
+use crate::sql;
 
 /// Returns once the statement is gone from the server, which may be never.
 pub(super) async fn kill(side: &Side, id: &str) -> Result<(), QueryError> {

@@ -11,7 +11,7 @@ use super::statement::{self, Change};
 use super::transport::{Call, Context, Purpose, Reply, Sink, Transport};
 use super::{QueryError, Side, usage};
 use crate::outcome::Usage;
-use crate::plan::sql;
+use crate::sql;
 
 /// How long a timeout is held back so that its statement is gone by then.
 const QUICK_KILL: Duration = Duration::from_millis(700);

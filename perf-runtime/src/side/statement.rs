@@ -1,7 +1,7 @@
 //! What a session must understand of the statements and results that pass through it.
 
-pub(super) use crate::plan::session_change::{Change, change};
-use crate::plan::sql::{self, unescaped};
+use crate::sql::{self, unescaped};
+pub(super) use crate::sql::{Change, change};
 
 /// The values of a TabSeparated result. NULL stays `\N`.
 pub(super) fn rows(result: &[u8]) -> Vec<Vec<String>> {

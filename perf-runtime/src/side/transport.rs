@@ -8,7 +8,7 @@ use super::native::Native;
 use super::spec::{Endpoint, Protocol};
 use super::{QueryError, Timing, statement};
 use crate::outcome::Usage;
-use crate::plan::sql;
+use crate::sql;
 
 /// How long a trivial statement of our own may take, connecting included.
 pub(super) const PATIENCE: Duration = Duration::from_secs(20);

@@ -9,7 +9,7 @@ use super::connection::push_literal;
 use super::field_names::field_names;
 use super::hash::fnv;
 use super::{Connection, Db, Error, Fields, PropertySet, Record, Result, literal};
-use crate::plan::sql::identifier;
+use crate::sql::identifier;
 
 const KEY: &str = "ycsb_key";
 /// Where every write is an insert, a delete is one with this column set.

@@ -10,7 +10,7 @@ use std::str::FromStr;
 use itertools::Itertools;
 
 use super::{Error, Result};
-use crate::plan::properties_file;
+use crate::source::properties_file;
 
 /// How alike two names must be, by Jaro-Winkler, for one to be suggested for the other.
 const ALIKE: f64 = 0.9;

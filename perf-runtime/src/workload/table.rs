@@ -5,8 +5,8 @@ use std::fmt;
 use super::Result;
 use super::hash::fnv;
 use super::job::Job;
-use crate::plan::sql::{identifier, literal};
 use crate::side::{QueryError, Session};
+use crate::sql::{identifier, literal};
 
 /// An alias column, which takes no room, marks a table as ours and holds a hash of its definition.
 const MARK: &str = "made_by_chperf";

@@ -2,8 +2,8 @@
 
 use super::Stop;
 use super::args::{Args, Step};
-use crate::plan::sql::identifier;
 use crate::side::Session;
+use crate::sql::identifier;
 use crate::workload::internal::{Job, Maker, Table};
 
 /// Where the side's URL names none. Unlike a test's scratch database, it stays from load to run.

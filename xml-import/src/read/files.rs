@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use perf_runtime::internal::plan::{Problem, settings_file, text};
+use perf_runtime::internal::plan::Problem;
+use perf_runtime::internal::source::{settings_file, text};
 
 use crate::diagnostic::{Diagnostics, Source, Span};
 use crate::model::SettingsFile;

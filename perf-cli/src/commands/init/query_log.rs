@@ -2,8 +2,9 @@
 
 use std::error::Error;
 
-use perf_runtime::internal::plan::{Role, sql};
+use perf_runtime::internal::plan::Role;
 use perf_runtime::internal::side::{SessionConfig, Side, SideConfig, SideSpec};
+use perf_runtime::internal::sql;
 
 /// Queries that differ only in their literals.
 pub struct Logged {

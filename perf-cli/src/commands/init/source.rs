@@ -1,6 +1,6 @@
 //! Logged queries as Rust tests.
 
-use perf_runtime::internal::plan::sql;
+use perf_runtime::internal::sql;
 use xml_import::rust_string;
 
 use super::query_log::Logged;

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use perf_runtime::internal::outcome::{Status, Teardown};
-use perf_runtime::internal::plan::sql_file;
 use perf_runtime::internal::runner::{Event, RunConfig, Runner};
 use perf_runtime::internal::side::use_engine_program;
+use perf_runtime::internal::source::sql_file;
 use rustix::process::{Signal, kill_process};
 
 use super::checkpoint::{Checkpoint, Fate};

@@ -9,9 +9,10 @@ use crate::harness::messages::BadInput;
 use crate::harness::project;
 use crate::history::Location;
 use crate::measure::{ClassicRule, Reading, Rules};
-use crate::plan::{Role, Sides, sql_file, text};
+use crate::plan::{Role, Sides};
 use crate::runner::{Care, Permissions, RunConfig, ServiceConfig};
 use crate::side::{SideConfig, SideSpec};
+use crate::source::{sql_file, text};
 
 impl Options {
     /// Reads the files that the options name, and the passwords in the environment.

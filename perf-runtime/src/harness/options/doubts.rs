@@ -1,7 +1,8 @@
 //! Values that are valid, but probably not what was meant.
 
 use super::{Layer, Options, values};
-use crate::plan::{Plan, sql_file};
+use crate::plan::Plan;
+use crate::source::sql_file;
 
 impl Options {
     /// A test's own threshold is a fraction, so `0.05` is easily typed for 5%.

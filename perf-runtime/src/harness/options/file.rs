@@ -10,7 +10,7 @@ use super::catalog::{Shape, known, name, shape, value_name};
 use super::layers::{Given, Layer};
 use crate::harness::messages::{BadInput, did_you_mean};
 use crate::history;
-use crate::plan::text;
+use crate::source::text;
 
 pub fn read(path: &Path) -> Result<Vec<Given>, BadInput> {
     parse(&text::read(path)?, path)

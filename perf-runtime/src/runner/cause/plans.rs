@@ -4,9 +4,10 @@ use itertools::Itertools;
 
 use super::PATIENCE;
 use crate::measure::Subject;
-use crate::plan::{Statement, sql};
+use crate::plan::Statement;
 use crate::runner::host::within;
 use crate::side::{QueryError, Session};
+use crate::sql;
 
 const MOST_LINES: usize = 1000;
 const SYNTAX_ERROR: u32 = 62;

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use super::PATIENCE;
 use crate::measure::Subject;
 use crate::outcome::{Sample, SampleKind};
-use crate::plan::{Statement, sql};
+use crate::plan::Statement;
 use crate::runner::host::within;
 use crate::side::{QueryError, Request, Session};
+use crate::sql;
 
 const PERIOD: Duration = Duration::from_millis(10);
 const STATEMENT_LIMIT: Duration = Duration::from_secs(10);

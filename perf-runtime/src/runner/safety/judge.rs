@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::effects::{Effect, Reach};
-use super::storage;
 use super::work::Work;
 use crate::runner::Permissions;
 use crate::runner::inventory::Inventory;
-use crate::runner::object::Object;
+use crate::sql::Object;
+use crate::sql::{Effect, Reach};
 
 /// How much of a side is ours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,7 +125,7 @@ impl Ground<'_> {
                 self.existing(object, "changes").into_iter().chain(self.outside(object)).collect()
             }
             (_, Effect::CopyEngine(model)) => match self.before.objects.get(model) {
-                Some(engine) if storage::is_self_contained(engine) => Vec::new(),
+                Some(engine) if crate::sql::is_self_contained(engine) => Vec::new(),
                 _ if self.before.may_have(model) => beyond(Reach::OtherTables),
                 _ => Vec::new(),
             },

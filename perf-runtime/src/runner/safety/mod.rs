@@ -1,10 +1,6 @@
 //! Judges every statement before the first one runs, so that nothing of the user's is lost.
 
-mod cursor;
-mod effects;
 mod judge;
-mod storage;
-mod system;
 #[cfg(test)]
 mod tests;
 mod work;
@@ -13,7 +9,6 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-pub(super) use cursor::table_named;
 use judge::Ground;
 pub(super) use judge::Territory;
 pub(super) use work::Work;
@@ -21,9 +16,9 @@ pub(super) use work::Work;
 use super::course::Ending;
 use super::host::{Host, within};
 use super::inventory::{Inventory, Scope};
-use super::object::Object;
 use super::{Care, RunConfig};
 use crate::outcome::{Failure, FailureKind};
+use crate::sql::Object;
 
 /// What some statements will do on one side, and what is there before they do.
 pub(super) struct Survey {

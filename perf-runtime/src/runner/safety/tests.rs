@@ -6,8 +6,8 @@ use super::judge::{Ground, judge};
 use super::{Survey, Territory, Work};
 use crate::plan::{Body, Failpoint, Plan, Query, Role, Sides, Step};
 use crate::runner::inventory::{Inventory, Scope};
-use crate::runner::object::{GlobalKind, Object};
 use crate::runner::{Permissions, RunConfig};
+use crate::sql::{GlobalKind, Object};
 
 const CHANGE: &str = "change-existing";
 const OUTSIDE: &str = "write-outside";

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::effects::{Effect, REDIRECTING_SETTINGS, Reach, effects};
-use super::system::Resumption;
-use crate::plan::{Body, Plan, Role, Step, sql};
-use crate::runner::object::Object;
+use crate::plan::{Body, Plan, Role, Step};
 use crate::runner::{RunConfig, quote};
+use crate::sql;
+use crate::sql::Object;
+use crate::sql::Resumption;
+use crate::sql::{Effect, REDIRECTING_SETTINGS, Reach, effects};
 use crate::workload::internal as workload;
 
 #[derive(Default)]

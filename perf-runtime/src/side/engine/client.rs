@@ -36,7 +36,7 @@ pub(super) fn run(launch: &Launch, arguments: Arguments) -> Result<(), AnyError>
         }
         // Named again, the database would undo a session's USE.
         if let Some(name) = arguments.database.as_ref().or(database.as_ref())
-            && !statements[..index].iter().any(|sql| crate::plan::sql::keyword(sql) == "USE")
+            && !statements[..index].iter().any(|sql| crate::sql::keyword(sql) == "USE")
         {
             client = client.with_database(name);
         }

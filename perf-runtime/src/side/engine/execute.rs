@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use super::chdb::{Library, Summary};
 use super::links::{Link, Links, Prelude, Session, TAG_SETTING};
 use super::shape::{self, Format, Shape};
-use crate::plan::sql;
+use crate::sql;
 
 /// An INSERT's data must begin within this many bytes; what follows is never held in memory.
 const HEAD: u64 = 1 << 20;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 
 use super::chdb::{Connection, Library};
-use crate::plan::sql;
+use crate::sql;
 
 /// libchdb makes its own query ids, so a connection is told apart in `system.processes` by its
 /// value of this setting, which means nothing without a native port.

@@ -8,7 +8,7 @@ use super::execute::{Engine, Job};
 use super::links::{Prelude, Session};
 use super::protocol::Launch;
 use super::{AnyError, chdb, shape};
-use crate::plan::sql;
+use crate::sql;
 
 pub(super) fn run(home: &Path, launch: &Launch, arguments: Arguments) -> Result<(), AnyError> {
     let library = launch.library.as_ref().ok_or("this side has no `local`")?;

@@ -3,7 +3,7 @@
 //! The library holds a whole result in memory, and cuts inline data at a blank line. It does
 //! neither with `INTO OUTFILE` and `FROM INFILE`, so those clauses are added.
 
-use crate::plan::sql::{self, Kind, Token};
+use crate::sql::{self, Kind, Token};
 
 /// Offsets are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::plan::sql::{self, Token};
+use crate::sql::{self, Token};
 
 /// Whether the rows are in the statement, or expected from the client, rather than selected.
 pub fn takes_rows(statement: &str) -> bool {

@@ -22,7 +22,7 @@ use self::state::State;
 use super::QueryError;
 use super::spec::Endpoint;
 use super::transport::{Call, Context, Purpose, Reply, Sink};
-use crate::plan::sql;
+use crate::sql;
 
 /// Servers keep an idle connection for long, but a proxy may not.
 const FRESH: Duration = Duration::from_secs(1);

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::connection::Connection;
-use crate::plan::sql;
 use crate::side::transport::Context;
 use crate::side::{QueryError, statement};
+use crate::sql;
 
 /// From this major release on, any setting takes a string.
 const PARSES_SETTINGS: u64 = 21;

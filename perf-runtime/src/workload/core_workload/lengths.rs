@@ -7,7 +7,7 @@ use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 
 use super::zipf::Zipf;
-use crate::plan::text;
+use crate::source::text;
 use crate::workload::client::Random;
 use crate::workload::{Error, PropertySet, Result};
 

@@ -4,12 +4,12 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::sql::identifier;
+use crate::sql::identifier;
 
 /// Ordered so that dropping in this order takes tables before their databases.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Object {
+pub enum Object {
     /// A table, a view or a dictionary.
     Table {
         database: String,
@@ -22,7 +22,7 @@ pub(super) enum Object {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum GlobalKind {
+pub enum GlobalKind {
     Function,
     NamedCollection,
     Workload,
@@ -101,7 +101,7 @@ impl fmt::Display for Object {
     }
 }
 
-pub(super) fn is_system(database: &str) -> bool {
+pub fn is_system(database: &str) -> bool {
     ["system", "information_schema", "INFORMATION_SCHEMA", "_temporary_and_external_tables"]
         .contains(&database)
 }

@@ -1,13 +1,13 @@
 //! SYSTEM statements: a few act on one table, and the rest on the whole server.
 
-use super::cursor::Cursor;
-use super::effects::{Effect, Reach};
-use crate::plan::sql::{self, identifier};
-use crate::runner::object::Object;
+use super::{Effect, Reach};
+use crate::sql::cursor::Cursor;
+use crate::sql::object::Object;
+use crate::sql::{self, identifier};
 
 /// The SYSTEM START that undoes a SYSTEM STOP.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::runner) struct Resumption {
+pub struct Resumption {
     pub sql: String,
     /// Absent where it is for the whole server.
     pub table: Option<Object>,
@@ -15,7 +15,7 @@ pub(in crate::runner) struct Resumption {
 
 impl Resumption {
     /// `effect` is one of the statement's.
-    pub(super) fn of(statement: &str, effect: &Effect) -> Option<Resumption> {
+    pub fn of(statement: &str, effect: &Effect) -> Option<Resumption> {
         if sql::keyword(statement) != "SYSTEM" {
             return None;
         }
@@ -37,7 +37,7 @@ impl Resumption {
 }
 
 /// `at` follows SYSTEM.
-pub(super) fn effects(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+pub fn effects(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     const ACTIVITIES: [&str; 8] = [
         "MERGES",
         "TTL MERGES",

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::Problem;
+use crate::plan::Problem;
 
 /// The largest file that is read.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;

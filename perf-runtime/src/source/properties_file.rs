@@ -4,7 +4,8 @@ use std::path::Path;
 
 use java_properties::{LineContent, PropertiesIter};
 
-use super::{Problem, text};
+use super::text;
+use crate::plan::Problem;
 
 /// Far above any real file, and small enough for the parser to end at once.
 const MAX_BYTES: usize = 1 << 20;

@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 
 use super::Mistake;
 use super::split::Located;
-use crate::plan::sql::{self, Kind, Token};
+use crate::sql::{self, Kind, Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {

@@ -1,6 +1,6 @@
 //! `USE` and `SET`, which we follow ourselves so that they outlast a connection.
 
-use super::sql::{self, Kind, Token};
+use crate::sql::{self, Kind, Token};
 
 /// A statement that changes the session instead of the server.
 #[derive(Debug, PartialEq)]

@@ -2,63 +2,62 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Body, Expectation, Limit, Plan, Problem, Problems, Query, Statement, sql};
+use crate::plan::{Body, Expectation, Limit, Plan, Problem, Problems, Query, Statement};
+use crate::sql;
 
-impl Plan {
-    /// Finds every reason why this test cannot run as declared, without an engine.
-    pub fn validate(&self) -> Result<(), Problems> {
-        let mut problems = Vec::new();
-        let mut report = |origin: &Option<String>, message: Option<String>| {
-            problems.extend(message.map(|message| Problem { origin: origin.clone(), message }));
-        };
-        for message in self.whole_test_mistakes() {
-            report(&None, Some(message.to_owned()));
-        }
-        let has_shell = self.queries.iter().any(|query| matches!(query.body, Body::Shell(_)));
-        for step in self.setup.iter().chain(&self.teardown) {
-            report(&step.origin, statement_mistake(&step.sql));
-            if has_shell && step.do_not_check_in_pr.is_some() {
-                let message = "`do_not_check_in_pr` cannot be used in a test with a shell query, which needs both sides; move one of them to a test of its own";
-                report(&step.origin, Some(message.to_owned()));
-            }
-        }
-        for query in &self.queries {
-            report(&query.origin, body_mistake(&query.body));
-            for statement in &query.reset {
-                report(&query.origin, statement_mistake(statement));
-            }
-            for &expectation in &query.expectations {
-                report(&query.origin, expectation_mistake(query, expectation).map(str::to_owned));
-            }
-        }
-        problems.extend(name_clashes(&self.queries));
-        Problems::check(problems)
+/// Finds every reason why this test cannot run as declared, without an engine.
+pub fn validate(plan: &Plan) -> Result<(), Problems> {
+    let mut problems = Vec::new();
+    let mut report = |origin: &Option<String>, message: Option<String>| {
+        problems.extend(message.map(|message| Problem { origin: origin.clone(), message }));
+    };
+    for message in whole_test_mistakes(plan) {
+        report(&None, Some(message.to_owned()));
     }
+    let has_shell = plan.queries.iter().any(|query| matches!(query.body, Body::Shell(_)));
+    for step in plan.setup.iter().chain(&plan.teardown) {
+        report(&step.origin, statement_mistake(&step.sql));
+        if has_shell && step.do_not_check_in_pr.is_some() {
+            let message = "`do_not_check_in_pr` cannot be used in a test with a shell query, which needs both sides; move one of them to a test of its own";
+            report(&step.origin, Some(message.to_owned()));
+        }
+    }
+    for query in &plan.queries {
+        report(&query.origin, body_mistake(&query.body));
+        for statement in &query.reset {
+            report(&query.origin, statement_mistake(statement));
+        }
+        for &expectation in &query.expectations {
+            report(&query.origin, expectation_mistake(query, expectation).map(str::to_owned));
+        }
+    }
+    problems.extend(name_clashes(&plan.queries));
+    Problems::check(problems)
+}
 
-    fn whole_test_mistakes(&self) -> impl Iterator<Item = &'static str> {
-        let attributes = &self.attributes;
-        let is_fraction = |change: f64| change.is_finite() && change >= 0.0;
-        let checks = [
-            (self.queries.is_empty(), "the test has no query to time; add one"),
-            (
-                attributes.max_query_time.is_some_and(|limit| limit.is_zero()),
-                "`max_query_seconds` must be above zero",
-            ),
-            (
-                attributes.max_ignored_relative_change.is_some_and(|change| !is_fraction(change)),
-                "`max_ignored_relative_change` must be a fraction that is not negative, such as 0.2",
-            ),
-            (
-                self.failpoints.iter().any(|failpoint| !is_bare_name(&failpoint.name)),
-                "a failpoint's name must consist of letters, digits and underscores",
-            ),
-            (
-                self.parameters.keys().any(|name| !is_bare_name(name)),
-                "a parameter's name must consist of letters, digits and underscores",
-            ),
-        ];
-        checks.into_iter().filter_map(|(wrong, message)| wrong.then_some(message))
-    }
+fn whole_test_mistakes(plan: &Plan) -> impl Iterator<Item = &'static str> {
+    let attributes = &plan.attributes;
+    let is_fraction = |change: f64| change.is_finite() && change >= 0.0;
+    let checks = [
+        (plan.queries.is_empty(), "the test has no query to time; add one"),
+        (
+            attributes.max_query_time.is_some_and(|limit| limit.is_zero()),
+            "`max_query_seconds` must be above zero",
+        ),
+        (
+            attributes.max_ignored_relative_change.is_some_and(|change| !is_fraction(change)),
+            "`max_ignored_relative_change` must be a fraction that is not negative, such as 0.2",
+        ),
+        (
+            plan.failpoints.iter().any(|failpoint| !is_bare_name(&failpoint.name)),
+            "a failpoint's name must consist of letters, digits and underscores",
+        ),
+        (
+            plan.parameters.keys().any(|name| !is_bare_name(name)),
+            "a parameter's name must consist of letters, digits and underscores",
+        ),
+    ];
+    checks.into_iter().filter_map(|(wrong, message)| wrong.then_some(message))
 }
 
 fn is_bare_name(name: &str) -> bool {
@@ -159,7 +158,7 @@ mod tests {
 
     fn messages(setup: Vec<Step>, queries: Vec<Query>) -> String {
         let plan = Plan { setup, queries, ..Plan::default() };
-        plan.validate().err().map(|problems| problems.to_string()).unwrap_or_default()
+        validate(&plan).err().map(|problems| problems.to_string()).unwrap_or_default()
     }
 
     #[test]

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Problem, text};
+use super::text;
+use crate::plan::Problem;
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object")]

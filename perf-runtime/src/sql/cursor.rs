@@ -1,24 +1,24 @@
 //! Reads keywords and names off the front of a statement.
 
-use crate::plan::sql::{self, Kind, Token};
-use crate::runner::object::Object;
+use crate::sql::object::Object;
+use crate::sql::{self, Kind, Token};
 
 #[derive(Clone, Copy)]
-pub(super) struct Cursor<'a> {
+pub struct Cursor<'a> {
     pub rest: &'a [Token<'a>],
     /// Where a table is whose name has no database.
     pub database: &'a str,
 }
 
 /// The table that `text` names, if a name is all that it is.
-pub(in crate::runner) fn table_named(text: &str, database: &str) -> Option<Object> {
+pub fn table_named(text: &str, database: &str) -> Option<Object> {
     let tokens: Vec<_> = sql::code(text).collect();
     let mut cursor = Cursor { rest: &tokens, database };
     cursor.table().filter(|_| cursor.rest.is_empty())
 }
 
 /// The code of `sql`, if every server would read it as one statement and the way that we do.
-pub(super) fn single_statement(sql: &str) -> Option<Vec<Token<'_>>> {
+pub fn single_statement(sql: &str) -> Option<Vec<Token<'_>>> {
     let is_insert = sql::keyword(sql) == "INSERT";
     let mut code: Vec<Token<'_>> = Vec::new();
     for token in sql::tokens(sql) {

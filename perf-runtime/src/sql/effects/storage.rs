@@ -1,13 +1,15 @@
 //! Where the rows go that are written to a table, a view or a table function.
 
-use super::cursor::Cursor;
-use super::effects::{Effect, Reach};
-use crate::plan::sql::Kind;
-use crate::runner::inventory::LOCAL_DATABASE_ENGINES;
-use crate::runner::object::Object;
+use super::{Effect, Reach};
+use crate::sql::Kind;
+use crate::sql::cursor::Cursor;
+use crate::sql::object::Object;
+
+/// The databases that keep their tables on this server alone.
+pub const LOCAL_DATABASE_ENGINES: [&str; 5] = ["Atomic", "Ordinary", "Memory", "Lazy", "Overlay"];
 
 /// Whether a table of this engine keeps its rows to itself, whatever the engine's arguments.
-pub(super) fn is_self_contained(engine: &str) -> bool {
+pub fn is_self_contained(engine: &str) -> bool {
     const ENGINES: [&str; 12] = [
         "Memory",
         "Log",
@@ -27,7 +29,7 @@ pub(super) fn is_self_contained(engine: &str) -> bool {
 }
 
 /// `at` follows the name in CREATE TABLE.
-pub(super) fn of_table(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+pub fn of_table(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     let mut effects = Vec::new();
     if at.holds("disk = disk (") {
         effects.push(Effect::Beyond(Reach::Files));
@@ -46,7 +48,7 @@ pub(super) fn of_table(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
 }
 
 /// `at` follows the name of a view that is fed by inserts.
-pub(super) fn of_view(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+pub fn of_view(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     let mut effects = Vec::new();
     loop {
         at.skip_to(&["TO", "ENGINE", "AS"]);
@@ -61,7 +63,7 @@ pub(super) fn of_view(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
 }
 
 /// A view hooks into the inserts of the table that it reads, and can make them fail.
-pub(super) fn view_sources(query: Cursor<'_>) -> Option<Vec<Effect>> {
+pub fn view_sources(query: Cursor<'_>) -> Option<Vec<Effect>> {
     let mut effects = Vec::new();
     for mut source in query.after_each("FROM").filter(|source| !source.sees("(")) {
         if source.rest.first().is_some_and(|token| token.kind == Kind::String) {
@@ -73,7 +75,7 @@ pub(super) fn view_sources(query: Cursor<'_>) -> Option<Vec<Effect>> {
     Some(effects)
 }
 
-pub(super) fn of_database(at: Cursor<'_>) -> Vec<Effect> {
+pub fn of_database(at: Cursor<'_>) -> Vec<Effect> {
     let is_local = |mut engine: Cursor<'_>| {
         engine.eat("=");
         engine
@@ -85,7 +87,7 @@ pub(super) fn of_database(at: Cursor<'_>) -> Vec<Effect> {
 }
 
 /// For a table function, or an engine that is not self-contained.
-pub(super) fn of_function(name: &str) -> Vec<Effect> {
+pub fn of_function(name: &str) -> Vec<Effect> {
     const STORING_NOTHING: [&str; 6] =
         ["null", "numbers", "numbers_mt", "zeros", "generaterandom", "values"];
     const FILES: [&str; 9] =

@@ -1,7 +1,7 @@
 //! Where a file's statements begin and end.
 
 use super::{Mistake, directive};
-use crate::plan::sql::{self, Kind, Token};
+use crate::sql::{self, Kind, Token};
 
 /// A piece of the file, with the line on which it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! The statements of a `<query file="…">`, before substitution.
 //!
 //! The XML format fixes these rules, and query indexes depend on them. They are simpler than
-//! ClickHouse's own in [`super::sql`]: comments do not nest, and there are no heredocs.
+//! ClickHouse's own in [`crate::sql`]: comments do not nest, and there are no heredocs.
 
 use super::text::is_space;
 

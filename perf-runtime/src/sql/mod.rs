@@ -1,6 +1,16 @@
 //! Just enough of ClickHouse's lexical rules to tell code from strings and comments.
 
+mod cursor;
+mod effects;
+mod object;
+mod session_change;
+
 use itertools::Itertools;
+
+pub use self::cursor::table_named;
+pub use self::effects::*;
+pub use self::object::{GlobalKind, Object, is_system};
+pub use self::session_change::{Change, change};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

@@ -12,8 +12,9 @@ use self::directive::Directives;
 pub use self::parameters::{check_parameters, uses_parameter};
 use self::purpose::Purpose;
 use self::split::Located;
-use super::session_change::{self, Change};
-use super::{Body, Plan, Problem, Problems, Query, Sides, Step, text};
+use super::{text, validate};
+use crate::plan::{Body, Plan, Problem, Problems, Query, Sides, Step};
+use crate::sql::{self, Change};
 
 #[derive(Debug)]
 struct Mistake {
@@ -39,7 +40,7 @@ fn parse(path: &Path, text: &str) -> Result<Plan, Problems> {
         let message = "the file has no query to time; add a SELECT, or write `-- chperf: query` above a statement";
         return Err(Problem::at(path.display(), message).into());
     }
-    plan.validate().map_err(|problems| problems.or_at(path.display()))?;
+    validate(&plan).map_err(|problems| problems.or_at(path.display()))?;
     Ok(plan)
 }
 
@@ -88,7 +89,7 @@ fn build(path: &Path, text: &str) -> Result<Plan, Mistake> {
 
 /// A SET becomes the test's settings, which outlast a reconnection.
 fn add_setup(plan: &mut Plan, path: &Path, code: Located) -> Result<(), Mistake> {
-    let Some(Change::Set(assignments)) = session_change::change(code.text) else {
+    let Some(Change::Set(assignments)) = sql::change(code.text) else {
         plan.setup.push(step(path, code));
         return Ok(());
     };

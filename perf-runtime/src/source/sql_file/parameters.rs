@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use crate::plan::sql::{self, Kind, Token};
 use crate::plan::{Body, Plan, Problem, Problems};
+use crate::sql::{self, Kind, Token};
 
 /// Finds the parameters that have no value, once the options have added theirs.
 pub fn check_parameters(plan: &Plan) -> Result<(), Problems> {

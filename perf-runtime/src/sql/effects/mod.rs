@@ -1,12 +1,16 @@
 //! What one statement does, as far as its text proves. Whatever is not understood is said to be so.
 
-use super::cursor::{Cursor, single_statement};
-use super::{storage, system};
-use crate::plan::sql::{self, Kind};
-use crate::runner::object::{GlobalKind, Object};
+mod storage;
+mod system;
+
+pub use self::storage::{LOCAL_DATABASE_ENGINES, is_self_contained};
+pub use self::system::Resumption;
+use crate::sql::cursor::{Cursor, single_statement};
+use crate::sql::object::{GlobalKind, Object};
+use crate::sql::{self, Kind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Effect {
+pub enum Effect {
     /// Leaves one that is already there untouched.
     Create(Object),
     Change(Object),
@@ -22,7 +26,7 @@ pub(super) enum Effect {
 
 /// What a statement may touch besides objects that it names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Reach {
+pub enum Reach {
     /// Files or object storage.
     Files,
     /// Tables that we cannot look up: on other servers, or behind an engine.
@@ -50,10 +54,10 @@ const ACCESS_KINDS: [&str; 7] =
 
 /// Settings that change what a statement's text means. Over HTTP, `query` goes in front of it. A
 /// `role` may reach tables that were hidden from the inventory.
-pub(super) const REDIRECTING_SETTINGS: [&str; 4] = ["database", "dialect", "query", "role"];
+pub const REDIRECTING_SETTINGS: [&str; 4] = ["database", "dialect", "query", "role"];
 
 /// The statement's effects when `database` is the current one.
-pub(super) fn effects(sql: &str, database: &str) -> Vec<Effect> {
+pub fn effects(sql: &str, database: &str) -> Vec<Effect> {
     let understood = single_statement(sql).and_then(|tokens| {
         let cursor = Cursor { rest: &tokens, database };
         if cursor.holds("PARALLEL WITH") || cursor.holds("executable (") {

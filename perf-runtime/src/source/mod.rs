@@ -1,0 +1,10 @@
+//! Reads the files that users write, and checks the plans that come of them.
+
+pub mod properties_file;
+pub mod query_file;
+pub mod settings_file;
+pub mod sql_file;
+pub mod text;
+mod validate;
+
+pub use validate::validate;
