@@ -190,3 +190,34 @@ fn tests_are_sorted_and_namesakes_point_at_each_other() {
     assert!(tests[1].plan().unwrap_err().to_string().starts_with("a.rs:2: the test at a.rs:3"));
     assert!(tests[2].plan().unwrap_err().to_string().starts_with("a.rs:3: the test at a.rs:2"));
 }
+
+#[test]
+fn each_expectation_and_its_sql_comment_give_equal_plans() {
+    fn one(t: &mut Test) -> &mut Query {
+        t.query(sql!("SELECT 1"))
+    }
+    type Declare = fn(&mut Test);
+    let cases: [(&str, Declare); 9] = [
+        ("same_result", |t| _ = one(t).expect_same_result()),
+        ("speedup 2", |t| _ = one(t).expect_speedup(2.0)),
+        ("max_time 50ms", |t| _ = one(t).expect_max_time(Duration::from_millis(50))),
+        ("max_time_ratio 1.03", |t| _ = one(t).expect_max_time_ratio(1.03)),
+        ("max_rows_read 1_000", |t| _ = one(t).expect_max_rows_read(1000)),
+        ("max_rows_read_ratio 0.1", |t| _ = one(t).expect_max_rows_read_ratio(0.1)),
+        ("max_peak_memory 4096", |t| _ = one(t).expect_max_peak_memory(4096)),
+        ("max_peak_memory 1.5 MiB", |t| _ = one(t).expect_max_peak_memory(3 << 19)),
+        ("max_peak_memory_ratio 2", |t| _ = one(t).expect_max_peak_memory_ratio(2.0)),
+    ];
+    for (comment, body) in cases {
+        let text = format!("-- chperf: expect {comment}\nSELECT 1");
+        let mut from_sql = crate::source::sql_file::parse("t.sql".as_ref(), &text).unwrap();
+        let from_rust = record(body).unwrap();
+        from_sql.queries[0].origin.clone_from(&from_rust.queries[0].origin);
+        assert_eq!(from_sql, from_rust, "{comment}");
+    }
+    // A method that is added later needs a comment too.
+    for method in include_str!("query.rs").split("pub fn expect_").skip(1) {
+        let name = method.split('(').next();
+        assert!(cases.iter().any(|(comment, _)| comment.split(' ').next() == name), "{name:?}");
+    }
+}

@@ -1,6 +1,7 @@
 //! Reads the files that users write, and checks the plans that come of them.
 
 pub mod properties_file;
+pub mod quantity;
 pub mod query_file;
 pub mod settings_file;
 pub mod sql_file;

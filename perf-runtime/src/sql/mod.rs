@@ -1,5 +1,6 @@
 //! Just enough of ClickHouse's lexical rules to tell code from strings and comments.
 
+mod clauses;
 mod cursor;
 mod effects;
 mod object;
@@ -7,6 +8,7 @@ mod session_change;
 
 use itertools::Itertools;
 
+pub use self::clauses::{format_clause, limits_without_order, orders};
 pub use self::cursor::table_named;
 pub use self::effects::*;
 pub use self::object::{GlobalKind, Object, is_system};
@@ -43,6 +45,17 @@ impl Token<'_> {
 
     pub fn is_any(&self, expected: &[&str]) -> bool {
         expected.iter().any(|word| self.is(word))
+    }
+
+    /// Whether more must follow this token, so that a word after it is a name and not a keyword.
+    pub fn needs_operand(&self) -> bool {
+        const KEYWORDS: &str = "SELECT DISTINCT FROM JOIN ON USING PREWHERE WHERE BY HAVING QUALIFY \
+            SETTINGS WITH AS AND OR NOT IN LIKE ILIKE BETWEEN CASE WHEN THEN ELSE INTERVAL UNION \
+            EXCEPT INTERSECT INTO TO FOR TABLE COLUMN EXISTS";
+        match self.kind {
+            Kind::Symbol => !matches!(self.text, ")" | "]" | "}" | "*"),
+            _ => KEYWORDS.split(' ').any(|keyword| self.is(keyword)),
+        }
     }
 }
 
@@ -92,25 +105,6 @@ pub fn writes(sql: &str) -> bool {
     !READING.contains(&keyword.as_str())
         || (keyword != "EXPLAIN" && has_clause(sql, "INSERT", "INTO"))
         || has_clause(sql, "INTO", "OUTFILE")
-}
-
-/// Whether the statement itself, rather than a subquery or a window, has an ORDER BY.
-pub fn orders(sql: &str) -> bool {
-    has_clause(sql, "ORDER", "BY")
-}
-
-/// The name in the statement's FORMAT clause.
-pub fn format_clause(sql: &str) -> Option<Token<'_>> {
-    let words: Vec<_> = top_level(sql).collect();
-    (0..words.len()).find_map(|at| {
-        let name =
-            words.get(at + 1).filter(|name| words[at].is("FORMAT") && name.kind == Kind::Word)?;
-        // A column may be called `format` too, but is then followed by more of the query.
-        let ends = words.get(at + 2).is_none_or(|next| next.is_any(&["SETTINGS", ";"]));
-        let adjacent = code(&sql[words[at].offset..]).nth(1)?.text == name.text;
-        let is_column = name.is_any(&["ASC", "DESC"]) || at > 0 && words[at - 1].is(".");
-        (ends && adjacent && !is_column).then_some(*name)
-    })
 }
 
 /// `text` as a string literal.
@@ -236,20 +230,5 @@ mod tests {
         for sql in ["optimize table t", "WITH 1 AS x INSERT INTO t SELECT x", "UNDROP TABLE t"] {
             assert!(writes(sql), "{sql}");
         }
-    }
-
-    #[test]
-    fn only_the_outer_query_orders() {
-        assert!(orders("SELECT 1 order by 1"));
-        assert!(!orders("SELECT sum(x) OVER (ORDER BY x) FROM (SELECT 1 x ORDER BY x)"));
-    }
-
-    #[test]
-    fn a_format_clause_is_told_from_a_column_or_a_function() {
-        let name = |sql| format_clause(sql).map(|token| token.text);
-        assert_eq!(name("SELECT 1 FORMAT Null SETTINGS a = 1"), Some("Null"));
-        assert_eq!(name("SELECT format FROM t format TSV;"), Some("TSV"));
-        assert_eq!(name("SELECT format('{}', 1) x"), None);
-        assert_eq!(name("SELECT format FROM t ORDER BY format DESC"), None);
     }
 }

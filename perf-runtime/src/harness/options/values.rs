@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use crate::harness::batch::Placement;
 use crate::side::{SideError, SideSpec};
+use crate::source::quantity::number;
+pub use crate::source::quantity::seconds;
 
 /// The value name of an option that is a table in `perf.toml`, and that adds up over the layers.
 pub const PAIR: &str = "NAME=VALUE";
@@ -62,23 +64,8 @@ pub fn fraction(text: &str) -> Result<f64, &'static str> {
     number(text).ok_or("expected a fraction, such as 0.08")
 }
 
-pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    const UNITS: [(&str, f64); 5] =
-        [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
-    const YEAR: f64 = 365.0 * 24.0 * 3600.0;
-    let seconds = UNITS
-        .iter()
-        .find_map(|(unit, scale)| Some(number(text.trim().strip_suffix(unit)?)? * scale))
-        .ok_or("expected seconds, or a time such as 500ms, 90s, 30m or 4h")?;
-    (seconds <= YEAR).then(|| Duration::from_secs_f64(seconds)).ok_or("the most is a year")
-}
-
 pub fn limit(text: &str) -> Result<Duration, &'static str> {
     Some(seconds(text)?).filter(|limit| !limit.is_zero()).ok_or("a limit must be above 0")
-}
-
-fn number(text: &str) -> Option<f64> {
-    text.trim().parse().ok().filter(|number: &f64| number.is_finite() && number.is_sign_positive())
 }
 
 #[cfg(test)]

@@ -3,12 +3,15 @@
 use super::Mistake;
 use super::purpose::Purpose;
 use super::split::{Located, Statement};
+use crate::plan::{Expectation, Limit};
+use crate::source::quantity;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Directive<'a> {
     Name(&'a str),
     Purpose(Purpose),
     Disabled,
+    Expect(Expectation),
     Param(&'a str, &'a str),
 }
 
@@ -18,6 +21,7 @@ pub struct Directives<'a> {
     pub name: Option<&'a str>,
     pub purpose: Option<Purpose>,
     pub disabled: bool,
+    pub expectations: Vec<Expectation>,
     /// These hold for the whole file.
     pub parameters: Vec<(&'a str, &'a str)>,
 }
@@ -47,6 +51,10 @@ impl<'a> Directives<'a> {
                 Some(Directive::Name(name)) => found.name.replace(name).is_some(),
                 Some(Directive::Purpose(purpose)) => found.purpose.replace(purpose).is_some(),
                 Some(Directive::Disabled) => std::mem::replace(&mut found.disabled, true),
+                Some(Directive::Expect(expectation)) => {
+                    found.expectations.push(expectation);
+                    false
+                }
                 Some(Directive::Param(name, value)) => {
                     found.parameters.push((name, value));
                     false
@@ -68,7 +76,7 @@ impl<'a> Directives<'a> {
     }
 
     fn describe_a_query(&self) -> bool {
-        self.name.is_some() || self.disabled
+        self.name.is_some() || self.disabled || !self.expectations.is_empty()
     }
 }
 
@@ -86,30 +94,69 @@ fn parse(comment: &str) -> Result<Option<Directive<'_>>, String> {
         return Ok(None);
     };
     match rest.trim_start().strip_prefix(':').map(str::trim) {
-        Some(order) => directive(order).map(Some).ok_or_else(|| {
-            format!("`chperf: {order}` is not understood; write `name TEXT`, `param NAME = VALUE`, `query`, `setup`, `teardown`, `reset` or `disabled`")
-        }),
-        None if directive(rest.trim()).is_some() => {
+        Some(order) => directive(order).map(Some),
+        None if directive(rest.trim()).is_ok() => {
             Err("this comment lacks the colon of `chperf:`; add it, or reword the comment".into())
         }
         None => Ok(None),
     }
 }
 
-fn directive(order: &str) -> Option<Directive<'_>> {
-    let (word, rest) =
-        order.split_at(order.find(|c: char| !c.is_alphabetic()).unwrap_or(order.len()));
-    let argument = rest.trim_start().trim_start_matches([':', '=']).trim_start();
-    match (word.to_ascii_lowercase().as_str(), argument) {
-        ("query", "") => Some(Directive::Purpose(Purpose::Query)),
-        ("setup", "") => Some(Directive::Purpose(Purpose::Setup)),
-        ("teardown", "") => Some(Directive::Purpose(Purpose::Teardown)),
-        ("reset", "") => Some(Directive::Purpose(Purpose::Reset)),
-        ("disabled", "") => Some(Directive::Disabled),
-        ("name", name) if !name.is_empty() => Some(Directive::Name(name)),
-        ("param", pair) => {
-            pair.split_once('=').map(|(name, value)| Directive::Param(name.trim(), value.trim()))
+fn directive(text: &str) -> Result<Directive<'_>, String> {
+    let (word, argument) = word_and_argument(text);
+    Ok(match (word.as_str(), argument, argument.split_once('=')) {
+        ("query", "", _) => Directive::Purpose(Purpose::Query),
+        ("setup", "", _) => Directive::Purpose(Purpose::Setup),
+        ("teardown", "", _) => Directive::Purpose(Purpose::Teardown),
+        ("reset", "", _) => Directive::Purpose(Purpose::Reset),
+        ("disabled", "", _) => Directive::Disabled,
+        ("name", name, _) if !name.is_empty() => Directive::Name(name),
+        ("param", _, Some((name, value))) => Directive::Param(name.trim(), value.trim()),
+        ("expect", ..) => Directive::Expect(
+            expectation(argument.trim_end_matches(';').trim_end())
+                .map_err(|fix| format!("`chperf: {text}` is not understood; write {fix}"))?,
+        ),
+        _ => {
+            return Err(format!(
+                "`chperf: {text}` is not understood; write `name TEXT`, `param NAME = VALUE`, `expect WHAT`, `query`, `setup`, `teardown`, `reset` or `disabled`"
+            ));
         }
-        _ => None,
+    })
+}
+
+/// The names are those of the `expect_` methods of [`crate::Query`]. An error says what to write.
+fn expectation(text: &str) -> Result<Expectation, &'static str> {
+    use Expectation::*;
+    use Limit::*;
+    let (name, value) = word_and_argument(text);
+    let factor = || quantity::number(value).ok_or("a number after the name, such as 2 or 1.05");
+    match name.as_str() {
+        "same_result" if value.is_empty() => Ok(SameResult),
+        "same_result" => Err("nothing after `same_result`, and one comment for each expectation"),
+        "speedup" => factor().map(Speedup),
+        // A bare 50 that was meant as milliseconds would let everything pass.
+        "max_time" => match quantity::seconds(value) {
+            Ok(time) if value.ends_with(char::is_alphabetic) => Ok(MaxTime(time)),
+            _ => Err("a time with its unit, such as 50ms or 2s"),
+        },
+        "max_time_ratio" => factor().map(|ratio| Speedup(ratio.recip())),
+        "max_rows_read" => quantity::count(value)
+            .map(|rows| MaxRowsRead(Absolute(rows)))
+            .ok_or("a whole number of rows, such as 8192 or 1_000_000"),
+        "max_rows_read_ratio" => factor().map(|ratio| MaxRowsRead(TimesReference(ratio))),
+        "max_peak_memory" => quantity::bytes(value)
+            .map(|bytes| MaxPeakMemory(Absolute(bytes)))
+            .ok_or("a number of bytes, or a size such as 100MB or 1.5GiB"),
+        "max_peak_memory_ratio" => factor().map(|ratio| MaxPeakMemory(TimesReference(ratio))),
+        _ => Err(
+            "`expect` and one of `same_result`, `speedup`, `max_time`, `max_time_ratio`, `max_rows_read`, `max_rows_read_ratio`, `max_peak_memory` or `max_peak_memory_ratio`",
+        ),
     }
+}
+
+/// The first word in lower case, and the rest without a `:` or `=` before it.
+fn word_and_argument(text: &str) -> (String, &str) {
+    let end = text.find(|c: char| !c.is_alphabetic() && c != '_').unwrap_or(text.len());
+    let argument = text[end..].trim_start().trim_start_matches([':', '=']).trim_start();
+    (text[..end].to_ascii_lowercase(), argument)
 }

@@ -34,7 +34,7 @@ pub fn read_steps(path: &Path) -> Result<Vec<Step>, Problem> {
     Ok(script.statements.iter().map(|statement| step(path, statement.code)).collect())
 }
 
-fn parse(path: &Path, text: &str) -> Result<Plan, Problems> {
+pub(crate) fn parse(path: &Path, text: &str) -> Result<Plan, Problems> {
     let plan = build(path, text).map_err(|mistake| mistake.in_file(path))?;
     if plan.queries.is_empty() {
         let message = "the file has no query to time; add a SELECT, or write `-- chperf: query` above a statement";
@@ -65,6 +65,7 @@ fn build(path: &Path, text: &str) -> Result<Plan, Mistake> {
                 plan.queries.push(Query {
                     name: directives.name.map(str::to_owned),
                     disabled: directives.disabled,
+                    expectations: directives.expectations,
                     reset: reset.drain(..).map(|code| step(path, code).sql).collect(),
                     origin,
                     ..Query::new(Body::Sql(vec![sql]))

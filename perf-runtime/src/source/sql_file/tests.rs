@@ -141,6 +141,31 @@ fn comments_name_queries_and_overrule_their_purpose() {
 }
 
 #[test]
+fn a_wrong_expectation_is_refused_with_what_to_write() {
+    for (comment, message) in [
+        ("expect faster", "write `expect` and one of `same_result`, "),
+        ("expect speedup 1,5", "write a number after the name"),
+        ("expect max_time 50", "write a time with its unit"),
+        ("expect max_rows_read 1.5", "write a whole number"),
+        ("expect max_peak_memory 5 M", "write a number of bytes"),
+        ("expect same_result, speedup 2", "write nothing after"),
+    ] {
+        let start = format!("q.sql:1: `chperf: {comment}` is not understood; {message}");
+        assert_refused(&format!("-- chperf: {comment}\nSELECT 1"), &start);
+    }
+    assert_refused(
+        "SELECT 1 -- chperf: expect max_time_ratio 0",
+        "q.sql:1: an expectation's factor",
+    );
+    assert_refused("SELECT 1 -- chperf: expect max_time 0s", "q.sql:1: an expected time");
+    assert_refused("OPTIMIZE t -- chperf: expect same_result", "q.sql:1: a statement that writes");
+    assert_refused(
+        "-- chperf: setup\n-- chperf: expect speedup 2\nSELECT 1",
+        "q.sql:2: this comment",
+    );
+}
+
+#[test]
 fn set_gives_settings_and_parameters() {
     let plan = plan(
         "SET a = -1.5e-3, b = 'it''s \\'x\\' 5\\%', c = {'t': 'x, y', 'u': ''}; set param_id=[1, 2]; SET ROLE r; SET z = DEFAULT;
