@@ -3,8 +3,8 @@
 mod cause;
 mod config;
 mod confirmation;
-pub(crate) mod course;
-pub(crate) mod host;
+mod course;
+mod host;
 mod init;
 mod inventory;
 mod ledger;
@@ -34,7 +34,7 @@ use stop::Signals;
 
 use crate::outcome::{Failure, FailureKind, SideInfo, Teardown, TestOutcome};
 use crate::plan::{Plan, Role, Sides};
-use crate::services::Services;
+use crate::services::{Needs, ServiceError, Services};
 pub use crate::services::{S3Endpoint, ServiceConfig};
 
 pub struct Runner {
@@ -89,7 +89,9 @@ impl Runner {
     pub async fn finish(self) -> Vec<Failure> {
         let hosts = [self.hosts.reference, self.hosts.tested].into_iter().flatten();
         let closed = join_all(hosts.map(|host| host.close(&self.config))).await;
-        closed.into_iter().flatten().chain(self.services.finish(&self.config).await).collect()
+        let errors = self.services.finish(&self.config.services).await.into_iter();
+        let errors = errors.map(|why| Failure::new(FailureKind::Error, None, why.to_string()));
+        closed.into_iter().flatten().chain(errors).collect()
     }
 
     async fn attempt(
@@ -107,7 +109,17 @@ impl Runner {
             checked.map_err(|refusal| Ending::Failed(vec![refusal]))?;
         }
         let signals = self.signals.clone();
-        signals.supervise(self.services.provide(plan, &self.config, observe), None).await?;
+        let sides = Role::BOTH.into_iter().filter_map(|role| Some((role, self.config.side(role)?)));
+        let (sides, mut store) = (Vec::from_iter(sides), None);
+        let needs = Needs::of(plan, &self.config.init, &sides);
+        if self.config.care == Care::Guarded && needs != Needs::default() {
+            observe(Event::Stage(stage::SERVICES));
+            let providing = async {
+                store = self.services.provide(&needs, &sides, &self.config.services).await?;
+                Ok(())
+            };
+            signals.supervise(providing, None).await?;
+        }
         let wanted =
             Sides::from_fn(|role| Some(self.services.configured(role, self.config.side(role)?)));
         let opening =
@@ -127,13 +139,25 @@ impl Runner {
         let started = Instant::now();
         let mut course =
             Course::new(plan, selected, &self.config, &mut self.hosts, outcome, observe);
-        course.store = self.services.store_of(plan, &self.config);
+        course.store = store;
         let ending = course.run(&signals, self.orders.take()).await;
         outcome.elapsed = started.elapsed();
         if outcome.teardown == Teardown::Incomplete {
             self.halted = Some("teardown incomplete, stopping the batch".to_owned());
         }
         ending
+    }
+}
+
+impl From<ServiceError> for Ending {
+    fn from(error: ServiceError) -> Ending {
+        let (kind, side) = match error {
+            ServiceError::Unavailable(reason) => return Ending::Skipped(reason),
+            ServiceError::Refused(_) => (FailureKind::Refused, None),
+            ServiceError::Probe { role, .. } => (FailureKind::Error, Some(role)),
+            _ => (FailureKind::Error, None),
+        };
+        Ending::Failed(vec![Failure::new(kind, side, error.to_string())])
     }
 }
 

@@ -1,18 +1,18 @@
 //! Arrow Flight and Keeper, which run inside a server.
 
+use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;
-use std::{fmt, io};
 
 use super::side_config::{Additions, defines};
+use super::{Result, ServiceError};
 use crate::plan::Role;
-use crate::runner::host::within;
 use crate::side::{QueryError, SessionConfig, Side, SideConfig};
 
-/// With any of these in a configuration, Keeper is the user's business.
+/// A configuration that has any of these elements brings its own Keeper.
 pub const KEEPER_SECTIONS: [&str; 3] = ["zookeeper", "keeper", "keeper_server"];
-const PATIENCE: Duration = Duration::from_secs(60);
-/// The server has a Keeper to talk to, and that one fails.
+const TIMEOUT: Duration = Duration::from_secs(120);
+/// The code of a server that has a Keeper to talk to, and finds that it fails.
 const KEEPER_EXCEPTION: u32 = 999;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,31 +22,38 @@ pub enum Listener {
 }
 
 impl Listener {
-    /// Adds it if a trial shows that the side can have it, and otherwise returns why not.
+    pub fn name(self) -> &'static str {
+        match self {
+            Listener::ArrowFlight => "Arrow Flight",
+            Listener::Keeper => "Keeper",
+        }
+    }
+
+    /// Adds the listener if a trial shows that the side can have it. Otherwise returns why not.
     pub async fn add_to(
         self,
         additions: &mut Additions,
         role: Role,
         side: &SideConfig,
-    ) -> Result<Option<String>, String> {
+    ) -> Result<Option<String>> {
         if side.spec.is_embedded() {
             return Ok(Some(format!("the embedded engine has none; give --{role} a binary")));
         }
+        let failed =
+            |why| ServiceError::Probe { role, listener: self.name(), cause: Box::new(why) };
         let mut own = Additions::default();
-        let probe = self.configure(&mut own, side);
-        let probe = probe.map_err(|why| format!("cannot find a free port for {self}: {why}"))?;
-        // On a server of its own, so that one which fails it keeps its configuration and its data.
+        let probe = self.configure(&mut own, side).map_err(ServiceError::io("find a free port"));
+        // The trial gets a server of its own, so that a side that fails it keeps its data.
         let extra_config = own.added_to(&side.extra_config);
         let trial = SideConfig { extra_config, data: None, ..side.clone() };
-        let lack = lack(role, trial, probe).await;
-        let lack = lack.map_err(|why| format!("cannot try {self}: {why}"))?;
+        let lack = lack(role, trial, probe.map_err(failed)?).await.map_err(failed)?;
         if lack.is_none() {
             additions.extend(own);
         }
         Ok(lack)
     }
 
-    /// Returns a query that fails where the side lacks it.
+    /// Configures the listener, and returns a query that fails if the side lacks it.
     fn configure(self, additions: &mut Additions, side: &SideConfig) -> io::Result<&'static str> {
         let is_left_to_us =
             |names: &[&str]| side.spec.is_ours() && !defines(&side.extra_config, names);
@@ -67,40 +74,29 @@ impl Listener {
     }
 }
 
-impl fmt::Display for Listener {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Listener::ArrowFlight => "Arrow Flight",
-            Listener::Keeper => "Keeper",
-        })
-    }
-}
-
-async fn lack(role: Role, config: SideConfig, probe: &str) -> Result<Option<String>, String> {
-    let side = match Side::start(role, config).await.map_err(|why| why.to_string()) {
-        Ok(side) => side,
-        Err(why) if why.contains("built without NuRaft") => {
+/// Starts the side and runs `probe` on it. Returns the reason if the side lacks the listener.
+async fn lack(role: Role, config: SideConfig, probe: &str) -> Result<Option<String>> {
+    let side = match Side::start(role, config).await {
+        Err(why) if why.to_string().contains("built without NuRaft") => {
             return Ok(Some("it was built without NuRaft".into()));
         }
-        Err(why) => return Err(why),
+        started => started?,
     };
-    let answer = match within(PATIENCE, side.session(SessionConfig::default())).await {
-        Ok(mut session) => Ok(within(PATIENCE, session.execute(probe)).await),
-        Err(why) => Err(why.to_string()),
-    };
+    let ask = async { Ok(side.session(SessionConfig::default()).await?.execute(probe).await) };
+    let answer = tokio::time::timeout(TIMEOUT, ask).await;
     side.stop().await;
-    match answer? {
+    match answer.unwrap_or(Err(QueryError::Timeout(TIMEOUT)))? {
         Ok(()) => Ok(None),
         Err(QueryError::Server { code: Some(code), message }) if code != KEEPER_EXCEPTION => {
             Ok(Some(format!("`{probe}` gives {}", message.lines().next().unwrap_or_default())))
         }
-        Err(why) => Err(why.to_string()),
+        Err(why) => Err(why.into()),
     }
 }
 
 fn free_ports<const N: usize>() -> io::Result<[u16; N]> {
     let mut ports = [0; N];
-    // Held until all are chosen, so that they differ.
+    // Each port is held until all are chosen, so that they differ.
     let mut held = Vec::new();
     for port in &mut ports {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use roxmltree::Document;
 use rusty_s3::Credentials;
 
-/// The content of elements directly under the root, by their names.
+/// The elements to add under the root, each as its name and its content.
 #[derive(Clone, Default)]
 pub struct Additions(BTreeMap<&'static str, String>);
 
@@ -19,13 +19,13 @@ impl Additions {
         self.add("s3", element(name, &(leaf("endpoint", url) + &credentials(keys))));
     }
 
-    /// The server binds it to its `listen_host`, which is loopback.
+    /// The server binds this port to its `listen_host`, which is loopback.
     pub fn arrow_flight(&mut self, port: u16) {
         self.add("arrowflight_port", port.to_string());
     }
 
-    /// A Keeper of one node inside the server, and what replicated tables need to use it. Its
-    /// files go to the server's own data folder.
+    /// Adds a Keeper of one node inside the server, and what replicated tables need to use it.
+    /// Its files go to the server's own data folder.
     pub fn keeper(&mut self, [client, raft, interserver]: [u16; 3]) {
         const HOST: &str = "127.0.0.1";
         let member = leaf("id", "1") + &leaf("hostname", HOST) + &leaf("port", raft);

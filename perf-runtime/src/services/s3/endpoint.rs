@@ -6,10 +6,10 @@ use url::Url;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct S3Endpoint {
-    /// The server alone, with no path.
+    /// The server's URL, without a path.
     pub(super) server: Url,
     pub(super) bucket: String,
-    /// Empty, or ending in a slash.
+    /// The prefix is empty or ends in a slash.
     pub(super) prefix: String,
 }
 
@@ -17,21 +17,21 @@ impl FromStr for S3Endpoint {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<S3Endpoint, Self::Err> {
-        const SHAPE: &str = "expected http[s]://HOST[:PORT]/BUCKET[/PREFIX]";
-        let mut server = Url::parse(text).map_err(|_| SHAPE)?;
+        const EXPECTED: &str = "expected http[s]://HOST[:PORT]/BUCKET[/PREFIX]";
+        let mut server = Url::parse(text).map_err(|_| EXPECTED)?;
         if !server.username().is_empty() || server.password().is_some() {
             return Err("give the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
         }
         let is_plain = server.query().is_none() && server.fragment().is_none();
         if !is_plain || !["http", "https"].contains(&server.scheme()) {
-            return Err(SHAPE);
+            return Err(EXPECTED);
         }
         // ClickHouse reads some other characters as globs, and would then reach beyond the prefix.
         if !server.path().chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
             return Err("the bucket and the prefix may hold letters, digits and . _ - /");
         }
         let mut segments = server.path().split('/').filter(|segment| !segment.is_empty());
-        let bucket = segments.next().ok_or(SHAPE)?.to_owned();
+        let bucket = segments.next().ok_or(EXPECTED)?.to_owned();
         let prefix = segments.flat_map(|segment| [segment, "/"]).collect();
         server.set_path("");
         Ok(S3Endpoint { server, bucket, prefix })

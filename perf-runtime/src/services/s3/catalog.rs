@@ -1,7 +1,7 @@
 //! Seeds SeaweedFS's Iceberg REST catalog.
 //!
 //! The embedded engine writes each table's files, so that the data does not depend on a build
-//! under test. It cannot enter them in this catalog, which is done through the REST API.
+//! under test. It cannot register them in this catalog, so we do that through the REST API.
 
 use futures_util::future::try_join_all;
 use hyper::Request;
@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 use super::bucket::Bucket;
 use super::http::{self, Http};
-use super::side_config::Additions;
 use super::weed::Weed;
 use crate::plan::Role;
+use crate::services::side_config::Additions;
+use crate::services::{Result, ServiceError};
 use crate::side::{SessionConfig, Side, SideConfig};
 use crate::sql::literal;
 
@@ -26,7 +27,7 @@ struct Catalog {
     bucket: Bucket,
 }
 
-pub async fn seed(weed: &Weed) -> Result<(), String> {
+pub async fn seed(weed: &Weed) -> Result {
     weed.create_table_bucket(TABLE_BUCKET).await?;
     let catalog = Catalog {
         http: Http::to(&weed.catalog_url())?,
@@ -38,7 +39,7 @@ pub async fn seed(weed: &Weed) -> Result<(), String> {
     let mut additions = Additions::default();
     additions.keys_for("perf_catalog", catalog.bucket.url("").as_str(), &catalog.bucket.keys);
     let config = SideConfig { extra_config: additions.added_to(""), ..SideConfig::default() };
-    let engine = Side::start(Role::Tested, config).await.map_err(|why| why.to_string())?;
+    let engine = Side::start(Role::Tested, config).await?;
     let writers =
         (1..=WRITERS).map(|first| catalog.fill(&engine, (first..=TABLES).step_by(WRITERS)));
     let filled = try_join_all(writers).await;
@@ -47,16 +48,15 @@ pub async fn seed(weed: &Weed) -> Result<(), String> {
 }
 
 impl Catalog {
-    async fn fill(&self, engine: &Side, ids: impl Iterator<Item = usize>) -> Result<(), String> {
+    async fn fill(&self, engine: &Side, ids: impl Iterator<Item = usize>) -> Result {
         let settings = [
             ("allow_insert_into_iceberg", "1"),
             ("write_full_path_in_iceberg_metadata", "1"),
-            // Else a slow write is sent again, and is then refused because its file exists.
+            // Otherwise a slow write is sent again, and is then refused because its file exists.
             ("s3_use_adaptive_timeouts", "0"),
         ];
         let settings = settings.map(|(name, value)| (name.into(), value.into())).into();
-        let session = engine.session(SessionConfig { settings, ..SessionConfig::default() });
-        let mut session = session.await.map_err(|why| why.to_string())?;
+        let mut session = engine.session(SessionConfig { settings, ..Default::default() }).await?;
         for id in ids {
             let table = format!("t{id}");
             let url = literal(self.bucket.url(&format!("{NAMESPACE}/{table}/")).as_str());
@@ -64,18 +64,18 @@ impl Catalog {
                 format!("CREATE TABLE {table} (id Int64) ENGINE = IcebergS3({url})"),
                 format!("INSERT INTO {table} SELECT {id}"),
             ] {
-                session.execute(&sql).await.map_err(|why| why.to_string())?;
+                session.execute(&sql).await?;
             }
-            self.enter(&table).await?;
+            self.register(&table).await?;
         }
         Ok(())
     }
 
     /// SeaweedFS cannot register a table that exists, so it gets a new one with the same snapshot.
-    async fn enter(&self, table: &str) -> Result<(), String> {
+    async fn register(&self, table: &str) -> Result {
         let key = format!("{NAMESPACE}/{table}/metadata/v2.metadata.json");
         let written: Value = serde_json::from_str(&self.bucket.get(&key).await?)
-            .map_err(|why| format!("{key}: {why}"))?;
+            .map_err(|why| ServiceError::request(&key, why))?;
         let mut snapshot = written["snapshots"][0].as_object().cloned().unwrap_or_default();
         // The engine writes -1 for "none".
         snapshot.remove("parent-snapshot-id");
@@ -94,7 +94,7 @@ impl Catalog {
             .await
     }
 
-    async fn post(&self, path: &str, body: Value) -> Result<(), String> {
+    async fn post(&self, path: &str, body: Value) -> Result {
         let request = Request::post(format!("{}{path}", self.namespaces));
         let request = request.header("content-type", "application/json");
         self.http.send(request, http::text(body.to_string())).await.map(drop)

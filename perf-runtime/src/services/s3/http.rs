@@ -19,7 +19,9 @@ use hyper_util::rt::TokioExecutor;
 use itertools::Itertools;
 use url::Url;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+use crate::services::{Result, ServiceError};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
 const SLOWEST_UPLOAD_BYTES_PER_SECOND: u64 = 100_000;
 const CHUNK_BYTES: u64 = 1 << 20;
 
@@ -33,23 +35,25 @@ pub fn text(text: impl Into<String>) -> Body {
 }
 
 impl Http {
-    pub fn to(server: &Url) -> Result<Http, String> {
+    pub fn to(server: &Url) -> Result<Http> {
         let mut tcp = HttpConnector::new();
         tcp.set_nodelay(true);
         if server.scheme() == "https" { Http::secure(tcp) } else { Ok(Http::over(tcp)) }
     }
 
     #[cfg(feature = "tls")]
-    fn secure(mut tcp: HttpConnector) -> Result<Http, String> {
+    fn secure(mut tcp: HttpConnector) -> Result<Http> {
         tcp.enforce_http(false);
-        let trust = crate::side::tls::config().map_err(|why| why.to_string())?;
+        let trust =
+            crate::side::tls::config().map_err(|why| ServiceError::Refused(why.to_string()))?;
         let tls = hyper_rustls::HttpsConnectorBuilder::new().with_tls_config((*trust).clone());
         Ok(Http::over(tls.https_only().enable_http1().wrap_connector(tcp)))
     }
 
     #[cfg(not(feature = "tls"))]
-    fn secure(_: HttpConnector) -> Result<Http, String> {
-        Err("an https:// --s3-endpoint needs perf-runtime's feature `tls` in Cargo.toml".into())
+    fn secure(_: HttpConnector) -> Result<Http> {
+        let why = "an https:// --s3-endpoint needs perf-runtime's feature `tls` in Cargo.toml";
+        Err(ServiceError::Refused(why.into()))
     }
 
     fn over(connector: impl Connect + Clone + Send + Sync + 'static) -> Http {
@@ -59,21 +63,17 @@ impl Http {
         Http(Arc::new(move |request| client.request(request)))
     }
 
-    /// The answer, whatever its status.
-    pub async fn exchange(
-        &self,
-        request: Builder,
-        body: Body,
-    ) -> Result<(StatusCode, String), String> {
-        self.exchange_within(PATIENCE, request, body).await
+    /// Returns the answer, whatever its status.
+    pub async fn exchange(&self, request: Builder, body: Body) -> Result<(StatusCode, String)> {
+        self.exchange_within(TIMEOUT, request, body).await
     }
 
-    /// The answer to a request that must succeed.
-    pub async fn send(&self, request: Builder, body: Body) -> Result<String, String> {
+    /// Returns the answer to a request that must succeed.
+    pub async fn send(&self, request: Builder, body: Body) -> Result<String> {
         accepted(&describe(&request), self.exchange(request, body).await?)
     }
 
-    pub async fn upload(&self, request: Builder, file: File, bytes: u64) -> Result<(), String> {
+    pub async fn upload(&self, request: Builder, file: File, bytes: u64) -> Result {
         let chunks = std::iter::from_fn(move || {
             let mut chunk = Vec::new();
             match (&file).take(CHUNK_BYTES).read_to_end(&mut chunk) {
@@ -82,7 +82,7 @@ impl Http {
             }
         });
         let body = BodyExt::boxed(StreamBody::new(stream::iter(chunks)));
-        let limit = PATIENCE + Duration::from_secs(bytes / SLOWEST_UPLOAD_BYTES_PER_SECOND);
+        let limit = TIMEOUT + Duration::from_secs(bytes / SLOWEST_UPLOAD_BYTES_PER_SECOND);
         accepted(&describe(&request), self.exchange_within(limit, request, body).await?).map(drop)
     }
 
@@ -91,7 +91,7 @@ impl Http {
         limit: Duration,
         request: Builder,
         body: Body,
-    ) -> Result<(StatusCode, String), String> {
+    ) -> Result<(StatusCode, String)> {
         let what = describe(&request);
         let answer = async {
             let (head, body) = self.0(request.body(body)?).await?.into_parts();
@@ -103,9 +103,9 @@ impl Http {
             Ok(Err(error)) => {
                 let first: &dyn Error = &*error;
                 let mut causes = std::iter::successors(Some(first), |&error| error.source());
-                Err(format!("{what}: {}", causes.join(": ")))
+                Err(ServiceError::request(what, causes.join(": ")))
             }
-            Err(_) => Err(format!("{what}: no answer in {limit:?}")),
+            Err(_) => Err(ServiceError::request(what, format!("no answer in {limit:?}"))),
         }
     }
 }
@@ -116,14 +116,17 @@ fn describe(request: &Builder) -> String {
     format!("{method} {}", url.split('?').next().unwrap_or_default())
 }
 
-fn accepted(what: &str, (status, body): (StatusCode, String)) -> Result<String, String> {
+fn accepted(what: &str, (status, body): (StatusCode, String)) -> Result<String> {
     if status.is_success() {
         return Ok(body);
     }
-    Err(format!("{what}: {}", [status.to_string()].into_iter().chain(reason(&body)).join(": ")))
+    Err(ServiceError::request(
+        what,
+        [status.to_string()].into_iter().chain(reason(&body)).join(": "),
+    ))
 }
 
-/// From S3's XML or the catalog's JSON. The rest of S3's error repeats the request, with its keys.
+/// Reads the reason from S3's XML or the catalog's JSON. The rest of S3's error shows the keys.
 fn reason(body: &str) -> Option<String> {
     if let Ok(error) = roxmltree::Document::parse(body) {
         let is_shown = |name| ["Code", "Message"].contains(&name);
@@ -144,7 +147,9 @@ mod tests {
         let body = "<Error><Code>SignatureDoesNotMatch</Code><Message>No.</Message>\
                     <CanonicalRequest>hidden</CanonicalRequest></Error>";
         assert_eq!(
-            accepted(&describe(&request), (StatusCode::FORBIDDEN, body.into())).unwrap_err(),
+            accepted(&describe(&request), (StatusCode::FORBIDDEN, body.into()))
+                .unwrap_err()
+                .to_string(),
             "GET http://127.0.0.1:9/b/: 403 Forbidden: SignatureDoesNotMatch: No."
         );
     }

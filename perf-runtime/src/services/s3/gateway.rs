@@ -1,5 +1,5 @@
-//! The ports that tests spell out. SeaweedFS runs on free ports, and these lead to it for as long
-//! as a test that needs them lasts.
+//! Forwards the fixed ports that tests name to SeaweedFS, which runs on free ports. The fixed ports
+//! are held only while a test that needs them runs.
 
 use std::convert::Infallible;
 use std::io::ErrorKind;
@@ -18,70 +18,54 @@ use url::Url;
 
 use super::catalog::TABLE_BUCKET;
 use super::http::{self, Body, Http};
+use crate::services::{Result, ServiceError};
 
-pub const S3_PORT: u16 = 11111;
 pub const CATALOG_PORT: u16 = 8181;
-
-/// A port on each address that `localhost` may mean, so that no one else can be behind it.
-pub struct Held(Vec<TcpListener>);
 
 #[derive(Default)]
 pub struct Gateway(JoinSet<()>);
 
-impl Held {
-    pub async fn take(port: u16) -> Result<Held, String> {
-        let mut listeners = Vec::new();
-        for address in [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()] {
-            match TcpListener::bind((address, port)).await {
-                Ok(listener) => listeners.push(listener),
-                Err(why) if why.kind() == ErrorKind::AddrInUse => {
-                    return Err(format!(
-                        "the test needs localhost:{port}, but another program holds that port; \
-                         stop that program and run the test again"
-                    ));
-                }
-                Err(_) if address.is_ipv6() => {}
-                Err(why) => return Err(format!("cannot listen on localhost:{port}: {why}")),
-            }
-        }
-        Ok(Held(listeners))
-    }
-}
-
 impl Gateway {
-    pub fn lead_to_s3(&mut self, held: Held, port: u16) {
-        self.serve(held, move |mut client| async move {
-            if let Ok(mut server) = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await {
+    pub async fn forward_to_s3(&mut self, port: u16, target: u16) -> Result {
+        let forward = move |mut client| async move {
+            if let Ok(mut server) = TcpStream::connect((Ipv4Addr::LOCALHOST, target)).await {
                 _ = server.set_nodelay(true);
                 _ = copy_bidirectional(&mut client, &mut server).await;
             }
-        });
+        };
+        self.serve(port, forward).await
     }
 
-    pub fn lead_to_catalog(&mut self, held: Held, catalog: Url) -> Result<(), String> {
+    pub async fn forward_to_catalog(&mut self, port: u16, catalog: Url) -> Result {
         let http = Http::to(&catalog)?;
-        self.serve(held, move |client| {
+        let forward = move |client| {
             let (http, catalog) = (http.clone(), catalog.clone());
             async move {
                 let service = service_fn(|request| answer(request, &http, &catalog));
                 _ = http1::Builder::new().serve_connection(TokioIo::new(client), service).await;
             }
-        });
-        Ok(())
+        };
+        self.serve(port, forward).await
     }
 
     pub async fn close(&mut self) {
         self.0.shutdown().await;
     }
 
-    fn serve<Done>(
+    /// Listens on each address that `localhost` may mean, so that no other program is behind it.
+    async fn serve<Done: Future<Output = ()> + Send + 'static>(
         &mut self,
-        held: Held,
+        port: u16,
         handle: impl Fn(TcpStream) -> Done + Clone + Send + 'static,
-    ) where
-        Done: Future<Output = ()> + Send + 'static,
-    {
-        for listener in held.0 {
+    ) -> Result {
+        for address in [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()] {
+            let listener = match TcpListener::bind((address, port)).await {
+                Err(why) if why.kind() == ErrorKind::AddrInUse => {
+                    return Err(ServiceError::PortTaken(port));
+                }
+                Err(_) if address.is_ipv6() => continue,
+                bound => bound.map_err(ServiceError::io(format!("listen on localhost:{port}")))?,
+            };
             let handle = handle.clone();
             self.0.spawn(async move {
                 let mut connections = JoinSet::new();
@@ -92,6 +76,7 @@ impl Gateway {
                 }
             });
         }
+        Ok(())
     }
 }
 
@@ -99,7 +84,7 @@ async fn answer(
     request: Request<Incoming>,
     http: &Http,
     catalog: &Url,
-) -> Result<Response<Body>, Infallible> {
+) -> std::result::Result<Response<Body>, Infallible> {
     let uri = request.uri();
     let asks_for_children = uri.path().ends_with("/namespaces")
         && url::form_urlencoded::parse(uri.query().unwrap_or("").as_bytes())
@@ -109,7 +94,7 @@ async fn answer(
         (status, json!({ "error": error }).to_string())
     };
     let (status, body) = if uri.path() == "/v1/oauth/tokens" {
-        // For tests that log in. The catalog asks for no token, so any will do.
+        // Some tests log in. The catalog asks for no token, so any will do.
         let token = json!({ "access_token": "any", "token_type": "bearer", "expires_in": 86400 });
         (StatusCode::OK, token.to_string())
     } else if ![Method::GET, Method::HEAD].contains(request.method()) {
@@ -127,7 +112,7 @@ async fn answer(
         url.set_path(uri.path());
         url.set_query(uri.query());
         let answered = http.exchange(Request::get(url.as_str()), http::text("")).await;
-        answered.unwrap_or_else(|why| error(StatusCode::BAD_GATEWAY, &why))
+        answered.unwrap_or_else(|why| error(StatusCode::BAD_GATEWAY, &why.to_string()))
     };
     let mut response = Response::new(http::text(body));
     *response.status_mut() = status;

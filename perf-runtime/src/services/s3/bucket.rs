@@ -9,8 +9,10 @@ use rusty_s3::{Credentials, S3Action, UrlStyle};
 use url::Url;
 
 use super::http::{self, Http};
+use crate::services::{Result, ServiceError};
 
-const SIGNATURE_LIFE: Duration = Duration::from_secs(900);
+/// How long a signed URL is valid.
+const EXPIRY: Duration = Duration::from_secs(900);
 /// The most keys that S3 takes in one request.
 const DELETE_BATCH: usize = 1000;
 
@@ -27,53 +29,57 @@ pub struct Object {
 }
 
 impl Bucket {
-    pub fn new(server: Url, name: &str, region: &str, keys: Credentials) -> Result<Bucket, String> {
+    pub fn new(server: Url, name: &str, region: &str, keys: Credentials) -> Result<Bucket> {
         let http = Http::to(&server)?;
         let bucket =
             rusty_s3::Bucket::new(server, UrlStyle::Path, name.to_owned(), region.to_owned());
-        Ok(Bucket { http, bucket: bucket.map_err(|why| why.to_string())?, keys })
+        Ok(Bucket {
+            http,
+            bucket: bucket.map_err(|why| ServiceError::Refused(why.to_string()))?,
+            keys,
+        })
     }
 
     pub fn url(&self, key: &str) -> Url {
         self.bucket.object_url(key)
     }
 
-    pub async fn create(&self) -> Result<(), String> {
-        let url = self.bucket.create_bucket(&self.keys).sign(SIGNATURE_LIFE);
+    pub async fn create(&self) -> Result {
+        let url = self.bucket.create_bucket(&self.keys).sign(EXPIRY);
         self.http.send(request(Method::PUT, &url), http::text("")).await.map(drop)
     }
 
     /// Writes an object and removes it again.
-    pub async fn try_writing(&self, key: &str) -> Result<(), String> {
-        let url = self.bucket.put_object(Some(&self.keys), key).sign(SIGNATURE_LIFE);
+    pub async fn try_writing(&self, key: &str) -> Result {
+        let url = self.bucket.put_object(Some(&self.keys), key).sign(EXPIRY);
         self.http.send(request(Method::PUT, &url), http::text("trial")).await?;
         self.empty(key).await
     }
 
-    pub async fn get(&self, key: &str) -> Result<String, String> {
-        let url = self.bucket.get_object(Some(&self.keys), key).sign(SIGNATURE_LIFE);
+    pub async fn get(&self, key: &str) -> Result<String> {
+        let url = self.bucket.get_object(Some(&self.keys), key).sign(EXPIRY);
         self.http.send(request(Method::GET, &url), http::text("")).await
     }
 
-    pub async fn put(&self, key: &str, file: File, bytes: u64) -> Result<(), String> {
-        let url = self.bucket.put_object(Some(&self.keys), key).sign(SIGNATURE_LIFE);
+    pub async fn put(&self, key: &str, file: File, bytes: u64) -> Result {
+        let url = self.bucket.put_object(Some(&self.keys), key).sign(EXPIRY);
         let request = request(Method::PUT, &url).header("content-length", bytes);
         self.http.upload(request, file, bytes).await
     }
 
-    pub async fn list(&self, prefix: &str) -> Result<Vec<Object>, String> {
+    pub async fn list(&self, prefix: &str) -> Result<Vec<Object>> {
         let mut objects = Vec::new();
         let mut action = self.bucket.list_objects_v2(Some(&self.keys));
         action.with_prefix(prefix);
         loop {
-            let url = action.sign(SIGNATURE_LIFE);
+            let url = action.sign(EXPIRY);
             let page = self.http.send(request(Method::GET, &url), http::text("")).await?;
             let page = ListObjectsV2::parse_response(&page)
-                .map_err(|why| format!("{} gave no S3 listing: {why}", self.url("")))?;
+                .map_err(|why| self.error(format!("the answer is no S3 listing: {why}")))?;
             for listed in page.contents {
                 // What is listed may be deleted, so a server that ignores the prefix is not obeyed.
                 if !listed.key.starts_with(prefix) {
-                    return Err(format!("{} listed a key outside {prefix}", self.url("")));
+                    return Err(self.error(format!("the server listed a key outside {prefix}")));
                 }
                 objects.push(Object { key: listed.key, bytes: listed.size.unwrap_or(0) });
             }
@@ -84,22 +90,28 @@ impl Bucket {
         }
     }
 
-    pub async fn empty(&self, prefix: &str) -> Result<(), String> {
+    pub async fn empty(&self, prefix: &str) -> Result {
         let objects = self.list(prefix).await?.into_iter();
         let objects: Vec<_> = objects.map(|object| ObjectIdentifier::new(object.key)).collect();
         for batch in objects.chunks(DELETE_BATCH) {
             let mut action = self.bucket.delete_objects(Some(&self.keys), batch.iter());
             action.set_quiet(true);
-            let url = action.sign(SIGNATURE_LIFE);
+            let url = action.sign(EXPIRY);
             let (body, md5) = action.body_with_md5();
             let request = request(Method::POST, &url).header("content-md5", md5);
             let answer = self.http.send(request, http::text(body)).await?;
-            let answer = DeleteObjectsResponse::parse(&answer).map_err(|why| why.to_string())?;
+            let answer = DeleteObjectsResponse::parse(&answer).map_err(|why| self.error(why))?;
             if let Some(refusal) = answer.errors.first() {
-                return Err(format!("{} was not deleted: {}", refusal.key, refusal.message));
+                return Err(
+                    self.error(format!("{} was not deleted: {}", refusal.key, refusal.message))
+                );
             }
         }
         Ok(())
+    }
+
+    fn error(&self, reason: impl ToString) -> ServiceError {
+        ServiceError::request(self.url(""), reason)
     }
 }
 

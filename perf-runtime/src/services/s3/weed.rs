@@ -1,4 +1,4 @@
-//! A SeaweedFS of our own: on loopback, in a temporary folder, and gone when we are.
+//! Runs SeaweedFS on loopback, in a temporary folder, for as long as this process lives.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
@@ -15,17 +15,16 @@ use tokio::time::{sleep, timeout};
 use url::Url;
 
 use super::bucket::Bucket;
-use super::refused;
-use crate::runner::course::Ending;
+use crate::services::{Result, ServiceError};
 
 pub const BUCKET: &str = "test";
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 /// Beside each port, SeaweedFS takes the one this far above it for gRPC.
 const GRPC_OFFSET: u16 = 10_000;
 
 /// Runs the server until it ends or our end of stdin closes, as it does however we end, and then
 /// removes its folder and the sockets that it always makes in /tmp.
-const WARDEN: &str = r#"
+const SUPERVISOR: &str = r#"
 trap '' HUP INT TERM
 exec 3<&0
 "$@" </dev/null 3<&- &
@@ -41,9 +40,10 @@ pub struct Weed {
     program: PathBuf,
     folder: PathBuf,
     ports: Ports,
-    warden: Child,
-    lifeline: Option<ChildStdin>,
-    /// Has no name, so it outlasts the folder and needs no removing.
+    supervisor: Child,
+    /// The supervisor's stdin. Closing it stops the server.
+    stdin: Option<ChildStdin>,
+    /// The file has no name, so it outlasts the folder and needs no removing.
     log: File,
 }
 
@@ -56,36 +56,38 @@ struct Ports {
     catalog: u16,
 }
 
-/// No secret: ClickHouse's own tests spell these out.
+/// These keys are no secret: ClickHouse's own tests spell them out.
 pub fn keys() -> Credentials {
     Credentials::new("clickhouse", "clickhouse")
 }
 
-pub fn find(given: Option<&Path>) -> Result<PathBuf, Ending> {
-    let found = which::which(given.unwrap_or(Path::new("weed")));
-    match (found.ok().and_then(|path| std::path::absolute(path).ok()), given) {
-        (Some(program), _) => Ok(program),
-        (None, Some(given)) => Err(refused(format!("--weed: cannot run {}", given.display()))),
-        (None, None) => Err(Ending::Skipped(
+fn find(given: Option<&Path>) -> Result<PathBuf> {
+    let found = which::which(given.unwrap_or(Path::new("weed"))).ok();
+    found.and_then(|path| std::path::absolute(path).ok()).ok_or_else(|| match given {
+        Some(given) => ServiceError::Refused(format!("--weed: cannot run {}", given.display())),
+        None => ServiceError::Unavailable(
             "the test needs SeaweedFS, and `weed` is not on PATH; install it with `micromamba \
              create -p DIR -c conda-forge seaweedfs` and pass --weed DIR/bin/weed"
                 .into(),
-        )),
-    }
+        ),
+    })
 }
 
 impl Weed {
-    pub async fn start(program: &Path) -> Result<Weed, String> {
-        let mut tries = 1;
+    /// Starts the given program, or else `weed` on PATH.
+    pub async fn start(given: Option<&Path>) -> Result<Weed> {
+        let (program, mut tries) = (find(given)?, 1);
         loop {
-            let mut weed = Weed::spawn(program)
-                .map_err(|why| format!("cannot start {}: {why}", program.display()))?;
+            let spawned = Weed::spawn(&program);
+            let mut weed =
+                spawned.map_err(ServiceError::io(format!("start {}", program.display())))?;
             let Err(why) = weed.make_first_bucket().await else { return Ok(weed) };
+            let why = if weed.has_ended() { "it exited".to_owned() } else { why.to_string() };
             let log = weed.log_end();
             _ = weed.stop().await;
             // Another program may take a port between our look and the server's start.
             if tries == 3 || !log.contains("address already in use") {
-                return Err(format!("SeaweedFS did not start: {why}\n{log}"));
+                return Err(ServiceError::Weed { event: format!("did not start: {why}"), log });
             }
             tries += 1;
         }
@@ -99,11 +101,11 @@ impl Weed {
         url(self.ports.catalog)
     }
 
-    pub fn bucket(&self, name: &str) -> Result<Bucket, String> {
+    pub fn bucket(&self, name: &str) -> Result<Bucket> {
         Bucket::new(url(self.ports.s3), name, "us-east-1", keys())
     }
 
-    pub async fn create_table_bucket(&self, name: &str) -> Result<(), String> {
+    pub async fn create_table_bucket(&self, name: &str) -> Result {
         let shell = async {
             let mut shell = isolated(&self.program, &self.folder)
                 .args(["shell", &format!("-master=127.0.0.1:{}", self.ports.master)])
@@ -116,29 +118,30 @@ impl Weed {
             shell.stdin.take().expect("stdin is piped").write_all(line.as_bytes()).await?;
             shell.wait_with_output().await
         };
-        let output = timeout(PATIENCE, shell).await.unwrap_or_else(|late| Err(late.into()));
-        let output = output.map_err(|why| format!("weed shell: {why}"))?;
+        let output = timeout(TIMEOUT, shell).await.unwrap_or_else(|late| Err(late.into()));
+        let output = output.map_err(ServiceError::io("run `weed shell`"))?;
         // Its exit status is 0 after an error too.
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         match said.contains(&format!("bucket/{name}")) {
             true => Ok(()),
-            false => Err(format!("weed shell made no table bucket:\n{said}")),
+            false => Err(ServiceError::Weed { event: "made no table bucket:".into(), log: said }),
         }
     }
 
-    /// An error if it had ended by itself.
-    pub async fn stop(mut self) -> Result<(), String> {
+    /// Stops the server, and fails if it had already died.
+    pub async fn stop(mut self) -> Result {
         let has_died = self.has_ended();
-        self.lifeline = None;
-        _ = self.warden.wait().await;
-        if has_died { Err(format!("SeaweedFS died:\n{}", self.log_end())) } else { Ok(()) }
+        self.stdin = None;
+        _ = self.supervisor.wait().await;
+        let log = self.log_end();
+        if has_died { Err(ServiceError::Weed { event: "died:".into(), log }) } else { Ok(()) }
     }
 
     fn spawn(program: &Path) -> io::Result<Weed> {
         let ports @ Ports { master, volume, filer, s3, catalog } = Ports::free()?;
         let temporary = tempfile::Builder::new().prefix("chperf-weed-").tempdir()?;
         let folder = std::path::absolute(temporary.path())?;
-        // Else it would read those of a SeaweedFS installed here, and write to that one's stores.
+        // Without these files it would read an installed SeaweedFS's, and write to its stores.
         fs::write(folder.join("filer.toml"), "[leveldb2]\nenabled = true\ndir = \"filer\"\n")?;
         // A bucket's first write would otherwise wait for seven volumes.
         fs::write(folder.join("master.toml"), "[master.volume_growth]\ncopy_1 = 1\n")?;
@@ -148,8 +151,8 @@ impl Weed {
         let sockets = [("master", master), ("volume", volume), ("filer", filer), ("s3", s3)]
             .map(|(name, port)| format!("/tmp/seaweedfs-{name}-grpc-{}.sock", port + GRPC_OFFSET));
         let log = tempfile::tempfile()?;
-        let mut warden = isolated(Path::new("/bin/sh"), &folder)
-            .args(["-c", WARDEN, "chperf-weed"])
+        let mut supervisor = isolated(Path::new("/bin/sh"), &folder)
+            .args(["-c", SUPERVISOR, "chperf-weed"])
             .arg(program)
             .args(["-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"])
             .args(["-master.telemetry=false", "-master.volumeSizeLimitMB=1024", "-volume.max=1024"])
@@ -168,18 +171,18 @@ impl Weed {
             .stderr(log.try_clone()?)
             .spawn()?;
         _ = temporary.keep();
-        let lifeline = warden.stdin.take();
-        Ok(Weed { program: program.into(), folder, ports, warden, lifeline, log })
+        let stdin = supervisor.stdin.take();
+        Ok(Weed { program: program.into(), folder, ports, supervisor, stdin, log })
     }
 
-    async fn make_first_bucket(&mut self) -> Result<(), String> {
+    async fn make_first_bucket(&mut self) -> Result {
         let (bucket, started) = (self.bucket(BUCKET)?, Instant::now());
         loop {
             let made = bucket.create().await;
             if self.has_ended() {
-                return Err("it exited".into());
+                return Err(ServiceError::request(bucket.url(""), "the server has exited"));
             }
-            if made.is_ok() || started.elapsed() > PATIENCE {
+            if made.is_ok() || started.elapsed() > TIMEOUT {
                 return made;
             }
             sleep(Duration::from_millis(100)).await;
@@ -187,7 +190,7 @@ impl Weed {
     }
 
     fn has_ended(&mut self) -> bool {
-        !matches!(self.warden.try_wait(), Ok(None))
+        !matches!(self.supervisor.try_wait(), Ok(None))
     }
 
     fn log_end(&mut self) -> String {
@@ -213,7 +216,7 @@ impl Ports {
     }
 }
 
-/// With none of our environment: it holds the user's keys, and `WEED_…` variables are options.
+/// Leaves out our environment, which holds the user's keys and may hold `WEED_…` options.
 fn isolated(program: &Path, folder: &Path) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("HOME", folder).env("TMPDIR", folder).current_dir(folder);
