@@ -109,9 +109,12 @@
 //! | `criterion` | The same tests as criterion benchmarks |
 
 #![warn(missing_docs)]
+// What only an absent feature would use is left in place, since it costs next to nothing.
+#![cfg_attr(not(all(feature = "native", feature = "s3", feature = "workloads")), allow(dead_code))]
 
 // Modules that allow missing docs are reached only through the hidden `internal`.
 mod dsl;
+mod feature;
 #[allow(missing_docs)]
 mod harness;
 #[allow(missing_docs)]

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use super::call::Context;
 use super::error::code;
 use super::kill::kill_strays;
-use super::native::PARSES_ROWS;
 use super::process::{Server, folder};
-use super::spec::{Endpoint, Kind, Protocol};
-use super::transport::{Context, Transport};
+use super::spec::{Endpoint, Kind, PARSES_ROWS, Protocol};
+use super::transport::Transport;
 use super::{QueryError, Session, SessionConfig, SideError, SideSpec, shell};
 use crate::outcome::SideInfo;
 use crate::plan::Role;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::transport::Context;
+use super::call::Context;
 use super::{QueryError, Side};
 use crate::sql;
 

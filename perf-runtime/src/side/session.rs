@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
 
+use super::call::{Call, Context, Purpose, Reply, Sink, Timing};
 use super::error::code;
 use super::kill::{kill, kill_strays};
 use super::statement::{self, Change};
-use super::transport::{Call, Context, Purpose, Reply, Sink, Transport};
+use super::transport::Transport;
 use super::{QueryError, Side, usage};
 use crate::outcome::Usage;
 use crate::sql;
@@ -38,13 +39,6 @@ pub struct Request<'a> {
     pub limit: Duration,
     /// Used where the statement has no FORMAT clause.
     pub format: &'a str,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Timing {
-    /// From sending to the last byte; no connecting and no retry is in it.
-    pub wall: Duration,
-    pub server_time: Option<Duration>,
 }
 
 /// A connection whose settings, `USE` and `SET` outlast errors, reconnects and restarts.

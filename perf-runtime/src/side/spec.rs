@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use hyper::http::uri::Authority;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use url::Url;
 
 use super::{SideError, libraries};
 
@@ -37,6 +37,9 @@ pub(super) enum Protocol {
     Http,
     Native,
 }
+
+/// From this major release on, a server parses the rows of a native INSERT itself.
+pub(super) const PARSES_ROWS: u64 = 22;
 
 /// Where a ClickHouse listens, and as whom we log in. `Display` shows only where.
 #[derive(Clone, PartialEq)]
@@ -163,14 +166,21 @@ fn server(scheme: &str, rest: &str) -> Result<Kind, String> {
         "tcps" => (Protocol::Native, true, 9440),
         _ => return Err("a server's URL begins with http://, https://, tcp:// or tcps://".into()),
     };
-    // Under its own scheme, an explicit port 80 or 443 could not be told from none.
-    let url = Url::parse(&format!("side://{rest}"))
-        .map_err(|why| format!("the server's URL is not valid: {why}; {ESCAPE}"))?;
-    let path = url.path().trim_matches('/');
-    if url.query().is_some() || url.fragment().is_some() || path.contains(['/', '@']) {
+    let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+    let path = path.trim_matches('/');
+    if rest.contains(['?', '#']) || path.contains(['/', '@']) {
         return Err(format!("only /DATABASE may follow the port in a server's URL; {ESCAPE}"));
     }
-    let host = url.host_str().ok_or("the server's URL names no host")?;
+    let (login, address) = authority.rsplit_once('@').unwrap_or(("", authority));
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let invalid = |part| format!("the server's URL has no {part} that is valid; {ESCAPE}");
+    let address: Authority = address.parse().map_err(|_| invalid("host"))?;
+    let host =
+        Some(address.host()).filter(|host| !host.is_empty()).ok_or_else(|| invalid("host"))?;
+    let port = match address.as_str().strip_prefix(host) {
+        Some("" | ":") => usual_port,
+        _ => address.port_u16().ok_or_else(|| invalid("port"))?,
+    };
     let decoded = |part: &str| match percent_decode_str(part).decode_utf8() {
         Ok(text) => Ok(Some(text.into_owned()).filter(|text| !text.is_empty())),
         Err(_) => Err(format!("an escape in the server's URL is not UTF-8; {ESCAPE}")),
@@ -179,9 +189,9 @@ fn server(scheme: &str, rest: &str) -> Result<Kind, String> {
         protocol,
         secure,
         host: host.trim_matches(['[', ']']).to_owned(),
-        port: url.port().unwrap_or(usual_port),
-        user: decoded(url.username())?,
-        password: decoded(url.password().unwrap_or_default())?,
+        port,
+        user: decoded(user)?,
+        password: decoded(password)?,
     };
     Ok(Kind::Server { endpoint, database: decoded(path)? })
 }
@@ -244,6 +254,10 @@ mod tests {
             ("ann:secret@db:9000", "needs a scheme"),
             ("mysql://ann:secret@db", "tcp://"),
             ("http://", "no host"),
+            ("http://ann:secret@:8123", "no host"),
+            ("http://ann:secret@my db", "no host"),
+            ("http://ann:secret", "no port"),
+            ("http://db:65536", "no port"),
             ("embedded:19.1", "chperf engine list"),
             ("", "empty"),
         ] {

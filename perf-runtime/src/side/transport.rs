@@ -1,65 +1,35 @@
 //! One connection, by whichever protocol.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::call::{Call, Context, Purpose, Reply, Sink};
 use super::http::Http;
+#[cfg(feature = "native")]
 use super::native::Native;
 use super::spec::{Endpoint, Protocol};
-use super::{QueryError, Timing, statement};
-use crate::outcome::Usage;
+use super::{QueryError, statement};
 use crate::sql;
 
 /// How long a trivial statement of our own may take, connecting included.
 pub(super) const PATIENCE: Duration = Duration::from_secs(20);
 
-/// All the state of a session. It goes with every statement, so none can be lost.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Context {
-    pub database: Option<String>,
-    pub settings: BTreeMap<String, String>,
-    pub parameters: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Purpose {
-    /// Nothing is timed, and the result is small.
-    Plain,
-    /// Nobody reads the result.
-    Timed,
-    /// The result is read, and may be large.
-    Streamed,
-    /// Nobody reads the result, and [`Reply::usage`] is wanted.
-    Inspected,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Call<'a> {
-    pub sql: &'a str,
-    /// Empty if nobody will ask for it.
-    pub id: &'a str,
-    pub format: &'a str,
-    pub purpose: Purpose,
-}
-
-pub(super) struct Reply {
-    pub timing: Timing,
-    /// Only the figures that are known to be final.
-    pub usage: Usage,
-}
-
-pub(super) type Sink<'a> = &'a mut (dyn FnMut(&[u8]) + Send);
-
 pub(super) enum Transport {
     Http(Box<Http>),
+    #[cfg(feature = "native")]
     Native(Box<Native>),
 }
 
 impl Transport {
     pub fn new(endpoint: Endpoint, embedded: bool) -> Result<Transport, QueryError> {
         match endpoint.protocol {
-            Protocol::Http => Ok(Transport::Http(Box::new(Http::new(endpoint, embedded)?))),
+            Protocol::Http => Ok(Transport::Http(Box::new(Http::new(endpoint, embedded)))),
+            #[cfg(feature = "native")]
             Protocol::Native => Ok(Transport::Native(Box::new(Native::new(endpoint)))),
+            #[cfg(not(feature = "native"))]
+            Protocol::Native => Err(QueryError::Connection(crate::feature::missing(
+                &endpoint.to_string(),
+                "native",
+            ))),
         }
     }
 
@@ -72,6 +42,7 @@ impl Transport {
     ) -> Result<Reply, QueryError> {
         match self {
             Transport::Http(http) => http.send(context, call, sink).await,
+            #[cfg(feature = "native")]
             Transport::Native(native) => native.send(context, call, sink).await,
         }
     }
@@ -80,6 +51,7 @@ impl Transport {
     pub fn is_stale(&self) -> bool {
         match self {
             Transport::Http(http) => http.is_stale(),
+            #[cfg(feature = "native")]
             Transport::Native(native) => native.is_stale(),
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::transport::Context;
+use super::call::Context;
 use super::{QueryError, Side};
 use crate::outcome::Usage;
 

@@ -1,14 +1,14 @@
 //! A stand-in for `clickhouse client` that goes over HTTP.
 
-use std::io::{self, Read, Write};
-
-use clickhouse::Client;
+use std::io::{self, Write};
 
 use super::arguments::Arguments;
 use super::protocol::{self, Launch};
 use super::{AnyError, shape};
+use crate::side::SideSpec;
+use crate::side::http::Connection;
+use crate::side::http::request::{self, Options};
 use crate::side::spec::Kind;
-use crate::side::{SideSpec, http};
 
 pub(super) fn run(launch: &Launch, arguments: Arguments) -> Result<(), AnyError> {
     let spec = launch.server.parse::<SideSpec>()?.with_password(&launch.password);
@@ -27,68 +27,45 @@ pub(super) fn run(launch: &Launch, arguments: Arguments) -> Result<(), AnyError>
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     for (index, sql) in statements.iter().enumerate() {
-        let mut client = http::client(&endpoint)?.0;
-        for (name, value) in arguments.settings.iter().rev() {
-            client = match name.strip_prefix("param_").filter(|_| launch.library.is_some()) {
-                Some(name) => client.with_setting(format!("{}{name}", protocol::PARAMETER), value),
-                None => client.with_setting(name, value),
-            };
-        }
+        let mut options = Options::from([("default_format".into(), arguments.format())]);
         // Named again, the database would undo a session's USE.
         if let Some(name) = arguments.database.as_ref().or(database.as_ref())
             && !statements[..index].iter().any(|sql| crate::sql::keyword(sql) == "USE")
         {
-            client = client.with_database(name);
+            options.insert("database".into(), name);
         }
-        if let Some(id) = &arguments.query_id {
-            client = client.with_setting("query_id", id);
+        for (name, value) in arguments.settings.iter().rev() {
+            let name = match name.strip_prefix("param_").filter(|_| launch.library.is_some()) {
+                Some(name) => format!("{}{name}", protocol::PARAMETER).into(),
+                None => name.into(),
+            };
+            options.insert(name, value);
         }
+        options.extend(arguments.query_id.as_deref().map(|id| ("query_id".into(), id)));
         if let Some(session) = &session {
-            client = client.with_setting("session_id", session);
+            options.insert("session_id".into(), session);
             if index + 1 == statements.len() && launch.library.is_some() {
-                client = client.with_setting("close_session", "1");
+                options.insert("close_session".into(), "1");
             }
         }
-        let ended = match shape::awaits_data(sql) {
-            true => runtime.block_on(insert(&client, sql)),
-            false => runtime.block_on(print(&client, sql, arguments.format(), launch)),
+        if launch.library.is_none() {
+            // An older server would end a failed result as if it had succeeded.
+            options.insert("wait_end_of_query".into(), "1");
+        }
+        let request = match shape::awaits_data(sql) {
+            true => request::insert(&endpoint, sql, options, io::stdin())?,
+            false => request::statement(&endpoint, sql, options)?,
         };
-        ended.map_err(|why| match why.downcast_ref() {
-            Some(why) => http::explain(&endpoint, why).into(),
-            None => why,
+        runtime.block_on(async {
+            let mut connection = Connection::open(&endpoint).await?;
+            let Some(mut response) = connection.send(request).await? else {
+                return Err(connection.closed().into());
+            };
+            while let Some(chunk) = response.chunk().await? {
+                io::stdout().write_all(&chunk)?;
+            }
+            Ok::<_, AnyError>(())
         })?;
     }
     Ok(())
-}
-
-async fn insert(client: &Client, sql: &str) -> Result<(), AnyError> {
-    let mut insert = client.insert_formatted_with(sql);
-    loop {
-        let mut chunk = Vec::with_capacity(1 << 20);
-        let count = io::stdin().take(1 << 20).read_to_end(&mut chunk)?;
-        insert.send(chunk.into()).await?;
-        if count == 0 {
-            return Ok(insert.end().await?);
-        }
-    }
-}
-
-async fn print(client: &Client, sql: &str, format: &str, launch: &Launch) -> Result<(), AnyError> {
-    let mut query = client.query_raw(sql);
-    if launch.library.is_none() {
-        // An older server would end a failed result as if it had succeeded.
-        query = query.with_setting("wait_end_of_query", "1");
-    }
-    let mut cursor = query.fetch_bytes(format)?;
-    let mut tail = http::Tail::default();
-    loop {
-        match cursor.next().await {
-            Ok(Some(chunk)) => {
-                io::stdout().write_all(&chunk)?;
-                tail.push(chunk);
-            }
-            Ok(None) => return Ok(()),
-            Err(why) => return Err(tail.exception().map_or(why.into(), AnyError::from)),
-        }
-    }
 }

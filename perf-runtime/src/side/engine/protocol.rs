@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub const DISCARD: &str = "chperf_discard";
 /// In a URL: answer with the statement's `Usage` as JSON in place of its result.
 pub const INSPECT: &str = "chperf_inspect";
-/// In a URL: like `param_`, which the `clickhouse` crate would move into a form.
+/// In a URL: like `param_`, which our client would move into a form.
 pub const PARAMETER: &str = "chperf_param_";
 /// The statement that ends the engine.
 pub const SHUT_DOWN: &str = "SYSTEM SHUTDOWN";

@@ -91,7 +91,7 @@ impl Request {
             "x-clickhouse-format" => self.format = Some(value.to_owned()),
             "x-clickhouse-query-id" => self.id = Some(value.to_owned()),
             "x-clickhouse-database" => {
-                let name = url::form_urlencoded::byte_serialize(value.as_bytes());
+                let name = form_urlencoded::byte_serialize(value.as_bytes());
                 self.state.push(format!("database={}", name.collect::<String>()));
             }
             _ => {}

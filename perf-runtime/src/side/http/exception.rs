@@ -1,5 +1,4 @@
 //! Finds an exception that a server wrote after the first rows, when the status was long sent.
-//! The `clickhouse` crate sees one only within a single chunk, and only from some releases.
 
 use std::collections::VecDeque;
 
@@ -7,10 +6,11 @@ use bytes::Bytes;
 
 /// Servers cut a tagged exception to 16 KiB; an older one with a stack trace is longer.
 const KEPT: usize = 64 * 1024;
+const MARKER: &str = "\r\n__exception__\r\n";
 
 /// The end of a response.
 #[derive(Default)]
-pub(in crate::side) struct Tail {
+pub(super) struct Tail {
     chunks: VecDeque<Bytes>,
     length: usize,
 }
@@ -28,9 +28,15 @@ impl Tail {
         self.length == 0
     }
 
+    /// Whether it ends as only an exception of a new server, or of an official build, does.
+    pub fn is_surely_an_exception(&self) -> bool {
+        let end = self.last(32);
+        end.ends_with(MARKER) || end.ends_with("(official build))\n")
+    }
+
     pub fn exception(&self) -> Option<String> {
         let end = self.last(256);
-        let tagged = end.ends_with("\r\n__exception__\r\n");
+        let tagged = end.ends_with(MARKER);
         // JSON and XML formats put the exception inside their document.
         let bare = end.trim_end().trim_end_matches("</result>").trim_end();
         let bare = bare.trim_end_matches("</exception>");

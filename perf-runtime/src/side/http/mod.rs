@@ -1,44 +1,39 @@
-//! ClickHouse's HTTP interface, through the `clickhouse` crate.
+//! A client for ClickHouse's HTTP interface.
 
-mod connector;
+mod connection;
 mod exception;
 mod explain;
+pub(super) mod request;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use clickhouse::query::Query;
-use clickhouse::{Client, QuerySummary};
-
-use self::connector::Dialer;
-pub(super) use self::connector::client;
-pub(super) use self::exception::Tail;
-pub(super) use self::explain::explain;
+pub(super) use self::connection::Connection;
+use self::connection::Response;
+use self::request::Options;
+use super::QueryError;
+use super::call::{Call, Context, Purpose, Reply, Sink, Timing};
 use super::engine::protocol;
 use super::spec::Endpoint;
-use super::transport::{Call, Context, Purpose, Reply, Sink};
-use super::{QueryError, Timing};
 use crate::outcome::Usage;
 
-/// Well under the 3 s after which older servers close an idle connection.
-const FRESH: Duration = Duration::from_secs(1);
+/// This is well under the 3 s after which older servers close an idle connection.
+const MAX_IDLE: Duration = Duration::from_secs(1);
 
 pub(super) struct Http {
     endpoint: Endpoint,
     embedded: bool,
-    client: Client,
-    dialer: Dialer,
-    /// When the last answer ended, if the connection outlasted it.
-    answered: Option<Instant>,
+    /// The connection, and when its last response ended. A dropped future takes it along.
+    idle: Option<(Connection, Instant)>,
 }
 
 impl Http {
-    pub fn new(endpoint: Endpoint, embedded: bool) -> Result<Http, QueryError> {
-        let (client, dialer) = client(&endpoint)?;
-        Ok(Http { endpoint, embedded, client, dialer, answered: None })
+    pub fn new(endpoint: Endpoint, embedded: bool) -> Http {
+        Http { endpoint, embedded, idle: None }
     }
 
     pub fn is_stale(&self) -> bool {
-        !self.embedded && self.answered.is_some_and(|at| at.elapsed() > FRESH)
+        !self.embedded && self.idle.as_ref().is_some_and(|(_, since)| since.elapsed() > MAX_IDLE)
     }
 
     pub async fn send(
@@ -47,105 +42,98 @@ impl Http {
         call: Call<'_>,
         sink: Sink<'_>,
     ) -> Result<Reply, QueryError> {
-        let mut ended = None;
-        if self.answered.take().is_some() {
-            ended = self.attempt(context, call, sink).await;
+        loop {
+            let (mut connection, is_new) = match self.idle.take() {
+                Some((connection, _)) => (connection, false),
+                None => (Connection::open(&self.endpoint).await?, true),
+            };
+            let request =
+                request::statement(&self.endpoint, call.sql, self.options(context, call))?;
+            let sent = Instant::now();
+            let ended = match connection.send(request).await {
+                Ok(Some(response)) => self.read(response, sent, call.purpose, sink).await,
+                Ok(None) if is_new => Err(connection.closed()),
+                Ok(None) => continue,
+                Err(why) => Err(why),
+            };
+            if !matches!(ended, Err(QueryError::Connection(_))) {
+                self.idle = Some((connection, Instant::now()));
+            }
+            return ended;
         }
-        if ended.is_none() {
-            (self.client, self.dialer) = client(&self.endpoint)?;
-            ended = self.attempt(context, call, sink).await;
-        }
-        let ended = ended.expect("a new client may connect");
-        if !matches!(ended, Err(QueryError::Connection(_))) {
-            self.answered = Some(Instant::now());
-        }
-        ended
     }
 
-    /// Absent if nothing was sent because the client's one connection is gone.
-    async fn attempt(
+    async fn read(
         &self,
-        context: &Context,
-        call: Call<'_>,
+        mut response: Response<'_>,
+        sent: Instant,
+        purpose: Purpose,
         sink: Sink<'_>,
-    ) -> Option<Result<Reply, QueryError>> {
-        let is_report = self.embedded && call.purpose == Purpose::Inspected;
-        let (mut tail, mut report) = (Tail::default(), Vec::new());
-        let mut cursor = match self.query(context, call).fetch_bytes(call.format) {
-            Ok(cursor) => cursor,
-            Err(error) => return Some(Err(explain(&self.endpoint, &error))),
-        };
-        let sent = Instant::now();
-        let failure = loop {
-            match cursor.next().await {
-                Ok(Some(chunk)) if is_report => report.extend_from_slice(&chunk),
-                Ok(Some(chunk)) => {
-                    sink(&chunk);
-                    tail.push(chunk);
-                }
-                Ok(None) => break None,
-                Err(error) => break Some(error),
-            }
-        };
-        let wall = sent.max(self.dialer.connected().unwrap_or(sent)).elapsed();
+    ) -> Result<Reply, QueryError> {
+        let is_report = self.embedded && purpose == Purpose::Inspected;
+        let mut report = Vec::new();
+        while let Some(chunk) = response.chunk().await? {
+            if is_report { report.extend_from_slice(&chunk) } else { sink(&chunk) }
+        }
+        let wall = sent.elapsed();
 
-        if failure.as_ref().is_some_and(connector::was_declined) {
-            return None;
-        }
-        // Otherwise an exception cannot have followed the rows, and a look-alike is data.
-        let may_hide_one = failure.is_some() || !self.embedded && call.purpose != Purpose::Plain;
-        if let Some(text) = may_hide_one.then(|| tail.exception()).flatten() {
-            return Some(Err(QueryError::exception(&text)));
-        }
-        if let Some(error) = failure {
-            return Some(Err(explain(&self.endpoint, &error)));
+        // The embedded engine breaks off a failed response, and a server holds a plain one back
+        // until it ends. Rows that only look like an exception are then data.
+        let may_have_failed = purpose != Purpose::Plain || response.tail.is_surely_an_exception();
+        if !self.embedded
+            && may_have_failed
+            && let Some(text) = response.tail.exception()
+        {
+            return Err(QueryError::exception(&text));
         }
         // A header sent ahead of the rows counts only what was read by then.
-        let is_final = self.embedded || call.purpose == Purpose::Inspected || tail.is_empty();
+        let is_final = self.embedded || purpose == Purpose::Inspected || response.tail.is_empty();
+        let summary = response.headers.get("x-clickhouse-summary").filter(|_| is_final);
         let usage = match is_report {
             true => serde_json::from_slice(&report).unwrap_or_default(),
-            false => cursor.summary().filter(|_| is_final).map(usage).unwrap_or_default(),
+            false => summary.map(|header| usage(header.as_bytes())).unwrap_or_default(),
         };
-        Some(Ok(Reply { timing: Timing { wall, server_time: usage.server_time }, usage }))
+        Ok(Reply { timing: Timing { wall, server_time: usage.server_time }, usage })
     }
 
-    fn query(&self, context: &Context, call: Call<'_>) -> Query {
-        let mut query = self.client.query_raw(call.sql);
-        for (name, value) in &context.settings {
-            query = query.with_setting(name, value);
-        }
+    fn options<'a>(&self, context: &'a Context, call: Call<'a>) -> Options<'a> {
+        let mut options = Options::from([("default_format".into(), call.format)]);
+        options.extend(context.settings.iter().map(|(name, value)| (name.into(), &**value)));
         for (name, value) in &context.parameters {
             // A parameter turns the request into a form, whose fields servers keep small.
             if self.embedded {
-                query = query.with_setting(format!("{}{name}", protocol::PARAMETER), value);
+                options.insert(format!("{}{name}", protocol::PARAMETER).into(), value);
             } else if call.sql.contains('{') && call.sql.contains(name) {
-                query = query.with_setting(format!("param_{name}"), value);
+                options.insert(format!("param_{name}").into(), value);
             }
         }
         if let Some(database) = &context.database {
-            query = query.with_setting("database", database);
+            options.insert("database".into(), database);
         }
         if !call.id.is_empty() {
-            query = query.with_setting("query_id", call.id);
+            options.insert("query_id".into(), call.id);
         }
-        match (call.purpose, self.embedded) {
-            (Purpose::Timed, true) => query.with_setting(protocol::DISCARD, "1"),
-            (Purpose::Inspected, true) => query.with_setting(protocol::INSPECT, "1"),
+        let flag = match (call.purpose, self.embedded) {
+            (Purpose::Timed, true) => protocol::DISCARD,
+            (Purpose::Inspected, true) => protocol::INSPECT,
             // The server then holds the result back, so that a late error is still a status.
-            (Purpose::Plain | Purpose::Inspected, false) => {
-                query.with_setting("wait_end_of_query", "1")
-            }
-            _ => query,
-        }
+            (Purpose::Plain | Purpose::Inspected, false) => "wait_end_of_query",
+            _ => return options,
+        };
+        options.insert(flag.into(), "1");
+        options
     }
 }
 
-fn usage(summary: &QuerySummary) -> Usage {
+/// Reads `X-ClickHouse-Summary`, a JSON object whose numbers are strings.
+fn usage(summary: &[u8]) -> Usage {
+    let summary: BTreeMap<&str, &str> = serde_json::from_slice(summary).unwrap_or_default();
+    let number = |name| summary.get(name)?.parse().ok();
     Usage {
-        server_time: summary.elapsed_ns().map(Duration::from_nanos),
-        rows_read: summary.read_rows(),
-        bytes_read: summary.read_bytes(),
-        peak_memory: summary.memory_usage(),
+        server_time: number("elapsed_ns").map(Duration::from_nanos),
+        rows_read: number("read_rows"),
+        bytes_read: number("read_bytes"),
+        peak_memory: number("memory_usage"),
         ..Usage::default()
     }
 }

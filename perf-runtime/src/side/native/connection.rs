@@ -12,9 +12,9 @@ use super::packets::{Packet, Packets, invalid};
 use super::socket::{self, Stream};
 use super::{insert, needs_http, text};
 use crate::outcome::Usage;
+use crate::side::QueryError;
+use crate::side::call::{Reply, Sink, Timing};
 use crate::side::spec::Endpoint;
-use crate::side::transport::{Reply, Sink};
-use crate::side::{QueryError, Timing};
 
 const LOGIN_LIMIT: Duration = Duration::from_secs(10);
 

@@ -20,14 +20,12 @@ use std::time::{Duration, Instant};
 use self::connection::Connection;
 use self::state::State;
 use super::QueryError;
-use super::spec::Endpoint;
-use super::transport::{Call, Context, Purpose, Reply, Sink};
+use super::call::{Call, Context, Purpose, Reply, Sink};
+use super::spec::{Endpoint, PARSES_ROWS};
 use crate::sql;
 
 /// Servers keep an idle connection for long, but a proxy may not.
 const FRESH: Duration = Duration::from_secs(1);
-/// From this major release on, a server parses the rows in an INSERT itself.
-pub(super) const PARSES_ROWS: u64 = 22;
 
 pub(super) struct Native {
     endpoint: Endpoint,

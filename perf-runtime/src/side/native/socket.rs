@@ -52,8 +52,5 @@ async fn secure(tcp: TcpStream, endpoint: &Endpoint) -> Result<Box<dyn Stream>, 
 
 #[cfg(not(feature = "tls"))]
 async fn secure(_: TcpStream, _: &Endpoint) -> Result<Box<dyn Stream>, QueryError> {
-    Err(QueryError::Connection(
-        "tcps:// needs the feature `tls`: add features = [\"tls\"] to perf-runtime in Cargo.toml"
-            .into(),
-    ))
+    Err(QueryError::Connection(crate::feature::missing("tcps://", "tls")))
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::connection::Connection;
-use crate::side::transport::Context;
+use crate::side::call::Context;
 use crate::side::{QueryError, statement};
 use crate::sql;
 

@@ -19,9 +19,10 @@ use tokio::time::sleep;
 use self::binary::Ports;
 use self::folder::Private;
 use self::group::Group;
+use super::call::Context;
 use super::engine::protocol::{self, Launch};
 use super::spec::{Endpoint, Kind, Protocol};
-use super::transport::{Context, Transport};
+use super::transport::Transport;
 use super::{SideConfig, SideError, engine, libraries};
 
 /// Loading many tables takes long; a process that dies is noticed at once.

@@ -1,0 +1,50 @@
+//! What a session hands to a transport, and what it gets back.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::outcome::Usage;
+
+/// All the state of a session. It goes with every statement, so none can be lost.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Context {
+    pub database: Option<String>,
+    pub settings: BTreeMap<String, String>,
+    pub parameters: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Purpose {
+    /// Nothing is timed, and the result is small.
+    Plain,
+    /// Nobody reads the result.
+    Timed,
+    /// The result is read, and may be large.
+    Streamed,
+    /// Nobody reads the result, and [`Reply::usage`] is wanted.
+    Inspected,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Call<'a> {
+    pub sql: &'a str,
+    /// Empty if nobody will ask for it.
+    pub id: &'a str,
+    pub format: &'a str,
+    pub purpose: Purpose,
+}
+
+pub(super) struct Reply {
+    pub timing: Timing,
+    /// Only the figures that are known to be final.
+    pub usage: Usage,
+}
+
+pub(super) type Sink<'a> = &'a mut (dyn FnMut(&[u8]) + Send);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// The time from sending to the last byte, without any connecting or retry.
+    pub wall: Duration,
+    pub server_time: Option<Duration>,
+}
