@@ -2,6 +2,7 @@
 //! it takes, on two embedded engines.
 
 mod calibrate;
+mod corpus;
 mod engines;
 mod load;
 mod queries;
@@ -34,6 +35,10 @@ struct Args {
     /// How often `auto` goes through the queries, in place of each case's own number
     #[arg(long)]
     passes: Option<usize>,
+    /// Count false alarms on a sample of ClickHouse's tests in CHPERF_CORPUS instead. The sample
+    /// is kept in this file; with `--passes 0` it is only chosen
+    #[arg(long, value_name = "FILE")]
+    corpus: Option<PathBuf>,
     /// Write every outcome there, a line of JSON for each pass
     #[arg(long)]
     record: Option<PathBuf>,
@@ -99,7 +104,16 @@ fn main() {
 }
 
 async fn run(args: Args) {
-    let mut record = args.record.as_ref().map(|path| File::create(path).expect("a writable file"));
+    let mut file = args.record.as_ref().map(|path| File::create(path).expect("a writable file"));
+    let mut record = |case: &str, test: &TestOutcome| {
+        if let Some(file) = &mut file {
+            let line = serde_json::json!({ "case": case, "test": test });
+            writeln!(file, "{line}").expect("room on the disk");
+        }
+    };
+    if let Some(sample) = &args.corpus {
+        return corpus::run(sample, args.passes != Some(0), |test| record("corpus", test)).await;
+    }
     let engines = Engines::prepare().await;
     let templates = if args.tuning { queries::TUNING } else { queries::REPORT };
     let mut queries = calibrate::calibrate(&engines, templates).await;
@@ -127,14 +141,7 @@ async fn run(args: Args) {
                 for row in rows.iter_mut().filter(|row| others_too || row.is_auto()) {
                     let test = go_through(&engines, &queries, case, row.method).await;
                     row.tally.add(&test);
-                    if let Some(file) = &mut record {
-                        writeln!(
-                            file,
-                            "{}",
-                            serde_json::json!({ "case": row.label, "test": test })
-                        )
-                        .expect("room on the disk");
-                    }
+                    record(&row.label, &test);
                 }
             }
             let classic = rows.iter().find(|row| row.method == MethodChoice::Classic);

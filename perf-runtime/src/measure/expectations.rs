@@ -1,12 +1,23 @@
-//! Holds a query's figures against what its test expects.
+//! Holds a query's figures against what its test expects, and against `--fail-on`.
 
-use crate::outcome::{Failure, FailureKind, QueryOutcome, Usage, Verdict};
-use crate::plan::{Expectation, Limit, Role};
+use super::Subject;
+use crate::outcome::{
+    Failure, FailureKind, MeasureKind, MeasureVerdict, QueryOutcome, SampleKind, Usage, Verdict,
+};
+use crate::plan::{Body, Expectation, Limit, Role};
+use crate::stats;
 
-pub fn need_usage(expected: &[Expectation]) -> bool {
-    expected
-        .iter()
-        .any(|one| matches!(one, Expectation::MaxRowsRead(_) | Expectation::MaxPeakMemory(_)))
+/// An expectation that was not met, and whether the figures show that beyond their noise.
+struct Miss {
+    message: String,
+    is_shown: bool,
+}
+
+/// Whether something that can make the query red needs the figures of an untimed run.
+pub fn need_usage(subject: Subject<'_>) -> bool {
+    let is_on_usage =
+        |one: &_| matches!(one, Expectation::MaxRowsRead(_) | Expectation::MaxPeakMemory(_));
+    !subject.rules.fail_on.is_empty() || subject.query().expectations.iter().any(is_on_usage)
 }
 
 /// The change that the expected speed-up stands for.
@@ -17,25 +28,79 @@ pub fn target_change(expected: &[Expectation]) -> Option<f64> {
     })
 }
 
-/// Whether [`check_figures`] made this failure. A difference in results belongs to neither side.
+/// Whether [`check_figures`] made this failure, which must then be confirmed.
 pub fn is_about_figures(failure: &Failure) -> bool {
-    failure.kind == FailureKind::Expectation && failure.side.is_some()
+    failure.kind <= FailureKind::Expectation && failure.side.is_some()
 }
 
-/// Adds a failure for each expectation that is missed, or that has no figure to go by.
-pub fn check_figures(expected: &[Expectation], outcome: &mut QueryOutcome) {
-    for &expectation in expected {
-        if outcome.verdict == Verdict::Partial && needs_reference(expectation) {
-            let warning = "an expectation was not checked, because it needs the reference";
-            outcome.warnings.push(warning.into());
-        } else if let Some(message) = miss(expectation, outcome) {
-            outcome.failures.push(Failure::new(
-                FailureKind::Expectation,
-                Some(Role::Tested),
-                message,
-            ));
-        }
+/// Adds a failure for each expectation that is shown to be missed, or has no figure to go by, and
+/// for each measure of `--fail-on` that grew. In a confirmation, the `earlier` measurement must
+/// have shown it too.
+pub fn check_figures(
+    subject: Subject<'_>,
+    outcome: &mut QueryOutcome,
+    earlier: Option<&QueryOutcome>,
+) {
+    for &expectation in &subject.query().expectations {
+        check_expectation(expectation, outcome, earlier);
     }
+    for &kind in &subject.rules.fail_on {
+        check_measure(kind, matches!(subject.query().body, Body::Sql(_)), outcome);
+    }
+}
+
+fn check_expectation(
+    expectation: Expectation,
+    outcome: &mut QueryOutcome,
+    earlier: Option<&QueryOutcome>,
+) {
+    if outcome.verdict == Verdict::Partial && needs_reference(expectation) {
+        let warning = "an expectation was not checked, because it needs the reference";
+        return outcome.warnings.push(warning.into());
+    }
+    let Some(Miss { message, is_shown }) = miss(expectation, outcome) else { return };
+    let was_shown = |earlier| miss(expectation, earlier).is_some_and(|miss| miss.is_shown);
+    if is_shown && earlier.is_none_or(was_shown) {
+        outcome.failures.push(failure(FailureKind::Expectation, message));
+    } else {
+        let message = format!(
+            "{message}, but the runs vary too much to show that it is missed; raise --runs"
+        );
+        outcome.undecided.push(failure(FailureKind::Expectation, message));
+    }
+}
+
+fn check_measure(kind: MeasureKind, is_sql: bool, outcome: &mut QueryOutcome) {
+    let flag = format!("--fail-on {}", kind.option_name());
+    let unchecked =
+        |why: &str| failure(FailureKind::Expectation, format!("{flag} cannot be checked: {why}"));
+    match outcome.measures.get(&kind).map(|measure| measure.verdict) {
+        Some(MeasureVerdict::More) => {
+            let message =
+                format!("more {kind} than on the reference, which {flag} does not accept");
+            outcome.failures.push(failure(FailureKind::Regression, message));
+        }
+        Some(MeasureVerdict::Unsure)
+            if outcome.measures[&kind].tested
+                > outcome.measures[&kind].reference * (1.0 + outcome.threshold) =>
+        {
+            outcome
+                .undecided
+                .push(unchecked("it seems to have grown, but varies too much from run to run"));
+        }
+        Some(_) => {}
+        None if outcome.verdict == Verdict::Partial || outcome.is_censored() => {}
+        None if is_sql => outcome.failures.push(unchecked(&format!(
+            "a side does not report {kind}; a server needs system.query_log"
+        ))),
+        None => outcome
+            .warnings
+            .push(format!("{flag} was not checked, because it is only for SQL queries")),
+    }
+}
+
+fn failure(kind: FailureKind, message: String) -> Failure {
+    Failure::new(kind, Some(Role::Tested), message)
 }
 
 fn needs_reference(expectation: Expectation) -> bool {
@@ -48,25 +113,46 @@ fn needs_reference(expectation: Expectation) -> bool {
     }
 }
 
-fn miss(expectation: Expectation, outcome: &QueryOutcome) -> Option<String> {
+fn miss(expectation: Expectation, outcome: &QueryOutcome) -> Option<Miss> {
     const NO_RUNS: &str = "but there was no timed run; raise --max-runs";
+    let shown = |message| Miss { message, is_shown: true };
     match expectation {
         Expectation::SameResult => None,
-        Expectation::Speedup(factor) => match outcome.change.map(|change| 1.0 / (1.0 + change)) {
-            Some(speedup) if speedup >= factor => None,
-            Some(speedup) => {
-                Some(format!("expected a speed-up of {factor}×, measured {speedup:.2}×"))
-            }
-            None => Some(format!("expected a speed-up of {factor}×, {NO_RUNS}")),
-        },
-        Expectation::MaxTime(limit) => match outcome.sides.tested.time {
-            Some(time) if time <= limit => None,
-            Some(time) => Some(format!("expected at most {limit:?}, took {time:.1?}")),
-            None => Some(format!("expected at most {limit:?}, {NO_RUNS}")),
-        },
-        Expectation::MaxRowsRead(limit) => over(limit, outcome, "rows read", |used| used.rows_read),
+        Expectation::Speedup(factor) => {
+            let most = factor.recip();
+            let describe = |ratio: f64| match factor >= 1.0 {
+                true => format!("expected a speed-up of {factor}×, measured {:.2}×", ratio.recip()),
+                false => format!(
+                    "expected at most {most:.2}× the reference's time, measured {ratio:.2}×"
+                ),
+            };
+            // A workload's speed-up is one of throughput, which is its first metric.
+            let (change, interval) = match outcome.metrics.first() {
+                Some(throughput) => (throughput.change, throughput.interval),
+                None => (outcome.change, outcome.interval),
+            };
+            let Some(change) = change else {
+                return Some(shown(format!("expected a speed-up of {factor}×, {NO_RUNS}")));
+            };
+            let is_shown = interval.is_some_and(|[low, _]| 1.0 + low > most);
+            (1.0 + change > most).then(|| Miss { message: describe(1.0 + change), is_shown })
+        }
+        Expectation::MaxTime(limit) => {
+            let tested = &outcome.sides.tested;
+            let Some(time) = tested.time else {
+                return Some(shown(format!("expected at most {limit:?}, {NO_RUNS}")));
+            };
+            let alone =
+                tested.last_measurement().iter().filter(|sample| sample.kind == SampleKind::Alone);
+            let least = stats::median_lower_bound(&Vec::from_iter(alone.map(|sample| sample.wall)));
+            let message = format!("expected at most {limit:?}, took {time:.1?}");
+            (time > limit).then(|| Miss { message, is_shown: least.unwrap_or(time) > limit })
+        }
+        Expectation::MaxRowsRead(limit) => {
+            over(limit, outcome, "rows read", |used| used.rows_read).map(shown)
+        }
         Expectation::MaxPeakMemory(limit) => {
-            over(limit, outcome, "bytes of peak memory", |used| used.peak_memory)
+            over(limit, outcome, "bytes of peak memory", |used| used.peak_memory).map(shown)
         }
     }
 }
@@ -101,16 +187,35 @@ mod tests {
 
     use super::*;
 
+    fn timed(change: f64, interval: [f64; 2]) -> QueryOutcome {
+        let (change, interval) = (Some(change), Some(interval));
+        QueryOutcome { verdict: Verdict::Unsure, change, interval, ..Default::default() }
+    }
+
+    #[test]
+    fn a_limit_on_time_is_red_only_when_each_measurement_shows_it_missed() {
+        let (shown, noisy) = (timed(0.1, [0.05, 0.15]), timed(0.1, [-0.05, 0.25]));
+        let counts = |outcome: &QueryOutcome, earlier| {
+            let mut outcome = outcome.clone();
+            check_expectation(Expectation::Speedup(1.0 / 1.03), &mut outcome, earlier);
+            (outcome.failures.len(), outcome.undecided.len())
+        };
+        assert_eq!(counts(&shown, None), (1, 0));
+        assert_eq!(counts(&shown, Some(&shown)), (1, 0));
+        assert_eq!(counts(&noisy, None), (0, 1));
+        assert_eq!(counts(&noisy, Some(&shown)), (0, 1));
+        assert_eq!(counts(&shown, Some(&noisy)), (0, 1));
+    }
+
     /// Twice as fast, with three times the memory and no count of rows.
     fn failures(expectation: Expectation) -> Vec<String> {
-        let mut outcome =
-            QueryOutcome { verdict: Verdict::Faster, change: Some(-0.5), ..Default::default() };
+        let mut outcome = timed(-0.5, [-0.51, -0.49]);
         for (role, memory) in [(Role::Reference, 100), (Role::Tested, 300)] {
             outcome.sides[role].usage =
                 Some(Usage { peak_memory: Some(memory), ..Usage::default() });
         }
         outcome.sides.tested.time = Some(Duration::from_millis(50));
-        check_figures(&[expectation], &mut outcome);
+        check_expectation(expectation, &mut outcome, None);
         outcome.failures.into_iter().map(|failure| failure.message).collect()
     }
 

@@ -6,7 +6,7 @@ use super::cores::{self, SharedCore};
 use super::faults::{Consequence, Fault};
 use super::sampler::Sampler;
 use super::{ClassicRule, MethodChoice, Purge, expectations, idle, purge};
-use crate::outcome::{Evidence, Method};
+use crate::outcome::{Evidence, MeasureKind, Method};
 use crate::plan::{Expectation, Role};
 use crate::stats::{Finding, Next, Round, Rounds, Schedule, Stage, classic};
 
@@ -66,14 +66,11 @@ async fn obstacle_to_duet(sampler: &Sampler<'_>, prewarm: Round) -> Option<&'sta
     }
 }
 
-async fn sequential_rounds(
-    sampler: &mut Sampler<'_>,
-    duet: bool,
-) -> Result<(Rounds, Finding), Fault> {
+pub fn schedule(sampler: &Sampler<'_>, duet: bool) -> Schedule {
     let subject = sampler.subject;
     let expected = &subject.query().expectations;
     let limited = expected.iter().any(|one| matches!(one, Expectation::MaxTime(_)));
-    let mut schedule = Schedule {
+    Schedule {
         duet,
         threshold: subject.threshold(),
         stage: sampler.stage,
@@ -82,7 +79,16 @@ async fn sequential_rounds(
         least_rounds_alone: if limited { RUNS_FOR_A_LIMIT } else { 0 },
         most_rounds: subject.rules.max_runs,
         target: expectations::target_change(expected),
-    };
+        fails_on_cpu: sampler.processes.is_some()
+            && subject.rules.fail_on.contains(&MeasureKind::Cpu),
+    }
+}
+
+async fn sequential_rounds(
+    sampler: &mut Sampler<'_>,
+    duet: bool,
+) -> Result<(Rounds, Finding), Fault> {
+    let mut schedule = schedule(sampler, duet);
     sampler.watches_queues = duet;
     let (mut rounds, mut start) = (Rounds::default(), Instant::now());
     loop {
@@ -122,7 +128,7 @@ async fn classic_rounds(sampler: &mut Sampler<'_>) -> Result<(Rounds, Finding), 
     if !judgement.verdict.is_change() && classic::noise(&times) > Some(classic::UNSTABLE) {
         sampler.outcome.warnings.push("unstable: its runs differ by more than 25%".into());
     }
-    Ok((rounds, Finding { judgement, evidence: Evidence::WallTime, wall_interval: None }))
+    Ok((rounds, Finding::by_wall_time(judgement, Evidence::WallTime)))
 }
 
 /// The sides take turns to go first.

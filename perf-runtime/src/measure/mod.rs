@@ -3,14 +3,16 @@
 mod cores;
 pub(crate) mod expectations;
 mod faults;
-mod fingerprint;
 mod idle;
 mod method;
 mod query;
+mod repeats;
 mod results;
 mod rules;
 mod sampler;
 mod sessions;
+pub(crate) mod unsure;
+mod usage;
 
 pub use query::{confirm, measure, repeat};
 pub use rules::{MethodChoice, Purge, Reading, Rules, Subject};

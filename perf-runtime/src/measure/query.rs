@@ -6,10 +6,16 @@ use itertools::Itertools;
 
 use super::faults::{Consequence, Fault};
 use super::sampler::Sampler;
-use super::{MethodChoice, Purge, Sessions, Subject, expectations, method, purge, results};
-use crate::outcome::{Confirmation, Failure, FailureKind, Method, QueryOutcome, Verdict};
-use crate::plan::Role;
-use crate::stats::{self, Round, Stage, classic};
+use super::{
+    MethodChoice, Purge, Sessions, Subject, expectations, method, purge, repeats, results, unsure,
+    usage,
+};
+use crate::outcome::{
+    Confirmation, Failure, FailureKind, Measure, MeasureKind, MeasureVerdict, Method, QueryOutcome,
+    Verdict,
+};
+use crate::plan::{Body, Role};
+use crate::stats::{self, Round, Rounds, Stage, classic};
 
 /// Prewarms, times and judges a SQL or shell query. Errors, timeouts and failed expectations are
 /// in the outcome's `failures`; a `slower` verdict is not, since that depends on confirmation.
@@ -27,12 +33,13 @@ pub async fn measure(subject: Subject<'_>, sessions: &mut Sessions) -> QueryOutc
         result = check_untimed(&mut sampler).await.map_err(|fault| vec![fault]);
     }
     drop(sampler);
-    conclude(subject, &mut outcome, result);
+    conclude(subject, &mut outcome, result, None);
+    unsure::explain(subject, &mut outcome);
     outcome.elapsed = start.elapsed();
     outcome
 }
 
-/// Measures a change again and settles its verdict and `confirmation`. If the future is dropped,
+/// Measures a change or a missed limit again, and settles its verdict and `confirmation`. If the future is dropped,
 /// `first` is left as it was.
 pub async fn confirm(
     subject: Subject<'_>,
@@ -42,12 +49,21 @@ pub async fn confirm(
 ) {
     let start = Instant::now();
     let mut second = first.clone();
-    let result = time(&mut Sampler::new(subject, sessions, &mut second, Stage::Confirming)).await;
-    if result.is_ok() {
+    second.failures.retain(|failure| !expectations::is_about_figures(failure));
+    second.undecided.retain(|failure| !expectations::is_about_figures(failure));
+    let mut sampler = Sampler::new(subject, sessions, &mut second, Stage::Confirming);
+    let mut result = time(&mut sampler).await;
+    if result.is_ok() && expectations::need_usage(subject) {
+        result = inspect(&mut sampler).await.map_err(|fault| vec![fault]);
+    }
+    drop(sampler);
+    usage::reconcile(first, &mut second);
+    conclude(subject, &mut second, result, Some(first));
+    if second.verdict != Verdict::Error {
         settle(first.verdict, &mut second, restarted);
     }
-    second.failures.retain(|failure| !expectations::is_about_figures(failure));
-    conclude(subject, &mut second, result);
+    unsure::explain(subject, &mut second);
+    second.warnings = second.warnings.drain(..).unique().collect();
     second.elapsed += start.elapsed();
     *first = second;
 }
@@ -72,30 +88,41 @@ pub async fn repeat(
 }
 
 fn settle(first: Verdict, second: &mut QueryOutcome, restarted: bool) {
-    if second.verdict == Verdict::Partial {
+    let is_seen_again = match first.is_change() {
+        true => second.verdict == first,
+        false => second.failures.iter().any(expectations::is_about_figures),
+    };
+    if second.verdict == Verdict::Partial && first != Verdict::Partial {
         let reason = second.partial_reason.take().unwrap_or_default();
         let message = format!("the change could not be measured again: {reason}");
         second.failures.push(Failure::new(FailureKind::Error, Some(Role::Reference), message));
         second.verdict = Verdict::Error;
-    } else if second.verdict == first {
-        second.confirmation =
-            Some(if restarted { Confirmation::Confirmed } else { Confirmation::Unconfirmed });
-    } else {
-        second.confirmation = Some(Confirmation::Cleared);
-        if second.verdict.is_change() {
-            // Once each way is no finding.
-            second.verdict = Verdict::Unsure;
-        }
+        return;
+    }
+    second.confirmation = Some(match is_seen_again {
+        true if restarted => Confirmation::Confirmed,
+        true => Confirmation::Unconfirmed,
+        false => Confirmation::Cleared,
+    });
+    if second.verdict.is_change() && second.verdict != first {
+        // A change that only one of the measurements saw is no finding.
+        second.verdict = Verdict::Unsure;
     }
 }
 
-fn conclude(subject: Subject<'_>, outcome: &mut QueryOutcome, result: Result<(), Vec<Fault>>) {
+fn conclude(
+    subject: Subject<'_>,
+    outcome: &mut QueryOutcome,
+    result: Result<(), Vec<Fault>>,
+    earlier: Option<&QueryOutcome>,
+) {
     match result {
-        Ok(()) => expectations::check_figures(&subject.query().expectations, outcome),
+        Ok(()) => expectations::check_figures(subject, outcome, earlier),
         Err(faults) => {
             outcome.failures.extend(faults.iter().map(Fault::failure));
             outcome.verdict = Verdict::Error;
             (outcome.change, outcome.interval, outcome.evidence) = (None, None, None);
+            outcome.measures.clear();
         }
     }
     outcome.warnings = outcome.warnings.drain(..).unique().collect();
@@ -139,6 +166,9 @@ async fn compare(sampler: &mut Sampler<'_>, prewarm: Round) -> Result<(), Fault>
     for (role, times) in walls.iter() {
         note_times(sampler, role, times);
     }
+    if sampler.processes.is_some() {
+        note_cpu_time(sampler, &rounds);
+    }
     let outcome = &mut *sampler.outcome;
     outcome.verdict = finding.judgement.verdict;
     outcome.change = finding.judgement.change;
@@ -173,30 +203,55 @@ async fn time_tested_only(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
 }
 
 fn note_times(sampler: &mut Sampler<'_>, role: Role, times: &[Duration]) {
-    sampler.outcome.sides[role].time = stats::median(times);
-    if stats::grows_with_each_run(times, sampler.subject.query().writes()) {
-        sampler.outcome.warnings.push(format!(
-            "each run on the {role} side was slower than the last; if the query leaves work behind, give it a reset step"
-        ));
+    let QueryOutcome { sides, warnings, .. } = &mut *sampler.outcome;
+    sides[role].time = stats::median(times);
+    warnings.extend(repeats::warnings(&sides[role], role, sampler.subject.query().writes()));
+}
+
+/// A shell query's own work is not in the engine's CPU time, so only SQL has this measure.
+fn note_cpu_time(sampler: &mut Sampler<'_>, rounds: &Rounds) {
+    let schedule = method::schedule(sampler, !rounds.duet.is_empty());
+    let measure = |rounds: &Rounds| {
+        let median = |role: Role| {
+            let times = rounds.for_cpu_time().iter().map(|round| round[role].cpu);
+            Some(stats::median(&Vec::from_iter(times))?.as_secs_f64())
+        };
+        let verdict = schedule.judge_cpu_time(rounds).verdict.into();
+        Some(Measure {
+            reference: median(Role::Reference)?,
+            tested: median(Role::Tested)?,
+            verdict,
+        })
+    };
+    // The rounds on one core may have ended early, once wall time had the last word.
+    let has_verdict = |measure: &Measure| measure.verdict != MeasureVerdict::Unsure;
+    let alone = || measure(&Rounds { duet: Vec::new(), ..rounds.clone() }).filter(has_verdict);
+    let found =
+        measure(rounds).map(|all| if has_verdict(&all) { all } else { alone().unwrap_or(all) });
+    if let (Body::Sql(_), Some(found)) = (&sampler.subject.query().body, found) {
+        sampler.outcome.measures.insert(MeasureKind::Cpu, found);
     }
 }
 
 /// What needs runs of its own, after the timing so as not to disturb it.
 async fn check_untimed(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
-    let (rules, query) = (sampler.subject.rules, sampler.subject.query());
-    // A reference that is past its time limit would only be waited for again.
-    let censored = sampler.outcome.sides.reference.samples.iter().any(|sample| sample.censored);
-    let both = sampler.outcome.verdict != Verdict::Partial && !censored;
-    if rules.inspect && rules.max_runs != Some(0) || expectations::need_usage(&query.expectations) {
-        if both {
-            sampler.inspect(Role::Reference).await?;
-        }
-        sampler.inspect(Role::Tested).await?;
+    let rules = sampler.subject.rules;
+    if rules.inspect && rules.max_runs != Some(0) || expectations::need_usage(sampler.subject) {
+        inspect(sampler).await?;
     }
     if sampler.outcome.verdict != Verdict::Partial {
         results::compare(sampler).await?;
     }
     Ok(())
+}
+
+async fn inspect(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
+    // A reference that is past its time limit would only be waited for again.
+    if sampler.outcome.verdict == Verdict::Partial || sampler.outcome.is_censored() {
+        sampler.outcome.sides.tested.usage = sampler.inspect(Role::Tested).await?;
+        return Ok(());
+    }
+    usage::compare(sampler).await
 }
 
 #[cfg(test)]

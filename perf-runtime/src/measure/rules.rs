@@ -1,8 +1,10 @@
 //! How the user asked for queries to be measured.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::ClassicRule;
+use crate::outcome::MeasureKind;
 use crate::plan::{Plan, Query};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -47,6 +49,8 @@ pub struct Rules {
     pub run_limit: Duration,
     pub prewarm_limit: Duration,
     pub reading: Reading,
+    /// The measures whose growth is red.
+    pub fail_on: BTreeSet<MeasureKind>,
     /// Compare every reading query's result, not only where the test asks.
     pub compare_results: bool,
     /// For queries with no FORMAT clause; by the kind of the sides if absent.
@@ -71,6 +75,7 @@ impl Default for Rules {
             run_limit: Duration::from_secs(15),
             prewarm_limit: Duration::from_secs(180),
             reading: Reading::Ordinary,
+            fail_on: BTreeSet::new(),
             compare_results: false,
             format: None,
             purge: None,

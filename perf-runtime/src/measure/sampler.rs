@@ -94,7 +94,7 @@ impl<'a> Sampler<'a> {
         let mut faults = Vec::new();
         for (role, result) in [(first, led), (first.other(), followed)] {
             match result {
-                Ok(timing) => {
+                Ok((timing, _)) => {
                     round[role].wall = timing.wall;
                     round[role].cpu = after[role].saturating_sub(before[role]);
                 }
@@ -114,9 +114,9 @@ impl<'a> Sampler<'a> {
         Ok(round)
     }
 
-    /// One untimed run, to learn what the query uses.
-    pub async fn inspect(&mut self, role: Role) -> Result<(), Fault> {
-        let Body::Sql(statements) = &self.subject.query().body else { return Ok(()) };
+    /// One untimed run, to learn what the query uses. Only SQL has such figures.
+    pub async fn inspect(&mut self, role: Role) -> Result<Option<Usage>, Fault> {
+        let Body::Sql(statements) = &self.subject.query().body else { return Ok(None) };
         self.prepare(role, During::UntimedRun).await?;
         let (id, limit) = (self.subject.query_id("inspect"), self.subject.prewarm_limit());
         let mut usages = Vec::new();
@@ -129,8 +129,7 @@ impl<'a> Sampler<'a> {
                 error,
             })?);
         }
-        self.outcome.sides[role].usage = usages.into_iter().reduce(combined);
-        Ok(())
+        Ok(usages.into_iter().reduce(combined))
     }
 
     /// The reset step, and any reconnecting, so that neither is in a sample.
@@ -165,7 +164,8 @@ impl<'a> Sampler<'a> {
             (queues.map(Process::thread_times), process.map(Process::cpu_time));
 
         match result {
-            Ok(timing) => {
+            Ok((timing, rows_read)) => {
+                sample.rows_read = rows_read;
                 let since = |(after, before): (Duration, Duration)| after.saturating_sub(before);
                 sample.wall = timing.wall;
                 sample.server_time = timing.server_time;
@@ -213,28 +213,32 @@ impl<'a> Sampler<'a> {
     }
 }
 
+/// Runs the query once. Returns its timing, and the rows that it read if the answer tells.
 async fn send(
     subject: Subject<'_>,
     session: &mut Session,
     id: &str,
     limit: Duration,
     format: &str,
-) -> Result<Timing, Unfinished> {
+) -> Result<(Timing, Option<u64>), Unfinished> {
     match &subject.query().body {
         Body::Sql(statements) => {
             let role = session.side().role();
             let mut total = Timing { wall: Duration::ZERO, server_time: Some(Duration::ZERO) };
+            let mut rows_read = Some(0);
             for statement in statements {
                 let request = Request { sql: &statement[role], id, limit, format };
-                let timing = session.timed(request).await.map_err(|error| (error, total.wall))?;
+                let (timing, usage) =
+                    session.timed_with_usage(request).await.map_err(|error| (error, total.wall))?;
+                rows_read = sum(rows_read, usage.rows_read);
                 total.wall += timing.wall;
                 total.server_time = sum(total.server_time, timing.server_time);
             }
-            Ok(total)
+            Ok((total, rows_read))
         }
         Body::Shell(script) => {
             match session.side().shell(script, session.database(), limit).await {
-                Ok(wall) => Ok(Timing { wall, server_time: None }),
+                Ok(wall) => Ok((Timing { wall, server_time: None }, None)),
                 Err(error) => Err((error, Duration::ZERO)),
             }
         }

@@ -3,12 +3,14 @@
 //! Stored reports must open in every later release: a new field takes `#[serde(default)]`.
 
 mod cause;
+mod measure;
 mod query;
 mod run;
 mod seconds;
 mod test;
 
 pub use cause::*;
+pub use measure::*;
 pub use query::*;
 pub use run::*;
 pub use test::*;

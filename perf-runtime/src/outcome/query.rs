@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Failure, seconds};
+use super::{Cause, Failure, MeasureVerdict, Measures, seconds};
 use crate::plan::{Query, Role, Sides};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,7 +35,11 @@ pub struct QueryOutcome {
     pub noise: Option<f64>,
     /// Absent where there was no change to confirm.
     pub confirmation: Option<Confirmation>,
+    /// For `unsure`: why there is no verdict, and what would give one.
+    pub unsure_reason: Option<String>,
     pub sides: Sides<Measured>,
+    /// CPU time, rows read, bytes read and peak memory, where both sides report them.
+    pub measures: Measures,
     /// For a workload: throughput and each latency percentile.
     pub metrics: Vec<Metric>,
     /// For `partial`: why the reference has no samples.
@@ -44,6 +48,10 @@ pub struct QueryOutcome {
     /// Any one makes the test red.
     pub failures: Vec<Failure>,
     pub warnings: Vec<String>,
+    /// The checks that were asked for and neither passed nor failed. The runner turns them into
+    /// warnings, or into failures under `--strict`.
+    #[serde(skip)]
+    pub undecided: Vec<Failure>,
     /// From the prewarm to the last run, confirmation included.
     #[serde(with = "seconds")]
     pub elapsed: Duration,
@@ -131,6 +139,8 @@ pub struct Sample {
     pub queued: Option<Duration>,
     #[serde(with = "seconds::optional", skip_serializing_if = "Option::is_none")]
     pub server_time: Option<Duration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows_read: Option<u64>,
     /// It hit the time limit, so its true time is longer.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub censored: bool,
@@ -187,6 +197,17 @@ impl Verdict {
     }
 }
 
+impl From<Verdict> for MeasureVerdict {
+    fn from(time: Verdict) -> MeasureVerdict {
+        match time {
+            Verdict::Slower => MeasureVerdict::More,
+            Verdict::Faster => MeasureVerdict::Less,
+            Verdict::Same => MeasureVerdict::Same,
+            Verdict::Unsure | Verdict::Partial | Verdict::Error => MeasureVerdict::Unsure,
+        }
+    }
+}
+
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -204,6 +225,12 @@ impl Measured {
         self.samples.iter().any(|sample| sample.censored && sample.kind == SampleKind::Alone)
     }
 
+    /// The samples of the last measurement: its prewarm, and the runs that followed it.
+    pub fn last_measurement(&self) -> &[Sample] {
+        let prewarm = self.samples.iter().rposition(|sample| sample.kind == SampleKind::Prewarm);
+        &self.samples[prewarm.unwrap_or(0)..]
+    }
+
     /// The median of the server's own times for the runs alone, or else the untimed run's.
     pub fn server_time(&self) -> Option<Duration> {
         let alone = self.samples.iter().filter(|sample| sample.kind == SampleKind::Alone);
@@ -217,6 +244,10 @@ impl QueryOutcome {
     /// Whether a timed run hit its limit, so that the figures are only bounds.
     pub fn is_censored(&self) -> bool {
         self.sides.iter().any(|(_, side)| side.is_censored())
+    }
+
+    pub fn has_a_changed_measure(&self) -> bool {
+        self.measures.values().any(|measure| measure.verdict.is_change())
     }
 
     /// An outcome with nothing measured yet.

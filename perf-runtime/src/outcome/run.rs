@@ -53,6 +53,10 @@ pub struct SideInfo {
     pub commit: Option<String>,
     /// From `--reference-set` or `--tested-set`.
     pub settings: BTreeMap<String, String>,
+    /// What chperf set, where a test did not, so that a run inherits no work from the last.
+    pub timing_settings: BTreeMap<String, String>,
+    /// The timing settings that the server does not let this user change.
+    pub locked_settings: Vec<String>,
 }
 
 /// A change in any of these breaks a series of timings.

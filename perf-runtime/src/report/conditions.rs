@@ -4,12 +4,18 @@ use itertools::Itertools;
 
 use super::{text, units};
 use crate::outcome::{Machine, Report, Run, SideInfo};
+use crate::plan::Role;
 
 pub type Condition = (&'static str, String);
 
 /// Each side's address, version and own settings; a merged report may have several of each.
 pub fn sides(report: &Report) -> Vec<Condition> {
     distinct(report, sides_of)
+}
+
+/// What was done about the state that a repeated query would inherit.
+pub fn caches(report: &Report) -> Vec<Condition> {
+    distinct(report, caches_of)
 }
 
 /// The sides, the machine and the rule, without repeats.
@@ -21,6 +27,14 @@ pub fn all(run: &Run) -> Vec<Condition> {
     let mut conditions = brief_of(run);
     let Run { machine, labels, .. } = run;
     conditions.extend([
+        (
+            "timing settings",
+            run.sides
+                .tested
+                .as_ref()
+                .map(|side| text::pairs(&side.timing_settings))
+                .unwrap_or_default(),
+        ),
         ("instance", listed([&machine.instance_type, &machine.instance_id, &machine.image])),
         ("started", run.started.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()),
         ("job", run.job.clone().unwrap_or_default()),
@@ -43,8 +57,40 @@ fn sides_of(run: &Run) -> Vec<Condition> {
     sides.into_iter().filter_map(|(role, info)| Some((role, side(info.as_ref()?)))).collect()
 }
 
+/// The line for a side that differs from the other names that side.
+fn caches_of(run: &Run) -> Vec<Condition> {
+    let notes = run.sides.each_ref().map(|info| info.as_ref().map(caches_on));
+    let is_shared = notes.reference.is_none() || notes.reference == notes.tested;
+    let line = |(role, note): (Role, &Option<String>)| {
+        let note = note.clone().filter(|note| !note.is_empty())?;
+        Some(("caches", if is_shared { note } else { format!("{role}: {note}") }))
+    };
+    notes.iter().filter_map(line).unique().collect()
+}
+
+fn caches_on(info: &SideInfo) -> String {
+    let caches = |names: Vec<&String>| {
+        let caches =
+            names.into_iter().filter_map(|name| name.strip_prefix("use_")?.strip_suffix("_cache"));
+        caches.map(|name| format!("the {} cache", name.replace('_', " "))).join(" and ")
+    };
+    let off = caches(info.timing_settings.keys().collect());
+    let on = caches(info.locked_settings.iter().collect());
+    let off = if off.is_empty() {
+        off
+    } else {
+        format!("chperf switched off {off}, except where a test names its setting")
+    };
+    let on = if on.is_empty() {
+        on
+    } else {
+        format!("this user may not switch off {on}, so repeats may be answered from it")
+    };
+    listed([off, on])
+}
+
 fn brief_of(run: &Run) -> Vec<Condition> {
-    let mut conditions = sides_of(run);
+    let mut conditions = [sides_of(run), caches_of(run)].concat();
     conditions.extend([("method", rule(run)), ("machine", machine(&run.machine))]);
     conditions
 }

@@ -1,15 +1,19 @@
 //! One query in words, the same in every output.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 
 use super::{cause, text, units};
 use crate::outcome::{
-    Confirmation, Evidence, Failure, FailureKind, Measured, Metric, QueryOutcome, Verdict,
+    Confirmation, Evidence, Failure, FailureKind, Measure, MeasureKind, MeasureVerdict, Measured,
+    Metric, QueryOutcome, Verdict,
 };
 use crate::plan::Sides;
 
 /// The cells of a table's row, for a query or for one of a workload's metrics. None holds a
 /// hidden character; a figure that is absent is empty.
+#[derive(Default)]
 pub struct Figures {
     pub values: Sides<String>,
     pub change: String,
@@ -39,7 +43,23 @@ impl Figures {
         }
     }
 
-    pub fn of_metric(metric: &Metric) -> Figures {
+    fn of_measure(kind: MeasureKind, measure: &Measure) -> Figures {
+        let Measure { reference, tested, verdict } = *measure;
+        let values = Sides { reference, tested }.map(|value| match kind {
+            MeasureKind::Cpu => units::time(Duration::try_from_secs_f64(value).unwrap_or_default()),
+            MeasureKind::RowsRead => units::count(value as u64),
+            MeasureKind::BytesRead | MeasureKind::PeakMemory => units::bytes(value as u64),
+        });
+        let change = Some(tested / reference - 1.0).filter(|change| change.is_finite());
+        Figures {
+            values,
+            change: change.map(units::change).unwrap_or_default(),
+            verdict: verdict.to_string(),
+            ..Figures::default()
+        }
+    }
+
+    fn of_metric(metric: &Metric) -> Figures {
         let unit = text::line(&metric.unit, 12);
         let with_unit = |value| format!("{} {unit}", units::number(value));
         Figures {
@@ -47,8 +67,7 @@ impl Figures {
             change: metric.change.map(units::change).unwrap_or_default(),
             interval: metric.interval.map(units::interval).unwrap_or_default(),
             verdict: metric.verdict.to_string(),
-            method: String::new(),
-            aside: String::new(),
+            ..Figures::default()
         }
     }
 
@@ -67,6 +86,34 @@ impl Figures {
         let present = cells.filter(|(_, cell)| !cell.is_empty());
         present.map(|(heading, cell)| format!("{heading} {cell}")).join("; ")
     }
+}
+
+/// A further line of a query's row.
+pub struct Line {
+    pub name: String,
+    pub figures: Figures,
+    /// The verdict on time that has the same colour.
+    pub colour: Verdict,
+}
+
+/// A workload's metrics, or the measures that changed.
+pub fn lines(query: &QueryOutcome) -> Vec<Line> {
+    let metrics = query.metrics.iter().map(|metric| Line {
+        name: metric.name.clone(),
+        figures: Figures::of_metric(metric),
+        colour: metric.verdict,
+    });
+    let changed = query.measures.iter().filter(|(_, measure)| measure.verdict.is_change());
+    let measures = changed.map(|(&kind, measure)| Line {
+        name: kind.to_string(),
+        figures: Figures::of_measure(kind, measure),
+        colour: if measure.verdict == MeasureVerdict::More {
+            Verdict::Slower
+        } else {
+            Verdict::Faster
+        },
+    });
+    metrics.chain(measures).collect()
 }
 
 fn side_time(side: &Measured) -> String {
@@ -133,6 +180,9 @@ pub fn caveat(query: &QueryOutcome) -> Option<String> {
     if query.verdict == Verdict::Partial {
         let reason = query.partial_reason.as_ref().map(|reason| format!(": {reason}"));
         return Some(format!("measured on the tested side alone{}", reason.unwrap_or_default()));
+    }
+    if let Some(reason) = &query.unsure_reason {
+        return Some(format!("unsure: {reason}"));
     }
     let caveat = match query.confirmation? {
         Confirmation::Confirmed => return None,

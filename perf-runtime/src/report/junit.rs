@@ -66,8 +66,8 @@ fn own_case(test: &TestOutcome) -> TestCase {
 fn query_case(query: &QueryOutcome) -> TestCase {
     let name = format!("#{} {}", query.index, figures::label(query, NAME_WIDTH));
     let mut case = TestCase::new(name, status(&query.failures, query.rerun.as_deref()));
-    let metrics = (query.metrics.iter())
-        .map(|metric| format!("{}: {}", metric.name, Figures::of_metric(metric).sentence()));
+    let metrics = (figures::lines(query).into_iter())
+        .map(|line| format!("{}: {}", line.name, line.figures.sentence()));
     let mut lines = [query.text.clone(), Figures::of_query(query).sentence()]
         .into_iter()
         .chain(metrics)

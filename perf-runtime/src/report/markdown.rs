@@ -7,8 +7,8 @@ use super::sections::{self, Entry, Remark, Section};
 use super::{Summary, conditions, text};
 use crate::outcome::{Report, Status};
 
-/// No list is longer, and there are at most twelve: GitHub takes 65,536 characters in a comment.
-const LIST_BYTES: usize = 5_000;
+/// No list is longer, and there are at most thirteen: GitHub takes 65,536 characters in a comment.
+const LIST_BYTES: usize = 4_600;
 const NAME_WIDTH: usize = 60;
 const MESSAGE_WIDTH: usize = 300;
 const MOST_NOTES: usize = 3;
@@ -95,11 +95,11 @@ fn rows(entry: &Entry<'_>) -> String {
     let first =
         [title].into_iter().chain(notes.map(|note| message(&note))).chain(rerun).join("<br>");
     let mut out = row([first].into_iter().chain(Figures::of_query(query).cells()));
-    for metric in query.metrics.iter().take(MOST_METRICS) {
-        let mut figures = Figures::of_metric(metric);
+    for line in figures::lines(query).into_iter().take(MOST_METRICS) {
+        let mut figures = line.figures;
         // They end in the metric's unit, which is the report's text and not ours.
         figures.values = figures.values.map(|value| code(&value));
-        out += &row([format!("· {}", name(&metric.name))].into_iter().chain(figures.cells()));
+        out += &row([format!("· {}", name(&line.name))].into_iter().chain(figures.cells()));
     }
     out
 }

@@ -13,6 +13,7 @@ pub enum Section {
     Expectations,
     Errors,
     Faster,
+    Measures,
     Unsure,
     Partial,
     Censored,
@@ -36,11 +37,12 @@ pub struct Remark<'a> {
 }
 
 impl Section {
-    pub const ALL: [Section; 8] = [
+    pub const ALL: [Section; 9] = [
         Section::Regressions,
         Section::Expectations,
         Section::Errors,
         Section::Faster,
+        Section::Measures,
         Section::Unsure,
         Section::Partial,
         Section::Censored,
@@ -53,6 +55,7 @@ impl Section {
             Section::Expectations => "Failed expectations",
             Section::Errors => "Errors",
             Section::Faster => "Faster",
+            Section::Measures => "Changes besides time",
             Section::Unsure => "Unsure",
             Section::Partial => "Backward-incompatible queries",
             Section::Censored => "Censored runs",
@@ -72,6 +75,7 @@ impl Section {
             Verdict::Faster => Section::Faster,
             Verdict::Unsure => Section::Unsure,
             Verdict::Partial => Section::Partial,
+            Verdict::Same if query.has_a_changed_measure() => Section::Measures,
             Verdict::Same => Section::Same,
         }
     }

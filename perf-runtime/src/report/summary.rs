@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::units;
 use crate::outcome::{
-    Confirmation, Failure, FailureKind, QueryOutcome, Report, Status, Teardown, TestOutcome,
-    Verdict,
+    Confirmation, Failure, FailureKind, MeasureVerdict, QueryOutcome, Report, Status, Teardown,
+    TestOutcome, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -33,6 +33,8 @@ pub struct Counts {
     pub not_run: usize,
     /// Changes that were not seen again on restarted engines.
     pub unconfirmed: usize,
+    /// Queries that are not slower, but use more CPU time or memory, or read more.
+    pub costlier: usize,
     pub censored: usize,
     pub warnings: usize,
 }
@@ -85,6 +87,9 @@ impl Counts {
         } += 1;
         let confirmed = query.confirmation == Some(Confirmation::Confirmed);
         self.unconfirmed += usize::from(query.verdict.is_change() && !confirmed);
+        let uses_more =
+            query.measures.values().any(|measure| measure.verdict == MeasureVerdict::More);
+        self.costlier += usize::from(uses_more && query.verdict != Verdict::Slower);
         self.censored += usize::from(query.is_censored());
         self.warnings += query.warnings.len();
     }
@@ -119,6 +124,9 @@ impl Counts {
         ];
         let caveats = caveats.into_iter().filter(|(count, _)| *count > 0);
         let caveats = caveats.map(|(count, what)| format!("; {}", units::several(count, what)));
+        let costlier = (self.costlier > 0)
+            .then(|| format!("; {} not slower but using more resources", self.costlier));
+        let caveats = costlier.into_iter().chain(caveats);
         format!("{} in {tests}{}", queries.as_deref().unwrap_or("no queries"), caveats.format(""))
     }
 }

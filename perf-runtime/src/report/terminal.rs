@@ -59,6 +59,9 @@ pub fn terminal_summary(report: &Report) -> String {
     for (role, side) in conditions::sides(report) {
         out += &paragraph(DIM, &format!("{role:9}  {side}"));
     }
+    for (name, note) in conditions::caches(report) {
+        out += &paragraph(DIM, &format!("{name:9}  {note}"));
+    }
     let red: Vec<_> =
         report.tests.iter().filter(|test| summary::test_status(test) == Status::Red).collect();
     if !red.is_empty() {
@@ -93,10 +96,10 @@ fn table(queries: &[QueryOutcome]) -> String {
         let start = [query.index.to_string(), figures::label(query, LABEL_WIDTH)];
         table.add_row(start.into_iter().chain(Figures::of_query(query).cells()));
         styles.push(if query.failures.is_empty() { verdict_style(query.verdict) } else { RED });
-        for metric in &query.metrics {
-            let start = [String::new(), format!("· {}", text::line(&metric.name, LABEL_WIDTH))];
-            table.add_row(start.into_iter().chain(Figures::of_metric(metric).cells()));
-            styles.push(verdict_style(metric.verdict));
+        for line in figures::lines(query) {
+            let start = [String::new(), format!("· {}", text::line(&line.name, LABEL_WIDTH))];
+            table.add_row(start.into_iter().chain(line.figures.cells()));
+            styles.push(verdict_style(line.colour));
         }
     }
     for (at, column) in table.column_iter_mut().enumerate() {

@@ -1,19 +1,21 @@
 //! How many restarts a change must outlast.
 
+use crate::measure::expectations::is_about_figures;
 use crate::outcome::{Confirmation, Evidence, Measured, Method, QueryOutcome, SampleKind, Verdict};
 use crate::plan::Role;
 use crate::stats::Run;
 
 /// For a change that the processes could explain, on which two pairs of them may agree by chance.
 const RESTARTS_IN_DOUBT: usize = 3;
-/// The standard deviation between two processes of one build, in a query that churns memory.
-const WIDE_PROCESS_BIAS: f64 = 0.02;
+/// Two processes of one build can differ for their whole life, with a standard deviation of up to
+/// 6.5% in a query that churns memory. A change below three times that may be theirs.
+const PROCESS_DIFFERENCE: f64 = 0.2;
 
 /// Whether the query is measured again, after `done` confirmations.
 pub fn needs_confirming(query: &QueryOutcome, done: usize) -> bool {
-    let is_in_doubt = is_confirmed(query) && (may_be_contention(query) || barely_passes(query));
+    let is_in_doubt = is_confirmed(query) && (may_be_contention(query) || is_small(query));
     let wanted = if is_in_doubt { RESTARTS_IN_DOUBT } else { 1 };
-    query.verdict.is_change() && done < wanted
+    done < wanted && (query.verdict.is_change() || query.failures.iter().any(is_about_figures))
 }
 
 /// The later measurement decides, unless it only failed to prove again what is already confirmed.
@@ -35,9 +37,9 @@ fn is_confirmed(query: &QueryOutcome) -> bool {
     query.confirmation == Some(Confirmation::Confirmed)
 }
 
-fn barely_passes(query: &QueryOutcome) -> bool {
+fn is_small(query: &QueryOutcome) -> bool {
     matches!(query.method, Method::Duet | Method::Paired)
-        && query.change.is_some_and(|change| change.abs() < query.threshold + WIDE_PROCESS_BIAS)
+        && query.change.is_some_and(|change| change.abs() < PROCESS_DIFFERENCE)
 }
 
 /// Threads can contend for a cache line in one process and not in the next.
@@ -67,11 +69,11 @@ mod tests {
     use super::*;
     use crate::outcome::Sample;
 
-    /// Confirmed as 8% slower, in runs of 28 ms that took these CPU times.
+    /// Confirmed as 30% slower, in runs of 28 ms that took these CPU times.
     fn slower(evidence: Evidence, cpu_millis: &[u64]) -> QueryOutcome {
         let mut query = QueryOutcome {
             verdict: Verdict::Slower,
-            change: Some(0.08),
+            change: Some(0.3),
             threshold: 0.05,
             evidence: Some(evidence),
             confirmation: Some(Confirmation::Confirmed),
@@ -103,15 +105,15 @@ mod tests {
     }
 
     #[test]
-    fn a_change_that_barely_passes_the_threshold_is_confirmed_three_times() {
+    fn a_change_that_two_processes_of_one_build_can_show_is_confirmed_three_times() {
         let of = |change, threshold, method| {
             let change = Some(change);
             restarts(QueryOutcome { change, threshold, method, ..slower(Evidence::CpuTime, &[]) })
         };
         assert_eq!(of(0.055, 0.05, Method::Duet), 3);
         assert_eq!(of(-0.055, 0.05, Method::Paired), 3);
-        assert_eq!(of(0.055, 0.03, Method::Duet), 1);
-        assert_eq!(of(-0.10, 0.05, Method::Duet), 1);
+        assert_eq!(of(0.10, 0.03, Method::Duet), 3);
+        assert_eq!(of(-0.25, 0.05, Method::Duet), 1);
         assert_eq!(of(0.055, 0.05, Method::Classic), 1);
     }
 

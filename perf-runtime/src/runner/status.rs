@@ -49,6 +49,12 @@ pub(super) fn conclude(
             query.confirmation.get_or_insert(Confirmation::Skipped);
         }
         query.failures.extend(verdict_failure(query, config));
+        for Failure { message, .. } in std::mem::take(&mut query.undecided) {
+            match config.strict {
+                true => query.failures.push(Failure::new(FailureKind::Strict, None, message)),
+                false => query.warnings.push(message),
+            }
+        }
     }
 
     let failed = outcome.all_failures().next().is_some();

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use crate::outcome::Usage;
 
+pub const TSV_WITH_TYPES: &str = "TabSeparatedWithNamesAndTypes";
+
 /// All the state of a session. It goes with every statement, so none can be lost.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Context {

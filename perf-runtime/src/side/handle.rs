@@ -11,6 +11,7 @@ use super::error::code;
 use super::kill::kill_strays;
 use super::process::{Server, folder};
 use super::spec::{Endpoint, Kind, PARSES_ROWS, Protocol};
+use super::timing_settings::TimingSettings;
 use super::transport::Transport;
 use super::{QueryError, Session, SessionConfig, SideError, SideSpec, shell};
 use crate::outcome::SideInfo;
@@ -21,6 +22,8 @@ pub struct SideConfig {
     pub spec: SideSpec,
     /// For every session on this side; they beat a session's own.
     pub settings: BTreeMap<String, String>,
+    /// Leave the server's caches as they are configured, as `perf.py` does.
+    pub keeps_server_settings: bool,
     /// Where a side that we start keeps its data; a temporary folder otherwise.
     pub data: Option<PathBuf>,
     /// Have the server refuse every write.
@@ -64,6 +67,7 @@ pub(super) struct Facts {
     pub takes_time_limit: bool,
     /// A wait for `system.query_log` was in vain.
     pub lacks_query_log: AtomicBool,
+    pub timing_settings: TimingSettings,
 }
 
 impl Side {
@@ -105,6 +109,8 @@ impl Side {
             version: self.facts().version.clone(),
             commit: self.facts().commit.clone(),
             settings: self.0.config.settings.clone(),
+            timing_settings: self.facts().timing_settings.applied.clone(),
+            locked_settings: self.facts().timing_settings.locked.clone(),
         }
     }
 
@@ -215,6 +221,15 @@ impl Side {
         settings
     }
 
+    /// The settings that a script's tools start with. A client refuses a setting that it is given
+    /// twice or does not know, and only on a side of ours is it as new as the server.
+    pub(super) fn settings_for_script(&self, script: &str) -> BTreeMap<String, String> {
+        let mut settings = self.facts().timing_settings.applied.clone();
+        settings.retain(|name, _| self.spec().is_ours() && !script.contains(name));
+        settings.extend(self.imposed_settings());
+        settings
+    }
+
     async fn ask_facts(&self) -> Result<Facts, QueryError> {
         const FACTS: &str = "SELECT 'version', version() UNION ALL SELECT name, value FROM \
                              system.settings WHERE name IN ('readonly', 'max_execution_time')";
@@ -228,7 +243,14 @@ impl Side {
         };
         // Not every user may read this table.
         let commits = transport.ask(&context, COMMIT).await.unwrap_or_default();
+        let SideConfig { settings, extra_config, keeps_server_settings, .. } = self.config();
+        let is_named = |name: &str| settings.contains_key(name) || extra_config.contains(name);
+        let timing_settings = match keeps_server_settings {
+            true => TimingSettings::default(),
+            false => TimingSettings::find(&mut transport, is_named).await,
+        };
         Ok(Facts {
+            timing_settings,
             version: fact("version").ok_or_else(not_clickhouse)?.to_owned(),
             commit: commits.into_iter().flatten().find(|commit| !commit.is_empty()),
             is_read_only: fact("readonly").is_some_and(|level| level != "0"),

@@ -14,11 +14,13 @@ mod session;
 mod shell;
 mod spec;
 mod statement;
+mod timing_settings;
 #[cfg(feature = "tls")]
 pub(crate) mod tls;
 mod transport;
 mod usage;
 
+pub use call::TSV_WITH_TYPES;
 pub use call::Timing;
 pub use engine::{chdb, serve_if_engine, use_engine_program};
 pub use error::{QueryError, SideError};

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
 
-use super::call::{Call, Context, Purpose, Reply, Sink, Timing};
+use super::call::{Call, Context, Purpose, Reply, Sink, TSV_WITH_TYPES, Timing};
 use super::error::code;
 use super::kill::{kill, kill_strays};
 use super::statement::{self, Change};
@@ -158,9 +158,18 @@ impl Session {
 
     /// The result is streamed and discarded.
     pub async fn timed(&mut self, request: Request<'_>) -> Result<Timing, QueryError> {
+        Ok(self.timed_with_usage(request).await?.0)
+    }
+
+    /// As [`Session::timed`], with whatever the answer itself tells of the statement's usage.
+    pub async fn timed_with_usage(
+        &mut self,
+        request: Request<'_>,
+    ) -> Result<(Timing, Usage), QueryError> {
         let Request { sql, id, limit, format } = request;
         let call = Call { sql, id, format, purpose: Purpose::Timed };
-        Ok(self.run(call, Some(limit), &mut |_| {}).await?.timing)
+        let Reply { timing, usage } = self.run(call, Some(limit), &mut |_| {}).await?;
+        Ok((timing, usage))
     }
 
     /// Runs it once to learn what it uses, at whatever cost to its timing.
@@ -176,14 +185,16 @@ impl Session {
         Ok(usage::complete(&self.side, id, reply.usage).await)
     }
 
-    /// Hands over the result in chunks of TabSeparated (`request.format` is not used).
+    /// Hands over the result in chunks of TabSeparated. It starts with the columns' names and types
+    /// if `request.format` is [`TSV_WITH_TYPES`]; any other format is ignored.
     pub async fn stream_tsv(
         &mut self,
         request: Request<'_>,
         chunk: &mut (dyn FnMut(&[u8]) + Send),
     ) -> Result<(), QueryError> {
-        let Request { sql, id, limit, .. } = request;
-        let call = Call { sql, id, format: "TabSeparated", purpose: Purpose::Streamed };
+        let Request { sql, id, limit, format } = request;
+        let format = if format == TSV_WITH_TYPES { format } else { "TabSeparated" };
+        let call = Call { sql, id, format, purpose: Purpose::Streamed };
         self.run(call, Some(limit), chunk).await.map(drop)
     }
 
@@ -285,6 +296,9 @@ impl Session {
         if self.side.config().read_only && settings.get("readonly").is_some_and(|to| to == "0") {
             let message = "`readonly` cannot be turned off under --read-only".to_owned();
             return Err(QueryError::Server { code: Some(code::READONLY), message });
+        }
+        for (name, value) in &self.side.facts().timing_settings.applied {
+            settings.entry(name.clone()).or_insert_with(|| value.clone());
         }
         settings.extend(self.side.imposed_settings());
         let mut context = Context { database, settings, parameters };

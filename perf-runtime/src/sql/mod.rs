@@ -3,6 +3,7 @@
 mod clauses;
 mod cursor;
 mod effects;
+mod limit;
 mod object;
 mod session_change;
 
@@ -11,6 +12,7 @@ use itertools::Itertools;
 pub use self::clauses::{format_clause, limits_without_order, orders};
 pub use self::cursor::table_named;
 pub use self::effects::*;
+pub use self::limit::unordered_limit;
 pub use self::object::{GlobalKind, Object, is_system};
 pub use self::session_change::{Change, change};
 

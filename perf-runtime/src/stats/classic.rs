@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use statrs::function::factorial::ln_binomial;
 
-use super::{Judgement, median};
+use super::{Judgement, is_large, median};
 use crate::outcome::Verdict;
 use crate::plan::Sides;
 
@@ -59,7 +59,10 @@ pub fn judge(times: &Sides<Vec<Duration>>, threshold: f64) -> Judgement {
     let Some((diff, noise)) = change.zip(noise(times)) else {
         return Judgement { verdict: Verdict::Unsure, change, interval: None };
     };
-    let verdict = if diff.abs() > threshold && diff.abs() >= noise {
+    // The splits mix both sides' times, so a large change also counts as noise.
+    let always_large = (times.reference.iter().zip(&times.tested))
+        .all(|(reference, tested)| is_large(tested.div_duration_f64(*reference) - 1.0));
+    let verdict = if diff.abs() > threshold && (diff.abs() >= noise || always_large) {
         if diff > 0.0 { Verdict::Slower } else { Verdict::Faster }
     } else if diff.abs() + noise <= threshold {
         Verdict::Same
@@ -146,6 +149,13 @@ mod tests {
         assert_eq!(verdict(&[100; 5], &[80; 5]), Verdict::Faster);
         assert_eq!(verdict(&[100; 5], &[103; 5]), Verdict::Same);
         assert_eq!(verdict(&[50, 60, 100, 170, 180], &[55, 65, 120, 175, 185]), Verdict::Unsure);
+    }
+
+    #[test]
+    fn twice_the_time_in_every_round_is_slower_however_noisy() {
+        let times = ms(&[10, 10, 100, 100, 400], &[20, 25, 200, 900, 900]);
+        assert!(noise(&times) > Some(1.0));
+        assert_eq!(judge(&times, 0.15).verdict, Verdict::Slower);
     }
 
     #[test]

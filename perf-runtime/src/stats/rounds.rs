@@ -56,12 +56,22 @@ impl Rounds {
         log_ratios(&self.alone, |run| nanos(run.own_wall()))
     }
 
+    /// As [`Rounds::wall_ratios`], with the time in the run queue left in.
+    pub(super) fn raw_wall_ratios(&self) -> Vec<f64> {
+        log_ratios(&self.alone, |run| nanos(run.wall))
+    }
+
     pub(super) fn shape_ratios(&self) -> Vec<f64> {
         log_ratios(&self.alone, Run::shape)
     }
 
+    /// The rounds that CPU time is judged by. Those on one core are the steadier.
+    pub fn for_cpu_time(&self) -> &[Round] {
+        if self.duet.is_empty() { &self.alone } else { &self.duet }
+    }
+
     pub(super) fn cpu_ratios(&self) -> Vec<f64> {
-        log_ratios(&self.duet, |run| nanos(run.cpu))
+        log_ratios(self.for_cpu_time(), |run| nanos(run.cpu))
     }
 }
 

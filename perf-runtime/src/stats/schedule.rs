@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::sequential::{ROUNDS_FOR_A_LARGE_CHANGE, are_all_large, is_large};
 use super::{Judgement, Rounds, Sequential, Stage, crowding, evidence};
 use crate::outcome::{Evidence, Verdict};
 
@@ -27,6 +28,8 @@ pub struct Schedule {
     pub most_rounds: Option<usize>,
     /// A change that an expectation asks for: measuring goes on while the interval holds it.
     pub target: Option<f64>,
+    /// Whether more CPU time is red, so that measuring goes on while it seems to have grown.
+    pub fails_on_cpu: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,38 +47,97 @@ pub struct Finding {
     pub wall_interval: Option<[f64; 2]>,
 }
 
+impl Finding {
+    pub fn by_wall_time(judgement: Judgement, evidence: Evidence) -> Finding {
+        Finding { judgement, evidence, wall_interval: None }
+    }
+}
+
 impl Schedule {
     pub fn next(&self, rounds: &Rounds, elapsed: Duration) -> Next {
         let rounds = &Rounds { alone: crowding::believable(&rounds.alone), ..rounds.clone() };
         let (mut finding, wanted) = self.assess(rounds, elapsed);
-        let suspect =
-            self.is_suspect(&finding) || wanted == Some(Next::Alone) && !rounds.duet.is_empty();
-        let budget = self.budget.saturating_mul(if suspect { SUSPECT_BUDGETS } else { 1 });
-        let capped = self.most_rounds.is_some_and(|most| rounds.count() >= most);
-        let owed = rounds.count() < self.least_rounds.max(1);
-        if capped || !owed && elapsed >= budget {
-            if wanted == Some(Next::Alone) && finding.evidence == Evidence::CpuTime {
-                // The runs alone have not yet vouched for CPU time.
-                finding.judgement.verdict = Verdict::Unsure;
-            }
+        let is_capped = self.most_rounds.is_some_and(|most| rounds.count() >= most);
+        if !is_capped && let Some(next) = self.next_round(rounds, &finding, wanted, elapsed) {
+            return next;
+        }
+        if wanted == Some(Next::Alone) && finding.evidence == Evidence::CpuTime {
+            // The runs alone have not yet shown that wall time follows CPU time.
+            finding.judgement.verdict = Verdict::Unsure;
+        }
+        if finding.judgement.verdict == Verdict::Slower {
             return Next::Done(finding);
         }
-        match wanted {
-            Some(next) => next,
-            None if owed && finding.evidence == Evidence::CpuTime => Next::Duet,
-            None if owed || rounds.alone.len() < self.least_rounds_alone => Next::Alone,
+        // Wall time has the last word on a large slowdown, whatever the budget and CPU time say.
+        match self.large_slowdown(rounds) {
             None => Next::Done(finding),
+            Some(wall)
+                if wall.verdict != Verdict::Slower
+                    && !is_capped
+                    && rounds.alone.len() < ROUNDS_FOR_A_LARGE_CHANGE =>
+            {
+                Next::Alone
+            }
+            Some(wall) => Next::Done(Finding::by_wall_time(wall, Evidence::WallTime)),
         }
+    }
+
+    /// The verdict on CPU time as a measure of its own.
+    pub fn judge_cpu_time(&self, rounds: &Rounds) -> Judgement {
+        self.test().judge(&rounds.cpu_ratios())
+    }
+
+    /// Returns `None` once nothing is wanted, or the budget is spent.
+    fn next_round(
+        &self,
+        rounds: &Rounds,
+        finding: &Finding,
+        wanted: Option<Next>,
+        elapsed: Duration,
+    ) -> Option<Next> {
+        if rounds.count() < self.least_rounds.max(1) {
+            let by_cpu = finding.evidence == Evidence::CpuTime;
+            return wanted.or(Some(if by_cpu { Next::Duet } else { Next::Alone }));
+        }
+        let for_cpu = self.round_for_cpu_time(rounds);
+        let clocks_in_doubt = wanted == Some(Next::Alone) && !rounds.duet.is_empty();
+        let suspect = self.is_suspect(finding) || clocks_in_doubt || for_cpu.is_some();
+        if elapsed >= self.budget.saturating_mul(if suspect { SUSPECT_BUDGETS } else { 1 }) {
+            return None;
+        }
+        let for_a_limit = (rounds.alone.len() < self.least_rounds_alone).then_some(Next::Alone);
+        wanted.or(for_a_limit).or(for_cpu)
+    }
+
+    fn round_for_cpu_time(&self, rounds: &Rounds) -> Option<Next> {
+        if !self.fails_on_cpu || rounds.for_cpu_time().len() >= MOST_ROUNDS {
+            return None;
+        }
+        let cpu = self.judge_cpu_time(rounds);
+        let seems_grown = cpu.verdict == Verdict::Unsure && cpu.change > Some(self.threshold);
+        seems_grown.then_some(if self.duet { Next::Duet } else { Next::Alone })
+    }
+
+    /// The judgement of the runs alone, if they show twice the wall time or more.
+    fn large_slowdown(&self, rounds: &Rounds) -> Option<Judgement> {
+        let raw = rounds.raw_wall_ratios();
+        let ratios = if are_all_large(&raw) { raw } else { rounds.wall_ratios() };
+        let wall = self.test().judge(&ratios);
+        wall.change
+            .is_some_and(|change| is_large(change) && change > self.threshold)
+            .then_some(wall)
+    }
+
+    /// Either clock can raise the alarm, so in a duet each gets half of the rate.
+    fn test(&self) -> Sequential {
+        Sequential::new(self.threshold, self.stage).one_of(if self.duet { 2 } else { 1 })
     }
 
     /// The finding so far, and the kind of round that it still needs.
     fn assess(&self, rounds: &Rounds, elapsed: Duration) -> (Finding, Option<Next>) {
-        // Either clock can raise the alarm, so each gets half of the rate.
-        let test =
-            Sequential::new(self.threshold, self.stage).one_of(if self.duet { 2 } else { 1 });
-        let wall = test.judge(&rounds.wall_ratios());
+        let wall = self.test().judge(&rounds.wall_ratios());
         let by_wall = |evidence| {
-            let finding = Finding { judgement: wall, evidence, wall_interval: None };
+            let finding = Finding::by_wall_time(wall, evidence);
             let count = rounds.alone.len();
             let patient = match evidence {
                 Evidence::WallTime if self.is_suspect(&finding) => count < PAIRED_SUSPECT_ROUNDS,
@@ -93,8 +155,8 @@ impl Schedule {
             return by_wall(Evidence::Waiting);
         }
 
-        let cpu = test.judge(&rounds.cpu_ratios());
-        let Some(change) = cpu.change else {
+        let cpu = self.judge_cpu_time(rounds);
+        let Some(change) = cpu.change.filter(|_| !rounds.duet.is_empty()) else {
             return (by_wall(Evidence::WallTime).0, Some(Next::Duet));
         };
         let by_cpu =

@@ -6,6 +6,12 @@ use crate::outcome::Verdict;
 /// Fewer rounds can all fall on one hump of a two-humped distribution.
 const ROUNDS_FOR_A_CHANGE: usize = 6;
 const ROUNDS_FOR_SAME: usize = 4;
+/// A large change is twice the time or more.
+const LARGE_CHANGE: f64 = 1.0;
+/// By the sign test, an unchanged query is slower in all of this many rounds once in 256 times.
+const ROUNDS_FOR_THE_SIGN_TEST: usize = 8;
+/// No budget ends the measuring of what looks like a large change before this many rounds.
+pub const ROUNDS_FOR_A_LARGE_CHANGE: usize = 32;
 
 /// Which measurement of a query this is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +38,16 @@ pub struct Judgement {
     pub change: Option<f64>,
     /// At 95%.
     pub interval: Option<[f64; 2]>,
+}
+
+/// Whether this is a slowdown of twice the time or more.
+pub fn is_large(change: f64) -> bool {
+    change >= LARGE_CHANGE
+}
+
+/// Whether each of these log ratios is a large change.
+pub fn are_all_large(log_ratios: &[f64]) -> bool {
+    !log_ratios.is_empty() && log_ratios.iter().all(|ratio| is_large(ratio.exp_m1()))
 }
 
 /// Judges rounds in which the sides take turns to go first.
@@ -63,7 +79,9 @@ impl Sequential {
         let [low, high] = estimate.interval().map(f64::exp_m1);
         let significant = rounds >= ROUNDS_FOR_A_CHANGE
             && estimate.rules_out_zero_at_a_look(self.false_alarm_rate, share(rounds));
-        let verdict = if significant && change > self.threshold {
+        // The size of a large change may vary so much that only its sign is certain.
+        let always_large = rounds >= ROUNDS_FOR_THE_SIGN_TEST && are_all_large(log_ratios);
+        let verdict = if (significant || always_large) && change > self.threshold {
             Verdict::Slower
         } else if significant && change < -self.threshold {
             Verdict::Faster

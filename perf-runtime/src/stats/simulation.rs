@@ -18,6 +18,7 @@ const PAIRED: Schedule = Schedule {
     least_rounds_alone: 0,
     most_rounds: None,
     target: None,
+    fails_on_cpu: false,
 };
 const DUET: Schedule = Schedule { duet: true, ..PAIRED };
 
@@ -253,4 +254,46 @@ fn a_machine_with_no_free_core_raises_no_alarm_and_hides_no_wait() {
     assert!(count(&unchanged, Verdict::Slower) + count(&unchanged, Verdict::Faster) <= 1);
     assert!(count(&unchanged, Verdict::Same) >= 990);
     assert!(count(&verdicts(10.0, 100), Verdict::Slower) >= 95);
+}
+
+#[test]
+fn no_budget_and_no_doubt_between_clocks_leaves_a_large_slowdown_green() {
+    let mut random = StdRng::seed_from_u64(9);
+    for trial in 0..600 {
+        let schedule = Schedule {
+            duet: trial % 2 == 0,
+            stage: [Stage::First, Stage::Confirming][trial / 2 % 2],
+            budget: Duration::from_millis([1, 300, 30_000][trial % 3]),
+            ..PAIRED
+        };
+        // CPU time may show less, the same or more, and the kernel may call the wait queueing.
+        let cpu_factor = [0.5, 1.0, 14.0, 1.0, 2.0][trial % 5];
+        let (finding, _) = measure_in_a_crowd(schedule, |turn| match turn.role {
+            Role::Reference => ((10.0, 10.0), 0.0),
+            Role::Tested => {
+                let wall = if random.random_bool(0.3) { 3000.0 } else { 20.1 };
+                ((10.0 * cpu_factor, wall), random.random_range(0.0..wall - 10.0))
+            }
+        });
+        assert_eq!(finding.judgement.verdict, Verdict::Slower, "trial {trial}: {finding:?}");
+    }
+}
+
+#[test]
+fn a_users_cap_on_rounds_holds_for_a_large_slowdown_too() {
+    let capped = Schedule { most_rounds: Some(3), ..DUET };
+    let (finding, rounds) = measure(capped, |turn| tested(1400.0, 1400.0)[turn.role]);
+    assert_eq!((finding.judgement.verdict, rounds.count()), (Verdict::Unsure, 3));
+}
+
+#[test]
+fn cpu_time_that_can_fail_the_run_is_measured_until_it_has_a_verdict() {
+    let mut random = StdRng::seed_from_u64(10);
+    let schedule = Schedule { fails_on_cpu: true, ..DUET };
+    let (finding, rounds) = measure(schedule, |turn| {
+        let cpu = Sides { reference: 10.0, tested: 13.0 }[turn.role];
+        (cpu * noise(&mut random, 0.05), 100.0)
+    });
+    assert_eq!(finding.judgement.verdict, Verdict::Same);
+    assert_eq!(schedule.judge_cpu_time(&rounds).verdict, Verdict::Slower);
 }

@@ -6,10 +6,18 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
 /// The upper middle element, as ClickHouse's `medianExact` gives.
-pub fn median(times: &[Duration]) -> Option<Duration> {
-    let mut sorted = times.to_vec();
+pub fn median<T: Copy + Ord>(values: &[T]) -> Option<T> {
+    let mut sorted = values.to_vec();
     sorted.sort();
     sorted.get(sorted.len() / 2).copied()
+}
+
+/// The lower end of the median's 95% interval, by the sign test. For few times it is the least.
+pub fn median_lower_bound(times: &[Duration]) -> Option<Duration> {
+    let mut sorted = times.to_vec();
+    sorted.sort();
+    let count = times.len() as f64;
+    sorted.get(((count - 1.96 * count.sqrt()) / 2.0) as usize).copied()
 }
 
 /// The two-sided p-value of Welch's t-test. `None` for too few times, or ones that never vary.
@@ -56,7 +64,7 @@ mod tests {
     #[test]
     fn the_median_is_the_upper_middle() {
         assert_eq!(median(&ms(&[4, 1, 3, 2])), Some(Duration::from_millis(3)));
-        assert_eq!(median(&[]), None);
+        assert_eq!(median::<Duration>(&[]), None);
     }
 
     #[test]

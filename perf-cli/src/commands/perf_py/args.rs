@@ -208,6 +208,7 @@ impl Args {
             spec: with_password(spec, role),
             binary: server.binary.cloned(),
             http_port: server.http_port,
+            keeps_server_settings: true,
             ..SideConfig::default()
         })
     }

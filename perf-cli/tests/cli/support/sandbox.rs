@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{env, fmt, fs};
 
+use perf_runtime::internal::outcome::QueryOutcome;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -46,6 +47,11 @@ impl Sandbox {
     /// `out/report.json`.
     pub fn report(&self) -> Value {
         serde_json::from_str(&self.read("out/report.json")).unwrap()
+    }
+
+    /// The queries of the report's first test.
+    pub fn queries(&self) -> Vec<QueryOutcome> {
+        serde_json::from_value(self.report()["tests"][0]["queries"].take()).unwrap()
     }
 
     /// Any program, started here with `--out out`, a lock of its own, and none of the caller's

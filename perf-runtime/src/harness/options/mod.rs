@@ -21,6 +21,7 @@ pub use layers::{Given, Layer};
 use super::batch::{Batch, Placement};
 use crate::history::Location;
 use crate::measure::{MethodChoice, Purge};
+use crate::outcome::MeasureKind;
 use crate::runner::S3Endpoint;
 use crate::side::SideSpec;
 use values::Reference;
@@ -122,9 +123,12 @@ pub struct MeasuringOptions {
     /// The smallest change that counts [default: 5; 15 for classic]
     #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
     pub threshold: Option<f64>,
-    /// Make unsure, partial and skipped red
+    /// Also make the run red if a query is unsure or partial, a test is skipped, or a check cannot be decided
     #[arg(long)]
     pub strict: bool,
+    /// Also make the run red if a query uses more of these: cpu, memory, rows-read, bytes-read
+    #[arg(long, value_name = "MEASURES", value_delimiter = ',', value_parser = values::measure)]
+    pub fail_on: Vec<MeasureKind>,
     /// Run each query at least this often on each side
     #[arg(long, value_name = "N")]
     pub runs: Option<usize>,

@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use crate::harness::batch::Placement;
+use crate::outcome::MeasureKind;
 use crate::side::{SideError, SideSpec};
 use crate::source::quantity::number;
 pub use crate::source::quantity::seconds;
@@ -47,6 +48,15 @@ pub fn placement(text: &str) -> Result<(String, Placement), String> {
 
 pub fn index(text: &str) -> Result<usize, &'static str> {
     text.trim().parse().or(Err("expected a query's index; files and filters go before this option"))
+}
+
+/// Takes a measure's name in `report.json` too.
+pub fn measure(text: &str) -> Result<MeasureKind, String> {
+    let name = text.trim().to_ascii_lowercase().replace('_', "-");
+    let name = name.strip_prefix("peak-").unwrap_or(&name);
+    MeasureKind::ALL.into_iter().find(|kind| kind.option_name() == name).ok_or_else(|| {
+        format!("expected any of {}", MeasureKind::ALL.map(MeasureKind::option_name).join(", "))
+    })
 }
 
 pub fn format(text: &str) -> Result<String, &'static str> {

@@ -40,7 +40,9 @@ impl<'a> Details<'a> {
     pub fn of(entry: Entry<'a>) -> Details<'a> {
         let query = entry.query;
         // Most of a large report is `same`, and its events would be most of the page.
-        let is_notable = query.verdict != Verdict::Same || !query.failures.is_empty();
+        let is_notable = query.verdict != Verdict::Same
+            || !query.failures.is_empty()
+            || query.has_a_changed_measure();
         let (moved, all) = match is_notable {
             true => (cause::moved_events(query), cause::events(query)),
             false => Default::default(),

@@ -16,7 +16,7 @@ use super::conditions::{self, Condition};
 use super::figures::{self, Figures};
 use super::sections::{self, Entry, Remark, Section};
 use super::text::{self, visible};
-use crate::outcome::{Metric, Report, Verdict};
+use crate::outcome::{Report, Verdict};
 
 const LABEL_WIDTH: usize = 120;
 const NOTE_WIDTH: usize = 300;
@@ -59,7 +59,7 @@ pub fn write(report: &Report, summary: &Summary, to: &mut impl Write) -> io::Res
     ]);
     let page = Page {
         summary,
-        sides: conditions::sides(report),
+        sides: [conditions::sides(report), conditions::caches(report)].concat(),
         first: [part(regressions)].into_iter().filter(|part| part.count() > 0).collect(),
         plot: Plot::of(report),
         rest: rest.filter(|part| part.count() > 0).collect(),
@@ -119,8 +119,11 @@ impl<'a> Row<'a> {
         Cells { figures: Figures::of_query(self.entry.query), verdict: self.entry.query.verdict }
     }
 
-    fn metric(metric: &Metric) -> Cells {
-        Cells { figures: Figures::of_metric(metric), verdict: metric.verdict }
+    fn lines(&self) -> Vec<(String, Cells)> {
+        let lines = figures::lines(self.entry.query).into_iter();
+        lines
+            .map(|line| (line.name, Cells { figures: line.figures, verdict: line.colour }))
+            .collect()
     }
 
     fn details(&self) -> Details<'a> {

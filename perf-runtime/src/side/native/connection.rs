@@ -21,6 +21,8 @@ const LOGIN_LIMIT: Duration = Duration::from_secs(10);
 /// Of no further use after any error.
 pub struct Connection {
     pub major_version: u64,
+    /// Whether the next result is to start with the names and types of its columns.
+    pub owes_header: bool,
     is_in_utc: bool,
     address: String,
     packets: Packets<Box<dyn Stream>>,
@@ -67,6 +69,7 @@ impl Connection {
         match packets.next().await? {
             Packet::Hello(hello) => Ok(Connection {
                 major_version: hello.major_version,
+                owes_header: false,
                 is_in_utc: matches!(hello.time_zone.as_str(), "UTC" | "Etc/UTC"),
                 address: endpoint.to_string(),
                 packets,
@@ -134,6 +137,9 @@ impl Connection {
         let block = self.codec.decode(&frames).await?;
         // An empty line sets totals and extremes apart.
         let mut lines = Vec::from_iter(summary.then_some(b'\n'));
+        if !block.column_types.is_empty() && std::mem::take(&mut self.owes_header) {
+            text::header(&block, &mut lines);
+        }
         text::tab_separated(&block, self.is_in_utc, &mut lines)
             .map_err(|kind| Failure::Statement(needs_http(&format!("reading {kind}"))))?;
         Ok(lines)

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use self::connection::Connection;
 use self::state::State;
 use super::QueryError;
-use super::call::{Call, Context, Purpose, Reply, Sink};
+use super::call::{Call, Context, Purpose, Reply, Sink, TSV_WITH_TYPES};
 use super::spec::{Endpoint, PARSES_ROWS};
 use crate::sql;
 
@@ -57,6 +57,7 @@ impl Native {
         let is_read =
             matches!(call.purpose, Purpose::Plain | Purpose::Streamed) && call.format != "Null";
         let statement = statement(call, is_read, link.connection.major_version)?;
+        link.connection.owes_header = call.format == TSV_WITH_TYPES;
         let reply = link.connection.run(&statement, call.id, is_read.then_some(sink)).await?;
         self.idle = Some((link, Instant::now()));
         Ok(reply)
@@ -94,7 +95,9 @@ fn statement(
     }
     let is_select = matches!(sql::keyword(call.sql).as_str(), "SELECT" | "WITH");
     match sql::format_clause(call.sql) {
-        Some(format) if is_read && is_select && !format.is_any(&["TabSeparated", "TSV"]) => {
+        Some(format)
+            if is_read && is_select && !format.is_any(&["TabSeparated", "TSV", TSV_WITH_TYPES]) =>
+        {
             Err(needs_http(&format!("a result in FORMAT {}", format.text)))
         }
         None if is_select && call.format == "Null" && !sql::writes(call.sql) => {

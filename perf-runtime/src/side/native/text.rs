@@ -25,6 +25,18 @@ pub fn tab_separated(block: &Block, in_utc: bool, out: &mut Vec<u8>) -> Result<(
     Ok(())
 }
 
+/// A line of the columns' names, and one of their types.
+pub fn header(block: &Block, out: &mut Vec<u8>) {
+    let (names, types): (Vec<_>, Vec<_>) =
+        block.column_types.iter().map(|(name, kind)| (name.clone(), kind.to_string())).unzip();
+    for line in [names, types] {
+        for (at, cell) in line.iter().enumerate() {
+            string(cell, Place::Cell, out);
+            out.push(if at + 1 < line.len() { b'\t' } else { b'\n' });
+        }
+    }
+}
+
 /// klickhouse takes a time that names no zone for UTC, though it is in the server's zone.
 fn has_time(kind: &Type) -> bool {
     match kind {

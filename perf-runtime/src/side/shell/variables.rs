@@ -34,7 +34,7 @@ pub(super) fn of(
     home: &Path,
 ) -> io::Result<Vec<(String, String)>> {
     let parts = Parts::of(side)?;
-    let (role, settings) = (side.role(), side.imposed_settings());
+    let (role, settings) = (side.role(), side.settings_for_script(script));
     let option = |name: &str| format!("give --{role}-{name}");
     let flags: Vec<_> = settings.iter().map(|(name, value)| format!("--{name}={value}")).collect();
     // `local` has no tables but its own, and must be able to make those.

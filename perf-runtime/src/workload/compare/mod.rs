@@ -14,7 +14,7 @@ use self::metrics::{gravest, reconcile};
 use super::job::Job;
 use super::table::Table;
 use super::{PropertySet, Result};
-use crate::measure::{Sessions, Subject, expectations};
+use crate::measure::{Sessions, Subject, expectations, unsure};
 use crate::outcome::{Confirmation, Failure, FailureKind, Method, Metric, QueryOutcome, Verdict};
 use crate::plan::{Body, Plan, Role};
 
@@ -50,7 +50,7 @@ pub fn statements(plan: &Plan, index: usize, role: Role) -> Vec<String> {
 /// is left to the runner, which knows them from [`statements`].
 pub async fn measure(subject: Subject<'_>, sessions: &mut Sessions) -> QueryOutcome {
     let mut outcome = take(subject, sessions, None).await;
-    conclude(subject, &mut outcome);
+    conclude(subject, &mut outcome, None);
     outcome
 }
 
@@ -64,13 +64,13 @@ pub async fn confirm(
     let mut second = take(subject, sessions, Some(&first.metrics)).await;
     if second.failures.is_empty() {
         let stood = reconcile(&first.metrics, &mut second.metrics, second.threshold);
-        second.confirmation = Some(match stood {
+        second.confirmation = first.verdict.is_change().then_some(match stood {
             true if restarted => Confirmation::Confirmed,
             true => Confirmation::Unconfirmed,
             false => Confirmation::Cleared,
         });
     }
-    conclude(subject, &mut second);
+    conclude(subject, &mut second, Some(first));
     second.elapsed += first.elapsed;
     *first = second;
 }
@@ -117,7 +117,7 @@ async fn take(
 }
 
 /// Gives the outcome the verdict of its gravest metric, and checks what the test expects.
-fn conclude(subject: Subject<'_>, outcome: &mut QueryOutcome) {
+fn conclude(subject: Subject<'_>, outcome: &mut QueryOutcome, earlier: Option<&QueryOutcome>) {
     if !outcome.failures.is_empty() {
         outcome.verdict = Verdict::Error;
         outcome.metrics.clear();
@@ -128,9 +128,7 @@ fn conclude(subject: Subject<'_>, outcome: &mut QueryOutcome) {
         if outcome.partial_reason.is_some() { Verdict::Partial } else { Verdict::Unsure };
     let gravest = gravest(&outcome.metrics, outcome.threshold).map(figures);
     let (verdict, change, interval) = gravest.unwrap_or((undecided, None, None));
-    // An expected speed-up is one of throughput.
-    (outcome.verdict, outcome.change) =
-        (verdict, outcome.metrics.first().and_then(|first| first.change));
-    expectations::check_figures(&subject.query().expectations, outcome);
-    (outcome.change, outcome.interval) = (change, interval);
+    (outcome.verdict, outcome.change, outcome.interval) = (verdict, change, interval);
+    expectations::check_figures(subject, outcome, earlier);
+    unsure::explain(subject, outcome);
 }

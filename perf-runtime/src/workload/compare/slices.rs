@@ -7,7 +7,7 @@ use super::metrics::{Rounds, is_in_doubt};
 use crate::measure::Subject;
 use crate::outcome::{Metric, QueryOutcome, Verdict};
 use crate::plan::Role;
-use crate::stats::{Sequential, Stage};
+use crate::stats::{ROUNDS_FOR_A_LARGE_CHANGE, Sequential, Stage, is_large};
 
 /// With fewer rounds than this, `operationcount` is the likely cause of an `unsure`.
 const FEW_ROUNDS: usize = 10;
@@ -54,7 +54,10 @@ pub async fn alternate(
         let times = if doubted { PATIENCE } else { 1 };
         let spent = rounds.count() >= allowed.saturating_mul(times as usize)
             || start.elapsed() >= budget.saturating_mul(times);
-        if spent || decided && rounds.count() >= least {
+        let may_be_large = rounds.count() < ROUNDS_FOR_A_LARGE_CHANGE
+            && outcome.metrics[0].verdict == Verdict::Unsure
+            && outcome.metrics[0].change.is_some_and(is_large);
+        if spent && !may_be_large || decided && rounds.count() >= least {
             break;
         }
     }

@@ -1,0 +1,94 @@
+//! Regressions that ClickHouse's users have met, on the releases that have them. Each file's first
+//! line says what went wrong. Only what holds by a wide margin is asserted.
+
+use perf_runtime::internal::outcome::{
+    Confirmation, Measure, MeasureKind, MeasureVerdict, QueryOutcome, Verdict,
+};
+
+use crate::support::{Ran, Sandbox};
+
+const UPGRADE: &str = "--reference embedded:26.5 --tested embedded:26.7";
+
+fn run(name: &str, flags: &str) -> (Ran, QueryOutcome) {
+    let sandbox = Sandbox::new();
+    let file = format!("{}/tests/cli/regressions/{name}.sql", env!("CARGO_MANIFEST_DIR"));
+    let ran = Ran::of(sandbox.command(&["run", &file]).args(flags.split(' ')));
+    (ran, sandbox.queries().remove(0))
+}
+
+fn slower(name: &str, flags: &str) -> QueryOutcome {
+    let (ran, query) = run(name, flags);
+    let found = (query.verdict, query.confirmation);
+    assert_eq!(found, (Verdict::Slower, Some(Confirmation::Confirmed)), "{ran}");
+    ran.expect_code(1);
+    query
+}
+
+fn grew(query: &QueryOutcome, kind: MeasureKind) -> Measure {
+    assert_eq!(query.measures[&kind].verdict, MeasureVerdict::More, "{:?}", query.measures);
+    query.measures[&kind]
+}
+
+#[test]
+fn lost_key_pruning() {
+    let rows = grew(&slower("lost_key_pruning", UPGRADE), MeasureKind::RowsRead);
+    assert!(rows.reference < 100_000.0 && rows.tested == 20_000_000.0, "{rows:?}");
+}
+
+#[test]
+fn lost_skip_index() {
+    let query = slower("lost_skip_index", "--tested-set use_skip_indexes=0");
+    assert_eq!(grew(&query, MeasureKind::RowsRead).tested, 2_000_000.0);
+}
+
+#[test]
+fn slow_planning_even_with_no_budget() {
+    grew(&slower("slow_planning", &format!("{UPGRADE} --query-budget 0.1")), MeasureKind::Cpu);
+}
+
+#[test]
+fn join_build_side() {
+    grew(&slower("join_build_side", UPGRADE), MeasureKind::RowsRead);
+}
+
+#[test]
+fn lost_short_circuit() {
+    grew(&slower("lost_short_circuit", UPGRADE), MeasureKind::PeakMemory);
+}
+
+#[test]
+fn map_read_per_key() {
+    let query = slower("map_read_per_key", "--reference embedded:26.7 --tested embedded:26.5");
+    grew(&query, MeasureKind::PeakMemory);
+}
+
+#[test]
+fn more_memory_is_named_and_red_only_when_asked() {
+    // Too few runs for a verdict on time, which is not the point here and has no wide margin.
+    let flags =
+        "--reference-set max_block_size=65536 --tested-set max_block_size=700000 --max-runs 4";
+    let (ran, query) = run("more_memory", flags);
+    ran.expect_code(0).expect_text("· peak memory");
+    grew(&query, MeasureKind::PeakMemory);
+
+    let (ran, query) = run("more_memory", &format!("{flags} --fail-on memory"));
+    ran.expect_code(1).expect_text("--fail-on memory");
+    assert_eq!(query.confirmation, Some(Confirmation::Confirmed));
+}
+
+#[test]
+fn changed_result() {
+    let (ran, _) = run("changed_result", &format!("{UPGRADE} --compare-results --max-runs 2"));
+    ran.expect_code(1)
+        .expect_text("`t` is DateTime('UTC') on the reference and Time on the tested side")
+        .expect_text(
+            "row 1: `t` is `1970-01-02 10:00:00` on the reference, `10:00:00` on the tested",
+        );
+}
+
+#[test]
+fn partial_sums() {
+    let (ran, _) = run("partial_sums", &format!("{UPGRADE} --compare-results --max-runs 2"));
+    ran.expect_code(1)
+        .expect_text("`sum(units)` is `100` on the reference, `40` on the tested side");
+}

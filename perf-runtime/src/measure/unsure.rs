@@ -1,0 +1,90 @@
+//! Says why a query is `unsure`, and what would settle it.
+
+use super::Subject;
+use crate::outcome::{Confirmation, Evidence, Method, QueryOutcome, Verdict};
+use crate::stats::is_large;
+
+/// No number of runs tells a change from a threshold that is this close to it.
+const RESOLUTION: f64 = 0.015;
+
+pub fn explain(subject: Subject<'_>, outcome: &mut QueryOutcome) {
+    if outcome.verdict != Verdict::Unsure {
+        outcome.unsure_reason = None;
+        return;
+    }
+    let cap = subject.rules.max_runs.filter(|&most| outcome.runs >= most);
+    if let Some((most, change)) = cap.zip(outcome.change.filter(|&change| is_large(change))) {
+        outcome.warnings.push(format!(
+            "it seems {:.1} times slower, but --max-runs {most} allows too few runs to show that, so it is not red",
+            change + 1.0
+        ));
+    }
+    outcome.unsure_reason = Some(reason(outcome, cap));
+}
+
+fn reason(outcome: &QueryOutcome, cap: Option<usize>) -> String {
+    let QueryOutcome { runs, threshold, .. } = *outcome;
+    if outcome.is_censored() {
+        return "the reference hit its time limit, so its true time is not known; raise --max-query-seconds".into();
+    }
+    if let Some(most) = cap {
+        return format!(
+            "--max-runs {most} ended the measuring before there was a verdict; raise it, or leave it out"
+        );
+    }
+    if outcome.method == Method::Workload {
+        return format!(
+            "{runs} slices were too few for a verdict on every figure; raise `operationcount`, and `maxexecutiontime` or --query-budget"
+        );
+    }
+    let Some((change, [low, high])) = outcome.change.zip(outcome.interval) else {
+        return "the time allowed for the query ran out after one run; raise --query-budget".into();
+    };
+    let distance = (change.abs() - threshold).abs();
+    let holds_threshold = [-threshold, threshold].iter().any(|edge| (low..=high).contains(edge));
+    if !holds_threshold && outcome.confirmation == Some(Confirmation::Cleared) {
+        return "it was measured again, and the measurements disagree; run it again on a quieter machine".into();
+    }
+    if !holds_threshold && outcome.evidence == Some(Evidence::CpuTime) {
+        return "the time allowed for the query ran out before wall time had confirmed what CPU time shows; raise --query-budget".into();
+    }
+    if distance < RESOLUTION {
+        return "the change is too close to the threshold to tell which is larger; lower --threshold if a change of this size matters, and raise it if not".into();
+    }
+    // The interval narrows with the square root of the runs. Twice that leaves room for bad luck.
+    let needed = 2.0 * runs as f64 * ((high - low) / 2.0 / distance).powi(2).max(1.0);
+    let needed = (needed as usize).next_multiple_of(10);
+    format!(
+        "its times vary too much for a verdict from {runs} runs; --runs {needed}, or a quieter machine, should settle it"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reason_names_the_option_that_would_help() {
+        let of = |change, interval, evidence, cap| {
+            let (change, evidence) = (Some(change), Some(evidence));
+            let outcome = QueryOutcome {
+                change,
+                interval,
+                evidence,
+                runs: 20,
+                threshold: 0.05,
+                ..Default::default()
+            };
+            reason(&outcome, cap)
+        };
+        for (reason, advice) in [
+            (of(0.0, Some([-0.1, 0.1]), Evidence::WallTime, Some(20)), "--max-runs 20"),
+            (of(0.0, Some([-0.099, 0.099]), Evidence::WallTime, None), "--runs 160"),
+            (of(0.3, None, Evidence::WallTime, None), "--query-budget"),
+            (of(0.3, Some([0.2, 0.4]), Evidence::CpuTime, None), "--query-budget"),
+            (of(0.045, Some([0.03, 0.06]), Evidence::CpuTime, None), "--threshold"),
+        ] {
+            assert!(reason.contains(advice), "{reason}");
+        }
+    }
+}
