@@ -123,7 +123,7 @@ fn side_time(side: &Measured) -> String {
 
 fn verdict(query: &QueryOutcome) -> String {
     let confirmation = match query.confirmation {
-        Some(Confirmation::Confirmed) => ", confirmed",
+        Some(Confirmation::Confirmed) if query.verdict.is_change() => ", confirmed",
         Some(Confirmation::Cleared) => ", cleared",
         _ if query.verdict.is_change() => ", unconfirmed",
         _ => "",

@@ -1,9 +1,11 @@
 //! How many restarts a change must outlast.
 
 use crate::measure::expectations::is_about_figures;
-use crate::outcome::{Confirmation, Evidence, Measured, Method, QueryOutcome, SampleKind, Verdict};
+use crate::outcome::{
+    Confirmation, Evidence, Measure, Measured, Method, QueryOutcome, SampleKind, Verdict,
+};
 use crate::plan::Role;
-use crate::stats::Run;
+use crate::stats::{Run, is_large};
 
 /// For a change that the processes could explain, on which two pairs of them may agree by chance.
 const RESTARTS_IN_DOUBT: usize = 3;
@@ -38,7 +40,11 @@ fn is_confirmed(query: &QueryOutcome) -> bool {
 }
 
 fn is_small(query: &QueryOutcome) -> bool {
+    let has_doubled = |measure: &Measure| {
+        measure.verdict.is_change() && is_large(measure.tested / measure.reference - 1.0)
+    };
     matches!(query.method, Method::Duet | Method::Paired)
+        && (query.verdict.is_change() || !query.measures.values().any(has_doubled))
         && query.change.is_some_and(|change| change.abs() < PROCESS_DIFFERENCE)
 }
 

@@ -69,7 +69,14 @@ impl Comparison {
                 return Ok(!is_as_wide || types.any(|(a, b)| common(a, b).is_none()));
             }
             Aspect::RowCount => return Ok(reference.rows != other.rows),
-            Aspect::Column(at) => vec![self.columns[at].clone()],
+            Aspect::Column(at) => {
+                let is_identical = reference.column_digests.get(at) == other.column_digests.get(at);
+                // Only floats can be equal without being identical, and only they need sorting.
+                if is_identical || !self.columns[at].1.has_floats() {
+                    return Ok(!is_identical);
+                }
+                vec![self.columns[at].clone()]
+            }
             Aspect::Rows | Aspect::Order => self.steady_columns(),
         };
         let tables = Sides { reference, tested: other };

@@ -48,6 +48,8 @@ pub struct Table {
     pub names: Vec<String>,
     pub types: Vec<String>,
     pub rows: u64,
+    /// A hash of each column's values, in any order.
+    pub column_digests: Vec<u64>,
     file: NamedTempFile,
 }
 
@@ -63,8 +65,16 @@ impl Table {
             Ok(cells(&line).map(|cell| sql::unescaped(cell, None)).collect())
         };
         let (names, types) = (header()?, header()?);
-        let rows = lines.process_results(|rows| rows.count())? as u64;
-        Ok(Table { names, types, rows, file })
+        let (mut rows, mut column_digests) = (0, vec![0_u64; types.len()]);
+        for line in lines {
+            for (digest, cell) in column_digests.iter_mut().zip(cells(&line?)) {
+                let mut hasher = DefaultHasher::new();
+                hasher.write(cell);
+                *digest = digest.wrapping_add(hasher.finish());
+            }
+            rows += 1;
+        }
+        Ok(Table { names, types, rows, column_digests, file })
     }
 
     /// A key for each row, in order, made of these columns.

@@ -80,7 +80,7 @@ impl Type {
         }
     }
 
-    fn has_floats(&self) -> bool {
+    pub fn has_floats(&self) -> bool {
         match self {
             Type::Float32 | Type::Float64 => true,
             Type::Exact(_) => false,
