@@ -20,7 +20,7 @@ use crate::dsl::declared;
 use crate::outcome::{Failure, FailureKind, Report, Status, TestOutcome};
 use crate::plan::{Body, Plan};
 use crate::report;
-use crate::runner::{Event, Order, RunConfig, Runner};
+use crate::runner::{Event, RunConfig, RunRequest, Runner};
 
 /// Makes [`#[perf_test]`](crate::perf_test) functions criterion benchmarks under `cargo bench`.
 ///
@@ -114,9 +114,9 @@ impl Bench {
     /// `None` if criterion asked for none of its queries, so that it was never set up.
     fn test(&mut self, plan: &Plan) -> Option<TestOutcome> {
         let Bench { criterion, runtime, runner } = self;
-        let orders = runner.take_orders();
+        let requests = runner.criterion_bridge();
         let mut quiet = |_: Event<'_>| {};
-        // It advances only while an order is waited for, and once more for its teardown.
+        // It advances only while a request is waited for, and once more for its teardown.
         let mut course = pin!(runner.run(plan, &mut quiet).fuse());
         let (mut has_begun, mut ended, mut failures) = (false, None, Vec::new());
 
@@ -126,7 +126,7 @@ impl Bench {
             let mut time = |runs| {
                 has_begun = true;
                 let (answer, answered) = oneshot::channel();
-                _ = orders.send(Order { index, runs, answer });
+                _ = requests.send(RunRequest { index, runs, answer });
                 let total = runtime.block_on(async {
                     tokio::select! {
                         biased;
@@ -151,7 +151,7 @@ impl Bench {
                 break;
             }
         }
-        drop(orders);
+        drop(requests);
         let mut outcome = ended.or_else(|| has_begun.then(|| runtime.block_on(course)));
         if !failures.is_empty() {
             let blank = || TestOutcome { name: plan.name.clone(), ..TestOutcome::default() };

@@ -1,23 +1,22 @@
-//! What a [`Runner`](super::Runner) is told, and what it tells back.
+//! The options of a [`Runner`](super::Runner).
 
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use super::ServiceConfig;
 use crate::measure::{Reading, Rules};
-use crate::outcome::QueryOutcome;
 use crate::plan::{Role, Step};
+use crate::services::ServiceConfig;
 use crate::side::SideConfig;
 use crate::sql;
 
 #[derive(Clone, Debug, Default)]
 pub struct RunConfig {
-    /// Absent where only the tested side is measured.
+    /// This is absent if only the tested side is measured.
     pub reference: Option<SideConfig>,
     pub tested: SideConfig,
     pub rules: Rules,
     pub permissions: Permissions,
-    /// Run once on each side, before the first test.
+    /// These statements run once on each side, before the first test.
     pub init: Vec<Step>,
     pub pr_number: Option<NonZeroU32>,
     pub queries_to_run: Option<Vec<usize>>,
@@ -26,16 +25,16 @@ pub struct RunConfig {
     pub stop_merges: bool,
     pub keep_created_tables: bool,
     pub use_existing_tables: bool,
-    /// Do not measure a change again.
+    /// Changes are measured only once.
     pub skip_confirmation: bool,
     pub strict: bool,
-    /// How long one test may take; 4 hours if absent.
+    /// How long one test may take. The default is 4 hours.
     pub test_budget: Option<Duration>,
-    /// How long a test has for its teardown once it is asked to stop; 60 s if absent.
+    /// How long a test has for its teardown once it is asked to stop. The default is 60 s.
     pub stop_grace: Option<Duration>,
     pub profile_time: Option<Duration>,
     pub profile_all_queries: bool,
-    pub care: Care,
+    pub safety: Safety,
     pub services: ServiceConfig,
 }
 
@@ -48,47 +47,14 @@ pub struct Permissions {
     pub shell: bool,
 }
 
-/// Who looks after the objects on a server.
+/// Whether the runner protects the objects on a server.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Care {
-    /// We do: statements are judged before they run, and leftovers are removed.
+pub enum Safety {
+    /// Statements are checked before they run, and leftovers are removed.
     #[default]
-    Guarded,
-    /// The test does, as under `perf.py`.
-    AsWritten,
-}
-
-/// What happens during a test, as it happens.
-pub enum Event<'a> {
-    /// One of [`stage`] begins.
-    Stage(&'a str),
-    /// A statement of setup or teardown has succeeded.
-    Executed {
-        role: Role,
-        sql: &'a str,
-        elapsed: Duration,
-    },
-    QueryStarted {
-        index: usize,
-        position: usize,
-        of: usize,
-    },
-    /// After the first measurement; confirmation may still change the outcome.
-    QueryMeasured(&'a QueryOutcome),
-}
-
-/// The names in [`Event::Stage`], in the order of a test's course.
-pub mod stage {
-    pub const SERVICES: &str = "starting services";
-    pub const START: &str = "starting the sides";
-    pub const INIT: &str = "running --init";
-    pub const OPENING_DROPS: &str = "clearing the way";
-    pub const SETTINGS: &str = "applying settings";
-    pub const SETUP: &str = "setting up";
-    pub const SETTLE: &str = "settling";
-    pub const MEASURE: &str = "measuring";
-    pub const CONFIRM: &str = "confirming";
-    pub const TEARDOWN: &str = "tearing down";
+    Checked,
+    /// The test runs as it is written, as under `perf.py`.
+    Unchecked,
 }
 
 impl Permissions {
@@ -97,11 +63,15 @@ impl Permissions {
 }
 
 impl RunConfig {
-    pub(crate) fn side(&self, role: Role) -> Option<&SideConfig> {
+    pub(super) fn side(&self, role: Role) -> Option<&SideConfig> {
         match role {
             Role::Reference => self.reference.as_ref(),
             Role::Tested => Some(&self.tested),
         }
+    }
+
+    pub(super) fn sides(&self) -> impl Iterator<Item = (Role, &SideConfig)> {
+        Role::BOTH.into_iter().filter_map(|role| Some((role, self.side(role)?)))
     }
 
     pub(super) fn budget(&self) -> Duration {

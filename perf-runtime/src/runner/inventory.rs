@@ -1,25 +1,26 @@
-//! What is on a server at one moment.
+//! Lists the objects that are on a server at one moment.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::listing::list;
+use itertools::Itertools;
+
 use crate::side::{QueryError, Session};
 use crate::sql::{GlobalKind, LOCAL_DATABASE_ENGINES, Object, identifier, is_system, literal};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Inventory {
-    /// With its engine, where it has one.
+pub struct Inventory {
+    /// Each object maps to its engine, or to an empty string if it has none.
     pub objects: BTreeMap<Object, String>,
-    /// The server would not list these.
+    /// The server refused to list these kinds.
     pub unlisted: BTreeSet<GlobalKind>,
-    /// Those of the tables that were asked about which are there, but in no list.
+    /// These tables exist but are in no list. Only tables that were asked about are here.
     pub detached: BTreeSet<Object>,
 }
 
 /// What an inventory covers.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Scope {
-    /// The tables of every database that the server stores itself, besides its own.
+pub struct Scope {
+    /// Whether to list the tables of every database but the system ones.
     pub whole_server: bool,
     pub databases: BTreeSet<String>,
     pub kinds: BTreeSet<GlobalKind>,
@@ -103,14 +104,14 @@ impl Inventory {
         is_unlisted || self.has(object) || self.detached.contains(object)
     }
 
-    /// What is here and was certainly not in `earlier`.
+    /// Returns what is here and was certainly not in `earlier`.
     pub fn since(&self, earlier: &Inventory) -> BTreeMap<Object, String> {
         let mut objects = self.objects.clone();
         objects.retain(|object, _| !earlier.may_have(object));
         objects
     }
 
-    /// Something that a restart may empty or remove.
+    /// Finds a table that a restart may empty or remove.
     pub fn volatile(&self) -> Option<&Object> {
         const DURABLE: &str = "MergeTree Log View File RocksDB Dictionary Merge Distributed Null \
                                S3 URL Iceberg IcebergLocal GenerateRandom";
@@ -129,7 +130,54 @@ impl Inventory {
     }
 }
 
-/// Any other database asks another service, which may never answer, or keeps its tables hidden.
+/// A database of any other engine asks another service, which may never answer, or keeps its tables hidden.
 fn lists_its_tables(engine: &str) -> bool {
     LOCAL_DATABASE_ENGINES.contains(&engine) || ["Replicated", "Shared"].contains(&engine)
+}
+
+/// Reads the rows of `source` as one value. A setting such as `limit` would silently cut a result
+/// of many rows, and a table that a list leaves out is no longer protected.
+async fn list<const N: usize>(
+    session: &mut Session,
+    columns: [&str; N],
+    source: &str,
+) -> Result<Vec<[String; N]>, QueryError> {
+    let row = columns.iter().map(|column| format!("hex({column}), ','")).join(", ");
+    let sql = format!(
+        "SELECT concat('=', arrayStringConcat(groupArray(listed))) \
+         FROM (SELECT concat({row}) AS listed FROM {source} UNION ALL SELECT '' AS listed)"
+    );
+    let answer = session.rows(&sql).await?.concat().concat();
+    decode(&answer).ok_or_else(|| QueryError::Server {
+        code: None,
+        message:
+            "the list came back cut short; connect as a user whose profile has no setting that \
+                  trims results, such as `offset`"
+                .to_owned(),
+    })
+}
+
+fn decode<const N: usize>(answer: &str) -> Option<Vec<[String; N]>> {
+    let text = |hex: &str| {
+        let byte = |at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
+        let bytes: Option<Vec<_>> = (0..hex.len()).step_by(2).map(byte).collect();
+        Some(String::from_utf8_lossy(&bytes?).into_owned())
+    };
+    let values: Option<Vec<_>> =
+        answer.strip_prefix('=')?.split_terminator(',').map(text).collect();
+    values?.chunks(N).map(|row| row.to_vec().try_into().ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_list_is_told_from_a_missing_or_broken_one() {
+        assert_eq!(decode("=2C09,,"), Some(vec![[",\t".to_owned(), String::new()]]));
+        assert_eq!(decode::<2>("="), Some(Vec::new()));
+        for answer in ["", "=61,", "=6,61,"] {
+            assert_eq!(decode::<2>(answer), None, "{answer}");
+        }
+    }
 }

@@ -1,171 +1,162 @@
-//! Takes tests through their course, one at a time, on sides that it starts and stops.
+//! Runs tests one at a time, on sides that it starts and stops.
+//!
+//! [`Runner::run`] prepares what a test needs, and `test_run` takes the test through its stages.
 
+mod abort;
 mod cause;
 mod config;
-mod confirmation;
-mod course;
+mod events;
 mod host;
-mod init;
 mod inventory;
-mod ledger;
-mod listing;
-mod orders;
-mod queries;
+mod measurement;
 mod restarts;
 mod safety;
-mod scratch;
 mod selection;
-mod settle;
-mod setup;
+mod signals;
 mod status;
-mod stop;
-mod sweep;
-mod teardown;
+mod test_run;
 
 use std::time::Instant;
 
 use futures_util::future::join_all;
+use itertools::Itertools;
+use tokio::sync::mpsc;
 
-pub use config::{Care, Event, Permissions, RunConfig, stage};
-use course::{Course, Ending};
+use abort::{Abort, error};
+pub use config::{Permissions, RunConfig, Safety};
+use events::Observer;
+pub use events::{Event, stage};
 use host::Host;
-pub use orders::Order;
-use stop::Signals;
+pub use measurement::{Overrides, measure_query};
+use signals::Signals;
+pub use test_run::RunRequest;
+use test_run::{Requests, TestRun};
 
-use crate::outcome::{Failure, FailureKind, SideInfo, Teardown, TestOutcome};
-use crate::plan::{Plan, Role, Sides};
-use crate::services::{Needs, ServiceError, Services};
+use crate::outcome::{Failure, SideInfo, Teardown, TestOutcome};
+use crate::plan::{Plan, Sides};
+use crate::services::{Needs, Services, Store};
 pub use crate::services::{S3Endpoint, ServiceConfig};
 
 pub struct Runner {
     config: RunConfig,
     hosts: Sides<Option<Host>>,
-    /// Outlasts a host that has crashed.
-    reached: Sides<Option<SideInfo>>,
+    /// What each side said of itself. It is still known after the side has crashed.
+    side_info: Sides<Option<SideInfo>>,
     services: Services,
     signals: Signals,
-    halted: Option<String>,
-    orders: Option<orders::Orders>,
+    halted: Option<&'static str>,
+    requests: Option<Requests>,
 }
 
 impl Runner {
     /// Starts nothing: the sides start with the first test that needs them.
     pub fn new(mut config: RunConfig) -> Runner {
         config.rules.server_wide |= config.permissions.server_wide;
-        Runner {
-            config,
-            hosts: Sides::default(),
-            reached: Sides::default(),
-            services: Services::default(),
-            signals: Signals::watch(),
-            halted: None,
-            orders: None,
-        }
+        let (hosts, side_info, services, halted, requests) = Default::default();
+        Runner { config, hosts, side_info, services, signals: Signals::watch(), halted, requests }
     }
 
-    /// Never fails and never panics: whatever went wrong is in the outcome, after teardown.
+    /// Runs one test. It never fails or panics: whatever went wrong is in the outcome.
     pub async fn run(&mut self, plan: &Plan, observe: &mut dyn FnMut(Event<'_>)) -> TestOutcome {
         let mut outcome = TestOutcome { name: plan.name.clone(), ..TestOutcome::default() };
         let selected = selection::select(plan, &self.config, &mut rand::rng());
-        let ending = match &selected {
-            Ok(selected) => self.attempt(plan, selected, &mut outcome, observe).await,
-            Err(refusal) => Err(Ending::Failed(vec![refusal.clone()])),
+        let ended = match &selected {
+            Ok(selected) => self.try_run(plan, selected, observe, &mut outcome).await,
+            Err(refusal) => Err(refusal.clone().into()),
         };
         self.services.after_test().await;
-        status::conclude(&mut outcome, plan, &selected.unwrap_or_default(), ending, &self.config);
+        // Confirmation repeats stages, and with them their warnings.
+        outcome.warnings = outcome.warnings.drain(..).unique().collect();
+        status::conclude(&mut outcome, plan, &selected.unwrap_or_default(), ended, &self.config);
         outcome
     }
 
-    /// Why no further test may run: a signal, an incomplete teardown, a side that will not start.
-    pub fn halted(&self) -> Option<&str> {
-        self.halted.as_deref().or(self.signals.received())
+    /// Makes the next test serve requests in place of measuring, until the sender is dropped.
+    pub fn criterion_bridge(&mut self) -> mpsc::UnboundedSender<RunRequest> {
+        let (sender, requests) = mpsc::unbounded_channel();
+        self.requests = Some(requests);
+        sender
+    }
+
+    /// Says why no further test may run: a signal, an incomplete teardown or a side that failed.
+    pub fn halted(&self) -> Option<&'static str> {
+        self.halted.or(self.signals.received())
     }
 
     pub fn sides(&self) -> Sides<Option<SideInfo>> {
-        self.reached.clone()
+        self.side_info.clone()
     }
 
-    /// Stops what was started; returns what could not be cleaned up.
+    /// Stops what was started, and returns what could not be cleaned up.
     pub async fn finish(self) -> Vec<Failure> {
         let hosts = [self.hosts.reference, self.hosts.tested].into_iter().flatten();
         let closed = join_all(hosts.map(|host| host.close(&self.config))).await;
-        let errors = self.services.finish(&self.config.services).await.into_iter();
-        let errors = errors.map(|why| Failure::new(FailureKind::Error, None, why.to_string()));
-        closed.into_iter().flatten().chain(errors).collect()
+        let services = self.services.finish(&self.config.services).await;
+        closed.into_iter().flatten().chain(services.iter().map(|why| error(None, why))).collect()
     }
 
-    async fn attempt(
+    async fn try_run(
         &mut self,
         plan: &Plan,
         selected: &[usize],
-        outcome: &mut TestOutcome,
         observe: &mut dyn FnMut(Event<'_>),
-    ) -> Result<(), Ending> {
+        outcome: &mut TestOutcome,
+    ) -> Result<(), Abort> {
         if let Some(reason) = self.halted() {
-            return Err(Ending::error(None, format!("not run: {reason}")));
+            return Err(error(None, format!("not run: {reason}")).into());
         }
         for &index in selected {
-            let checked = crate::workload::internal::check(plan, index, &mut outcome.warnings);
-            checked.map_err(|refusal| Ending::Failed(vec![refusal]))?;
+            crate::workload::internal::check(plan, index, &mut outcome.warnings)?;
         }
-        let signals = self.signals.clone();
-        let sides = Role::BOTH.into_iter().filter_map(|role| Some((role, self.config.side(role)?)));
-        let (sides, mut store) = (Vec::from_iter(sides), None);
-        let needs = Needs::of(plan, &self.config.init, &sides);
-        if self.config.care == Care::Guarded && needs != Needs::default() {
-            observe(Event::Stage(stage::SERVICES));
-            let providing = async {
-                store = self.services.provide(&needs, &sides, &self.config.services).await?;
-                Ok(())
-            };
-            signals.supervise(providing, None).await?;
-        }
-        let wanted =
-            Sides::from_fn(|role| Some(self.services.configured(role, self.config.side(role)?)));
-        let opening =
-            host::open(&mut self.hosts, wanted, &self.config, &mut outcome.warnings, observe);
-        let opened = signals.supervise(opening, None).await;
-        for (role, host) in self.hosts.iter() {
-            if let Some(host) = host {
-                self.reached[role] = Some(host.side.info());
-            }
-        }
-        if opened.is_err() {
-            let reason = self.signals.received().unwrap_or("the sides could not be prepared");
-            self.halted = Some(reason.to_owned());
-            return opened;
-        }
+        let (signals, observer) = (self.signals.clone(), Observer::new(observe));
+        let store = signals.supervise(self.start_services(plan, &observer), None).await?;
+        self.start_sides(&observer, &mut outcome.warnings).await?;
 
         let started = Instant::now();
-        let mut course =
-            Course::new(plan, selected, &self.config, &mut self.hosts, outcome, observe);
-        course.store = store;
-        let ending = course.run(&signals, self.orders.take()).await;
+        let test = TestRun { plan, selected, config: &self.config, store, observer };
+        let requests = self.requests.take();
+        let ended = test_run::run(&test, &mut self.hosts, &signals, requests, outcome).await;
         outcome.elapsed = started.elapsed();
         if outcome.teardown == Teardown::Incomplete {
-            self.halted = Some("teardown incomplete, stopping the batch".to_owned());
+            self.halted = Some("teardown incomplete, stopping the batch");
         }
-        ending
+        ended
+    }
+
+    async fn start_services(
+        &mut self,
+        plan: &Plan,
+        observer: &Observer<'_>,
+    ) -> Result<Option<Store>, Abort> {
+        let sides = self.config.sides().collect_vec();
+        let needs = Needs::of(plan, &self.config.init, &sides);
+        if self.config.safety == Safety::Unchecked || needs == Needs::default() {
+            return Ok(None);
+        }
+        observer.tell(Event::Stage(stage::SERVICES));
+        Ok(self.services.provide(&needs, &sides, &self.config.services).await?)
+    }
+
+    async fn start_sides(
+        &mut self,
+        observer: &Observer<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Result<(), Abort> {
+        let wanted =
+            Sides::from_fn(|role| Some(self.services.configured(role, self.config.side(role)?)));
+        let starting = host::start(&mut self.hosts, wanted, &self.config, observer, warnings);
+        let started = self.signals.supervise(starting, None).await;
+        for host in host::present(&mut self.hosts) {
+            self.side_info[host.role()] = Some(host.side.info());
+        }
+        if started.is_err() {
+            self.halted = self.signals.received().or(Some("the sides could not be prepared"));
+        }
+        started
     }
 }
 
-impl From<ServiceError> for Ending {
-    fn from(error: ServiceError) -> Ending {
-        let (kind, side) = match error {
-            ServiceError::Unavailable(reason) => return Ending::Skipped(reason),
-            ServiceError::Refused(_) => (FailureKind::Refused, None),
-            ServiceError::Probe { role, .. } => (FailureKind::Error, Some(role)),
-            _ => (FailureKind::Error, None),
-        };
-        Ending::Failed(vec![Failure::new(kind, side, error.to_string())])
-    }
-}
-
-fn error(side: Role, message: impl Into<String>) -> Failure {
-    Failure::new(FailureKind::Error, Some(side), message)
-}
-
-/// A statement as a message quotes it: on one line, cut short, with its place.
+/// Quotes a statement for a message: on one line, cut short, and with its place.
 fn quote(sql: &str, origin: Option<&str>) -> String {
     const LENGTH: usize = 100;
     let mut words =

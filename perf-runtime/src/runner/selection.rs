@@ -1,14 +1,15 @@
-//! Which of a test's queries run.
+//! Chooses which of a test's queries run.
 
 use itertools::Itertools;
 use rand::Rng;
 use rand::seq::SliceRandom;
 
 use super::RunConfig;
-use crate::outcome::{Failure, FailureKind};
+use super::abort::refused;
+use crate::outcome::Failure;
 use crate::plan::Plan;
 
-/// The indexes of the queries to run, in rising order.
+/// Returns the indexes of the queries to run, in rising order.
 pub(super) fn select(
     plan: &Plan,
     config: &RunConfig,
@@ -23,7 +24,7 @@ pub(super) fn select(
                 "--queries-to-run: there is no query {index}; {} has {count}, counted from 0",
                 plan.name
             );
-            return Err(Failure::new(FailureKind::Refused, None, message));
+            return Err(refused(None, message));
         }
         selected.retain(|index| wanted.contains(index));
     } else if let Some(most) = config.max_queries.filter(|&most| most > 0 && !exempt) {
@@ -44,7 +45,7 @@ mod tests {
     use super::*;
     use crate::plan::{Body, Query};
 
-    /// Five queries, of which number 1 is disabled.
+    /// The plan has five queries, of which number 1 is disabled.
     fn plan() -> Plan {
         let query = |index| Query { disabled: index == 1, ..Query::new(Body::Sql(Vec::new())) };
         Plan { queries: (0..5).map(query).collect(), ..Plan::default() }

@@ -1,7 +1,7 @@
 //! Turns how a test ended, and its queries' verdicts, into red, green or skipped.
 
 use super::RunConfig;
-use super::course::Ending;
+use super::abort::Abort;
 use crate::outcome::{
     Confirmation, Failure, FailureKind, NotRun, NotRunReason, QueryOutcome, Status, Teardown,
     TestOutcome, Verdict,
@@ -12,7 +12,7 @@ pub(super) fn conclude(
     outcome: &mut TestOutcome,
     plan: &Plan,
     selected: &[usize],
-    ending: Result<(), Ending>,
+    ending: Result<(), Abort>,
     config: &RunConfig,
 ) {
     let (failures, unreached) = match ending {
@@ -22,9 +22,9 @@ pub(super) fn conclude(
             (Vec::from_iter(config.strict.then(|| strictly(NOTHING))), NotRunReason::Stopped)
         }
         Ok(()) => (Vec::new(), NotRunReason::Stopped),
-        Err(Ending::Failed(failures)) => (failures, NotRunReason::Stopped),
-        Err(Ending::SetupFailed(failures)) => (failures, NotRunReason::SetupFailed),
-        Err(Ending::Skipped(reason)) => {
+        Err(Abort::Failed(failures)) => (failures, NotRunReason::Stopped),
+        Err(Abort::SetupFailed(failures)) => (failures, NotRunReason::SetupFailed),
+        Err(Abort::Skipped(reason)) => {
             let strict = config.strict.then(|| strictly(format!("skipped ({reason})")));
             outcome.skip_reason = Some(reason);
             (Vec::from_iter(strict), NotRunReason::Skipped)
@@ -147,7 +147,7 @@ mod tests {
         let query = |index| Query { disabled: index == 0, ..Query::new(Body::Sql(Vec::new())) };
         let plan = Plan { queries: (0..3).map(query).collect(), ..Plan::default() };
         let mut outcome = TestOutcome::default();
-        let ending = Err(Ending::Skipped("no table".to_owned()));
+        let ending = Err(Abort::Skipped("no table".to_owned()));
         conclude(&mut outcome, &plan, &[2], ending, &RunConfig::default());
         let reasons: Vec<_> = outcome.not_run.iter().map(|query| query.reason).collect();
         use NotRunReason::*;

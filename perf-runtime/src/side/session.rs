@@ -28,6 +28,8 @@ pub struct SessionConfig {
     pub settings: BTreeMap<String, String>,
     /// Values for `{name:Type}`.
     pub parameters: BTreeMap<String, String>,
+    /// These settings beat even the side's own.
+    pub overrides: BTreeMap<String, String>,
 }
 
 /// One run of one statement.
@@ -292,7 +294,7 @@ impl Session {
 
     /// Takes on `config` if the server accepts it.
     async fn adopt(&mut self, config: SessionConfig) -> Result<(), QueryError> {
-        let SessionConfig { database, mut settings, parameters } = config.clone();
+        let SessionConfig { database, mut settings, parameters, overrides } = config.clone();
         if self.side.config().read_only && settings.get("readonly").is_some_and(|to| to == "0") {
             let message = "`readonly` cannot be turned off under --read-only".to_owned();
             return Err(QueryError::Server { code: Some(code::READONLY), message });
@@ -300,7 +302,7 @@ impl Session {
         for (name, value) in &self.side.facts().timing_settings.applied {
             settings.entry(name.clone()).or_insert_with(|| value.clone());
         }
-        settings.extend(self.side.imposed_settings());
+        settings.extend(self.side.imposed_settings().into_iter().chain(overrides));
         let mut context = Context { database, settings, parameters };
         self.warm = false;
         if context.database.is_none() {

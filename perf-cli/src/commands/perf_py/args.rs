@@ -9,7 +9,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use perf_runtime::internal::harness::{BadInput, fraction, limit, seconds, with_password};
 use perf_runtime::internal::measure::{ClassicRule, MethodChoice, Purge, Reading, Rules};
 use perf_runtime::internal::plan::Role;
-use perf_runtime::internal::runner::{Care, Permissions, RunConfig};
+use perf_runtime::internal::runner::{Permissions, RunConfig, Safety};
 use perf_runtime::internal::side::{SideConfig, SideSpec};
 
 /// `perf.py` leaves a test's budget to whoever calls it.
@@ -162,7 +162,7 @@ impl Args {
             reference: reference.transpose()?,
             tested: self.side(tested, Role::Tested)?,
             rules: self.rules(),
-            care: Care::AsWritten,
+            safety: Safety::Unchecked,
             permissions: Permissions::ALL,
             pr_number: NonZeroU32::new(self.pr_number),
             queries_to_run: Some(self.queries_to_run.clone()),

@@ -1,10 +1,17 @@
 //! A change is measured again before it turns a run red.
 
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use perf_runtime::internal::outcome::{Confirmation, FailureKind, Teardown, Verdict};
+use perf_runtime::internal::plan::{Body, Expectation, Plan, Query, Sides, Step};
+use perf_runtime::internal::runner::{RunConfig, Runner};
+use perf_runtime::internal::side::{SideConfig, use_engine_program};
 use serde_json::Value;
 
 use super::checkpoint::{Checkpoint, Fate};
 use super::live::Live;
-use super::{IS_REFERENCE, MARK_REFERENCE, insist, list, xml};
+use super::{CREATE_T, IS_REFERENCE, MARK_REFERENCE, insist, list, xml};
 use crate::support::{Ran, Sandbox, Server, statuses};
 
 /// Far slower on the tested side while `condition` holds.
@@ -68,6 +75,28 @@ fn engines_are_not_restarted_where_that_would_lose_a_dataset() {
     sandbox.write("t.xml", xml(&[("query", &slow_while("(SELECT count() FROM dataset)"))]));
     assert_eq!(measure(&sandbox, &["--init", "init.sql"], 1)["confirmation"], "unconfirmed");
     assert!(sandbox.read("out/report.json").contains("may empty table default.dataset"));
+}
+
+#[tokio::test]
+async fn a_missed_limit_is_confirmed_without_a_reference_that_dropped_out() {
+    use_engine_program(env!("CARGO_BIN_EXE_chperf"));
+    let pr_number = NonZeroU32::new(7);
+    let sql = Sides { reference: "SELECT throwIf(1, 'too old')", tested: CREATE_T };
+    let step = Step { sql: sql.map(str::to_owned), do_not_check_in_pr: pr_number, origin: None };
+    let mut query = Query::new(Body::Sql(vec![Sides::both("SELECT sleep(0.05) FROM t".into())]));
+    query.expectations.push(Expectation::MaxTime(Duration::from_millis(1)));
+    let plan = Plan { setup: vec![step], queries: vec![query], ..Plan::default() };
+    let reference = Some(SideConfig::default());
+    let mut runner = Runner::new(RunConfig { reference, pr_number, ..RunConfig::default() });
+    let test = runner.run(&plan, &mut |_| {}).await;
+    assert_eq!(runner.finish().await, []);
+
+    assert_eq!((&test.failures[..], test.teardown), (&[][..], Teardown::Complete));
+    let query = &test.queries[0];
+    assert_eq!(query.verdict, Verdict::Partial);
+    assert_eq!(query.confirmation, Some(Confirmation::Confirmed));
+    assert_eq!(query.failures[0].kind, FailureKind::Expectation);
+    assert!(query.partial_reason.as_ref().unwrap().contains("too old"), "{query:?}");
 }
 
 #[test]

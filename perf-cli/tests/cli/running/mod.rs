@@ -1,16 +1,17 @@
-//! A test's course: what is red, what is refused, and what is left afterwards.
+//! Tests of the runner: what is red, what is refused, and what is left afterwards.
 
-mod checkpoint;
-mod colours;
-mod confirmation;
-mod course;
 #[cfg(target_os = "linux")]
-mod endings;
+mod aborts;
+mod checkpoint;
+mod confirmation;
 #[cfg(target_os = "linux")]
 mod faults;
 mod live;
+mod overrides;
 mod safety;
 mod server;
+mod stages;
+mod statuses;
 
 use serde_json::Value;
 

@@ -10,7 +10,7 @@ use crate::harness::project;
 use crate::history::Location;
 use crate::measure::{ClassicRule, Reading, Rules};
 use crate::plan::{Role, Sides};
-use crate::runner::{Care, Permissions, RunConfig, ServiceConfig};
+use crate::runner::{Permissions, RunConfig, Safety, ServiceConfig};
 use crate::side::{SideConfig, SideSpec};
 use crate::source::{sql_file, text};
 
@@ -50,7 +50,7 @@ impl Options {
                 s3_data: self.services.s3_data.clone(),
                 weed: self.services.weed.clone(),
             },
-            care: Care::Guarded,
+            safety: Safety::Checked,
         })
     }
 

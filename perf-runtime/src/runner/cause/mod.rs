@@ -12,13 +12,25 @@ use super::RunConfig;
 use crate::measure::{Sessions, Subject};
 use crate::outcome::{Cause, FailureKind, Method, QueryOutcome, SampleKind, Verdict};
 use crate::plan::{Body, Role};
+use crate::side::QueryError;
 use crate::stats;
 
 /// The least change, and the greatest Welch's p, at which a query is profiled.
 const PROFILED_CHANGE: f64 = 0.05;
 const PROFILED_P: f64 = 0.05;
-/// For one statement of ours.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// The time limit of one statement of ours.
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Why a side has no plan or no flame graph.
+#[derive(Debug, thiserror::Error)]
+enum Unavailable {
+    #[error("{0}")]
+    Because(&'static str),
+    #[error("EXPLAIN failed: {0}")]
+    Explain(QueryError),
+    #[error("profiling failed: {0}")]
+    Profile(#[from] QueryError),
+}
 
 pub(super) async fn gather(
     subject: Subject<'_>,
@@ -50,21 +62,21 @@ pub(super) async fn gather(
         if is_changed && subject.rules.inspect {
             match plans::explain(subject, statements, session).await {
                 Ok(plan) => cause.plans[role] = Some(plan),
-                Err(why) => missing.push((("no plan", why), role)),
+                Err(why) => missing.push((("no plan", why.to_string()), role)),
             }
         }
         let samples = &mut outcome.sides[role].samples;
         let job = profile::Job { subject, statements, format, time: share };
         match job.run(session, samples).await {
             Ok(stacks) => cause.stacks[role] = stacks,
-            Err(why) => missing.push((("no flame graph", why), role)),
+            Err(why) => missing.push((("no flame graph", why.to_string()), role)),
         }
     }
     cause.notes = notes(&missing);
     outcome.cause = Some(cause);
 }
 
-/// By the classic rule, and whatever a finer method found changed.
+/// A query is profiled if it changed by the classic rule, or by a finer method.
 fn deserves_profile(outcome: &QueryOutcome) -> bool {
     let walls = outcome.sides.each_ref().map(|side| {
         let alone = side.samples.iter().filter(|sample| sample.kind == SampleKind::Alone);

@@ -1,8 +1,8 @@
-//! A query's `EXPLAIN` on one side.
+//! Asks one side for a query's `EXPLAIN`.
 
 use itertools::Itertools;
 
-use super::PATIENCE;
+use super::{TIMEOUT, Unavailable};
 use crate::measure::Subject;
 use crate::plan::Statement;
 use crate::runner::host::within;
@@ -16,18 +16,18 @@ const UNKNOWN_SETTING: u32 = 115;
 /// release's. A release that lacks one of these options has the plain layout anyway.
 const PLAIN_LAYOUT: &str = ", actions = 0, compact = 0, pretty = 0";
 
-/// The plans of its statements, one after the other, or why there is none.
-pub async fn explain(
+/// Returns the plans of the query's statements, one after the other.
+pub(super) async fn explain(
     subject: Subject<'_>,
     statements: &[Statement],
     session: &mut Session,
-) -> Result<String, String> {
+) -> Result<String, Unavailable> {
     let role = session.side().role();
     let mut lines = Vec::new();
     for select in statements.iter().filter_map(|statement| select(&statement[role])) {
         let mut ask = async |layout: &str| {
             let statement = format!("EXPLAIN indexes = 1{layout} {select}");
-            within(subject.run_limit().min(PATIENCE), session.rows(&statement)).await
+            within(subject.run_limit().min(TIMEOUT), session.rows(&statement)).await
         };
         let rows = match ask(PLAIN_LAYOUT).await {
             Err(QueryError::Server { code: Some(UNKNOWN_SETTING), .. }) => ask("").await,
@@ -36,23 +36,23 @@ pub async fn explain(
         lines.extend(rows.map_err(why_not)?.into_iter().flatten());
     }
     if lines.is_empty() {
-        return Err("EXPLAIN takes only a SELECT".to_owned());
+        return Err(Unavailable::Because("EXPLAIN takes only a SELECT"));
     }
     let more = (lines.len() > MOST_LINES).then(|| "…".to_owned());
     let plan = lines.into_iter().take(MOST_LINES).chain(more).join("\n");
     Ok(without_database(&plan, session.database()))
 }
 
-fn why_not(error: QueryError) -> String {
+fn why_not(error: QueryError) -> Unavailable {
     match error {
         QueryError::Server { code: Some(SYNTAX_ERROR), .. } => {
-            "the server does not understand `EXPLAIN indexes = 1`".to_owned()
+            Unavailable::Because("the server does not understand `EXPLAIN indexes = 1`")
         }
-        error => format!("EXPLAIN failed: {error}"),
+        error => Unavailable::Explain(error),
     }
 }
 
-/// The statement's SELECT, also an INSERT's, less any FORMAT clause, which would apply to the plan.
+/// Extracts the SELECT, also from an INSERT. A FORMAT clause would apply to the plan, so it goes.
 fn select(statement: &str) -> Option<String> {
     let start = match sql::keyword(statement).as_str() {
         "SELECT" | "WITH" | "FROM" => 0,

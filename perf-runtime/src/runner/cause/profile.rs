@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::PATIENCE;
+use super::TIMEOUT;
+use super::Unavailable::{self, Because};
 use crate::measure::Subject;
 use crate::outcome::{Sample, SampleKind};
 use crate::plan::Statement;
@@ -13,7 +14,7 @@ use crate::sql;
 
 const PERIOD: Duration = Duration::from_millis(10);
 const STATEMENT_LIMIT: Duration = Duration::from_secs(10);
-/// Past the 7.5 s after which a server writes its logs unasked.
+/// This is longer than the 7.5 s after which a server writes its logs unasked.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(8);
 const MOST_STACKS: usize = 5000;
 const LONGEST_FRAME: usize = 200;
@@ -22,17 +23,17 @@ pub struct Job<'a> {
     pub subject: Subject<'a>,
     pub statements: &'a [Statement],
     pub format: &'a str,
-    /// How long to profile this side; absent if the user did not ask for it.
+    /// How long to profile this side. It is absent if the user did not ask for it.
     pub time: Option<Duration>,
 }
 
 impl Job<'_> {
-    /// How often each stack was seen, or why none was. Each run is added to `samples`.
-    pub async fn run(
+    /// Returns how often each stack was seen. Each run is added to `samples`.
+    pub(super) async fn run(
         &self,
         timed: &Session,
         samples: &mut Vec<Sample>,
-    ) -> Result<BTreeMap<String, u64>, String> {
+    ) -> Result<BTreeMap<String, u64>, Unavailable> {
         let (query, is_embedded) = (self.subject.query(), timed.side().spec().is_embedded());
         let no_log = match is_embedded {
             true => {
@@ -41,26 +42,27 @@ impl Job<'_> {
             false => "the server has no system.trace_log; add <trace_log> to its configuration",
         };
         let Some(time) = self.time else {
-            return Err(
-                if is_embedded { no_log } else { "ask for one with --profile-seconds" }.into()
-            );
+            return Err(Because(if is_embedded {
+                no_log
+            } else {
+                "ask for one with --profile-seconds"
+            }));
         };
         if query.writes() && query.reset.is_empty() {
-            return Err("the query writes and has no reset step, so it is not run again".into());
+            return Err(Because("the query writes and has no reset step, so it is not run again"));
         }
-        let failed = |error| format!("profiling failed: {error}");
-        let mut session = within(PATIENCE, self.open(timed)).await.map_err(failed)?;
-        if !self.has_trace_log(&mut session).await.map_err(failed)? {
-            return Err(no_log.into());
+        let mut session = within(TIMEOUT, self.open(timed)).await?;
+        if !self.has_trace_log(&mut session).await? {
+            return Err(Because(no_log));
         }
-        let stacks = self.profile(&mut session, time, samples).await.map_err(failed)?;
+        let stacks = self.profile(&mut session, time, samples).await?;
         if stacks.is_empty() {
-            return Err("system.trace_log holds no stack of it; raise --profile-seconds".into());
+            return Err(Because("system.trace_log holds no stack of it; raise --profile-seconds"));
         }
         Ok(stacks)
     }
 
-    /// A session like the timed one, so that no profiler setting reaches a later timed run.
+    /// Opens a copy of the timed session, so that no profiler setting reaches a later timed run.
     async fn open(&self, timed: &Session) -> Result<Session, QueryError> {
         let mut session = timed.side().session(timed.config()).await?;
         let setup = self.subject.plan.setup.iter().map(|step| &step.sql[timed.side().role()]);
@@ -76,10 +78,10 @@ impl Job<'_> {
         Ok(value(session, "EXISTS TABLE system.trace_log").await? == "1")
     }
 
-    /// Whether the logs are now written.
+    /// Returns whether the logs are now written.
     async fn flush(&self, session: &mut Session) -> bool {
         (self.subject.rules.server_wide || session.side().spec().is_ours())
-            && within(PATIENCE, session.execute("SYSTEM FLUSH LOGS")).await.is_ok()
+            && within(TIMEOUT, session.execute("SYSTEM FLUSH LOGS")).await.is_ok()
     }
 
     async fn profile(
@@ -92,7 +94,7 @@ impl Job<'_> {
         for clock in ["real", "cpu"] {
             let setting =
                 format!("SET query_profiler_{clock}_time_period_ns = {}", PERIOD.as_nanos());
-            within(PATIENCE, session.execute(&setting)).await?;
+            within(TIMEOUT, session.execute(&setting)).await?;
         }
         let (from, started) = (value(session, NOW).await?, Instant::now());
         for run in 0.. {
@@ -106,7 +108,7 @@ impl Job<'_> {
             tokio::time::sleep(FLUSH_INTERVAL).await;
         }
         let statement = stacks_query(&self.subject.query_id("profile"), [&from, &to]);
-        let rows = within(PATIENCE, session.rows(&statement)).await?;
+        let rows = within(TIMEOUT, session.rows(&statement)).await?;
         let counted = |row: Vec<String>| {
             let [stack, count] = row.try_into().ok()?;
             Some((stack, count.parse().ok()?))
@@ -139,11 +141,11 @@ impl Job<'_> {
 }
 
 async fn value(session: &mut Session, statement: &str) -> Result<String, QueryError> {
-    let rows = within(PATIENCE, session.rows(statement)).await?;
+    let rows = within(TIMEOUT, session.rows(statement)).await?;
     Ok(rows.into_iter().flatten().next().unwrap_or_default())
 }
 
-/// An earlier run, or the other side on the same server, sent the same ids: hence the window, in
+/// An earlier run or the other side may have sent the same ids, so only a window counts, given in
 /// microseconds on the server's clock. Each stack starts with its profiler, `Real` or `CPU`.
 fn stacks_query(id_prefix: &str, window: [&str; 2]) -> String {
     let (id_prefix, [from, to]) = (sql::literal(id_prefix), window.map(sql::literal));

@@ -1,57 +1,46 @@
-//! Judges every statement before the first one runs, so that nothing of the user's is lost.
+//! Checks every statement before the first one runs, so that nothing of the user's is lost.
+//!
+//! Everything here is a function of plain data. `host::checks` fetches that data from the sides.
 
-mod judge;
+mod rules;
 #[cfg(test)]
 mod tests;
 mod work;
 
 use std::collections::BTreeSet;
 
-use itertools::Itertools;
+pub use work::Work;
 
-use judge::Ground;
-pub(super) use judge::Territory;
-pub(super) use work::Work;
-
-use super::course::Ending;
-use super::host::{Host, within};
 use super::inventory::{Inventory, Scope};
-use super::{Care, RunConfig};
-use crate::outcome::{Failure, FailureKind};
 use crate::sql::Object;
 
+/// How much of a side is ours.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ownership {
+    /// We started the server, so only its datasets need guarding.
+    OurServer,
+    /// We have a scratch database on someone's server.
+    OurDatabase,
+    /// We work in a database that the URL names.
+    TheirDatabase,
+    #[default]
+    ReadOnly,
+}
+
 /// What some statements will do on one side, and what is there before they do.
-pub(super) struct Survey {
+#[derive(Default)]
+pub struct Preflight {
     pub work: Work,
+    pub ownership: Ownership,
+    /// The database that the statements start in.
+    pub database: String,
     pub scope: Scope,
     pub before: Inventory,
-    /// There before, but made by an earlier run of such statements, and so nobody's data.
+    /// These objects are in `before`, but an earlier run made them, so they are nobody's data.
     pub expendable: BTreeSet<Object>,
 }
 
-impl Survey {
-    pub async fn take<'a>(
-        host: &mut Host,
-        work: Work,
-        also: impl IntoIterator<Item = &'a Object>,
-    ) -> Result<Survey, Ending> {
-        let mut scope = host.scope();
-        work.objects().chain(&host.ledger.kept).for_each(|object| scope.cover(object));
-        also.into_iter().for_each(|object| scope.cover(object));
-        let role = host.role();
-        let failed = |why| Ending::error(Some(role), why);
-        let mut before = host.inventory(&scope).await.map_err(failed)?;
-        let is_theirs = |object: &&Object| match host.territory() {
-            Territory::OurDatabase => object.database() != Some(&host.database),
-            territory => territory == Territory::TheirDatabase,
-        };
-        for object in BTreeSet::from_iter(work.created().filter(is_theirs)) {
-            let asked = within(host.patience, before.ask_if_detached(&mut host.admin, object));
-            asked.await.map_err(|why| failed(format!("cannot look for {object}: {why}")))?;
-        }
-        Ok(Survey { work, scope, before, expendable: host.ledger.kept.clone() })
-    }
-
+impl Preflight {
     /// Whether the work leaves something that teardown does not remove, and that doing the work
     /// again would add to: files, or a change to a dataset.
     pub fn outlasts_teardown(&self) -> bool {
@@ -59,64 +48,27 @@ impl Survey {
         self.work.leaves_files() || self.work.changed().any(stays)
     }
 
-    /// What may come to hold rows that were there before, under a new name.
-    pub fn heirs(&self) -> BTreeSet<&Object> {
-        let mut heirs = BTreeSet::new();
+    /// The tables that were there before, that the work does not drop, and that are gone `now`.
+    pub fn lost_tables(&self, now: &Inventory) -> Vec<Object> {
+        let tables = self.before.objects.keys().filter(|object| object.database().is_some());
+        let stays = |table: &&Object| !table.is_internal() && !self.work.drops(table);
+        tables.filter(stays).filter(|table| !now.has(table)).cloned().collect()
+    }
+
+    /// The objects that may come to hold rows which were there before, through any chain of moves.
+    pub fn move_targets(&self) -> BTreeSet<&Object> {
+        let mut targets = BTreeSet::new();
         loop {
-            let count = heirs.len();
+            let count = targets.len();
             for (from, to) in self.work.moves() {
                 let was_there = self.before.may_have(from) && !self.expendable.contains(from);
-                if was_there || heirs.iter().any(|heir: &&Object| heir.overlaps(from)) {
-                    heirs.insert(to);
+                if was_there || targets.iter().any(|target: &&Object| target.overlaps(from)) {
+                    targets.insert(to);
                 }
             }
-            if heirs.len() == count {
-                return heirs;
+            if targets.len() == count {
+                return targets;
             }
         }
     }
-}
-
-/// Refuses the work unless all of it is allowed on every side.
-pub(super) async fn check(
-    hosts: &mut [&mut Host],
-    surveys: &[&Survey],
-    config: &RunConfig,
-) -> Result<(), Ending> {
-    if config.care == Care::AsWritten {
-        return Ok(());
-    }
-    let refuse = |side, message| Failure::new(FailureKind::Refused, side, message);
-    let judged = hosts.iter().zip(surveys).map(|(host, survey)| {
-        let ground = Ground {
-            territory: host.territory(),
-            home: &host.database,
-            before: &survey.before,
-            expendable: &survey.expendable,
-        };
-        let judged = judge::judge(&survey.work, &ground, config.permissions);
-        judged.map_err(|message| refuse(Some(host.role()), message))
-    });
-    Ending::unless_all(judged.collect())?;
-
-    if let ([reference, tested], [left, right]) = (hosts, surveys)
-        && !reference.is_ours()
-        && !tested.is_ours()
-        && let Some(shared) = left.work.created().find(|one| right.work.created().contains(one))
-        && identity(reference).await? == identity(tested).await?
-    {
-        let message = format!(
-            "both sides are one server, and both would create {shared}; give each side a database \
-             of its own, or name none in the URLs, and leave table names unqualified"
-        );
-        return Err(Ending::Failed(vec![refuse(None, message)]));
-    }
-    Ok(())
-}
-
-/// The same for two addresses of one server: its host, and where it keeps its system database.
-async fn identity(host: &mut Host) -> Result<Vec<Vec<String>>, Ending> {
-    let sql = "SELECT hostName(), version(), * FROM system.databases WHERE name = 'system'";
-    let rows = within(host.patience, host.admin.rows(sql)).await;
-    rows.map_err(|why| Ending::error(Some(host.role()), format!("cannot identify it: {why}")))
 }

@@ -1,11 +1,8 @@
-//! What is refused where, and with which flags it is allowed.
+//! Tests what is refused where, and with which flags it is allowed.
 
-use std::collections::BTreeSet;
-
-use super::judge::{Ground, judge};
-use super::{Survey, Territory, Work};
+use super::{Ownership, Preflight, Work};
 use crate::plan::{Body, Failpoint, Plan, Query, Role, Sides, Step};
-use crate::runner::inventory::{Inventory, Scope};
+use crate::runner::inventory::Inventory;
 use crate::runner::{Permissions, RunConfig};
 use crate::sql::{GlobalKind, Object};
 
@@ -47,27 +44,28 @@ fn work(plan: &Plan) -> Work {
     Work::of_test(plan, &all, &RunConfig::default(), Role::Tested, "home")
 }
 
-fn judged(work: &Work, territory: Territory, granted: Permissions) -> Result<(), String> {
-    let ground =
-        Ground { territory, home: "home", before: &server(), expendable: &BTreeSet::new() };
-    judge(work, &ground, granted)
+fn preflight(work: Work, ownership: Ownership) -> Preflight {
+    let database = "home".to_owned();
+    Preflight { work, ownership, database, before: server(), ..Preflight::default() }
 }
 
 /// The flags that the refusal names, once it is shown that each is needed and together they do.
-fn flags(work: &Work, territory: Territory) -> Vec<&'static str> {
+fn flags(work: Work, ownership: Ownership) -> Vec<&'static str> {
+    let preflight = preflight(work, ownership);
+    let refusal_of = |granted| preflight.check(granted).err().map(|refusal| refusal.to_string());
     let granting = |flags: &[&str]| Permissions {
         change_existing: flags.contains(&CHANGE),
         write_outside: flags.contains(&OUTSIDE),
         server_wide: flags.contains(&SERVER),
         shell: flags.contains(&"shell"),
     };
-    let refusal = judged(work, territory, Permissions::default()).err().unwrap_or_default();
+    let refusal = refusal_of(Permissions::default()).unwrap_or_default();
     let mut named = vec![CHANGE, OUTSIDE, SERVER, "shell"];
     named.retain(|flag| refusal.contains(&format!("--allow-{flag}")));
-    assert_eq!(judged(work, territory, granting(&named)), Ok(()));
+    assert_eq!(refusal_of(granting(&named)), None);
     for left_out in 0..named.len() {
         let fewer = [&named[..left_out], &named[left_out + 1..]].concat();
-        assert!(judged(work, territory, granting(&fewer)).is_err(), "{refusal}");
+        assert!(refusal_of(granting(&fewer)).is_some(), "{refusal}");
     }
     named
 }
@@ -76,7 +74,7 @@ fn flags(work: &Work, territory: Territory) -> Vec<&'static str> {
 #[track_caller]
 fn each_needs(expected: &[&str], statements: &str) {
     for sql in statements.lines().map(str::trim) {
-        assert_eq!(flags(&work(&setting_up(&[sql])), Territory::TheirDatabase), expected, "{sql}");
+        assert_eq!(flags(work(&setting_up(&[sql])), Ownership::TheirDatabase), expected, "{sql}");
     }
 }
 
@@ -219,12 +217,12 @@ fn what_is_not_understood_needs_every_flag() {
     );
     for name in ["dialect", "database", "query", "role"] {
         let plan = Plan { settings: [(name.into(), "x".into())].into(), ..Plan::default() };
-        assert_eq!(flags(&work(&plan), Territory::OurDatabase), ANYTHING);
+        assert_eq!(flags(work(&plan), Ownership::OurDatabase), ANYTHING);
     }
 }
 
 #[test]
-fn every_place_that_holds_a_statement_is_judged() {
+fn every_place_that_holds_a_statement_is_refusal_of() {
     let drop = || vec![Sides::both("DROP TABLE old".to_owned())];
     let asking = |query| Plan { queries: vec![query], ..Plan::default() };
     for plan in [
@@ -232,33 +230,33 @@ fn every_place_that_holds_a_statement_is_judged() {
         asking(Query::new(Body::Sql(drop()))),
         asking(Query { reset: drop(), ..Query::new(Body::Sql(Vec::new())) }),
     ] {
-        assert_eq!(flags(&work(&plan), Territory::TheirDatabase), [CHANGE], "{plan:?}");
+        assert_eq!(flags(work(&plan), Ownership::TheirDatabase), [CHANGE], "{plan:?}");
     }
     let config = RunConfig { init: steps(&["DROP TABLE old"]), ..RunConfig::default() };
     let init = Work::of_init(&config, Role::Tested, "home");
-    assert_eq!(flags(&init, Territory::TheirDatabase), [CHANGE]);
+    assert_eq!(flags(init, Ownership::TheirDatabase), [CHANGE]);
 
     let shell = asking(Query::new(Body::Shell("true".into())));
-    assert_eq!(flags(&work(&shell), Territory::OurDatabase), ["shell"]);
+    assert_eq!(flags(work(&shell), Ownership::OurDatabase), ["shell"]);
     let failpoints = vec![Failpoint { name: "f".into(), enable: true }];
     let failing = Plan { failpoints, ..Plan::default() };
-    assert_eq!(flags(&work(&failing), Territory::OurDatabase), [SERVER]);
+    assert_eq!(flags(work(&failing), Ownership::OurDatabase), [SERVER]);
 }
 
 #[test]
 fn use_counts_for_every_statement_of_the_test() {
     // The drop queries also run first, when no USE has.
     let plan = Plan { teardown: steps(&["DROP TABLE old"]), ..setting_up(&["USE prod"]) };
-    assert_eq!(flags(&work(&plan), Territory::TheirDatabase), [CHANGE, OUTSIDE]);
+    assert_eq!(flags(work(&plan), Ownership::TheirDatabase), [CHANGE, OUTSIDE]);
     let plan = setting_up(&["USE `prod`;", "TRUNCATE users"]);
-    assert_eq!(flags(&work(&plan), Territory::OurDatabase), [CHANGE, OUTSIDE]);
+    assert_eq!(flags(work(&plan), Ownership::OurDatabase), [CHANGE, OUTSIDE]);
     let plan = setting_up(&["USE prod", "SELECT * FROM users"]);
-    assert!(flags(&work(&plan), Territory::OurDatabase).is_empty());
+    assert!(flags(work(&plan), Ownership::OurDatabase).is_empty());
 }
 
 #[test]
 fn on_our_own_server_only_datasets_are_guarded() {
-    let of = |sql| flags(&work(&setting_up(&[sql])), Territory::OurServer);
+    let of = |sql| flags(work(&setting_up(&[sql])), Ownership::OurServer);
     for sql in ["DROP TABLE IF EXISTS old", "TRUNCATE ALL TABLES FROM home"] {
         assert_eq!(of(sql), [CHANGE], "{sql}");
     }
@@ -269,12 +267,13 @@ fn on_our_own_server_only_datasets_are_guarded() {
 
 #[test]
 fn no_flag_allows_writing_under_read_only_or_moving_a_table_into_scratch() {
-    for (sql, territory, remedy) in [
-        ("CREATE TABLE t AS old", Territory::ReadOnly, "leave out --read-only"),
-        ("RENAME TABLE prod.users TO t", Territory::OurDatabase, "name a database"),
-        ("EXCHANGE TABLES t AND prod.users", Territory::OurDatabase, "name a database"),
+    for (sql, ownership, remedy) in [
+        ("CREATE TABLE t AS old", Ownership::ReadOnly, "leave out --read-only"),
+        ("RENAME TABLE prod.users TO t", Ownership::OurDatabase, "name a database"),
+        ("EXCHANGE TABLES t AND prod.users", Ownership::OurDatabase, "name a database"),
     ] {
-        let refusal = judged(&work(&setting_up(&[sql])), territory, Permissions::ALL).unwrap_err();
+        let refusal = preflight(work(&setting_up(&[sql])), ownership).check(Permissions::ALL);
+        let refusal = refusal.unwrap_err().to_string();
         assert!(refusal.contains(remedy), "{refusal}");
     }
 }
@@ -282,14 +281,9 @@ fn no_flag_allows_writing_under_read_only_or_moving_a_table_into_scratch() {
 #[test]
 fn data_that_was_there_is_followed_through_its_new_names() {
     let moves = ["RENAME TABLE b TO c", "RENAME TABLE old TO a, x TO y", "EXCHANGE TABLES a AND b"];
-    let survey = Survey {
-        work: work(&setting_up(&moves)),
-        scope: Scope::default(),
-        before: server(),
-        expendable: BTreeSet::new(),
-    };
+    let preflight = preflight(work(&setting_up(&moves)), Ownership::TheirDatabase);
     let expected = ["a", "b", "c"].map(|name| Object::table("home", name));
-    assert_eq!(survey.heirs(), expected.iter().collect());
+    assert_eq!(preflight.move_targets(), expected.iter().collect());
 }
 
 #[test]

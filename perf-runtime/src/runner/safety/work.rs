@@ -1,25 +1,22 @@
-//! Everything that a test, or `--init`, would do on one side.
+//! Collects everything that a test, or `--init`, would do on one side.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::plan::{Body, Plan, Role, Step};
 use crate::runner::{RunConfig, quote};
-use crate::sql;
-use crate::sql::Object;
-use crate::sql::Resumption;
-use crate::sql::{Effect, REDIRECTING_SETTINGS, Reach, effects};
+use crate::sql::{self, Effect, Object, REDIRECTING_SETTINGS, Reach, Resumption, effects};
 use crate::workload::internal as workload;
 
 #[derive(Default)]
-pub(in crate::runner) struct Work {
+pub struct Work {
     pub(super) actions: Vec<Action>,
     dropped: BTreeSet<Object>,
     resumptions: BTreeSet<Resumption>,
 }
 
 pub(super) struct Action {
-    /// How a message names it.
-    pub what: String,
+    /// This is how a message names the statement, setting or failpoint.
+    pub name: String,
     pub effects: Vec<Effect>,
 }
 
@@ -27,9 +24,9 @@ pub(super) struct Action {
 type Source<'a> = (&'a str, Option<&'a str>);
 
 impl Work {
-    pub fn of_init(config: &RunConfig, role: Role, home: &str) -> Work {
-        let mut work = Work::under(config, role, &BTreeMap::new());
-        let mut database = home.to_owned();
+    pub fn of_init(config: &RunConfig, role: Role, initial_database: &str) -> Work {
+        let mut work = Work::of_settings(config, role, &BTreeMap::new());
+        let mut database = initial_database.to_owned();
         // These run once, in order, and stop at an error, so the current database is known.
         for source in sources(&config.init, role) {
             work.add(source, [&database]);
@@ -43,9 +40,9 @@ impl Work {
         selected: &[usize],
         config: &RunConfig,
         role: Role,
-        home: &str,
+        initial_database: &str,
     ) -> Work {
-        let mut work = Work::under(config, role, &plan.settings);
+        let mut work = Work::of_settings(config, role, &plan.settings);
         let mut statements: Vec<_> =
             sources(&plan.setup, role).filter(|(sql, _)| config.runs_in_setup(sql)).collect();
         if !config.use_existing_tables {
@@ -60,22 +57,22 @@ impl Work {
         // Drop queries also run first and after failures, and queries run over and over, so any
         // statement may find itself in any database that the test ever uses.
         let used = statements.iter().filter_map(|(sql, _)| used_database(sql));
-        let databases: BTreeSet<_> = used.chain([home.to_owned()]).collect();
+        let databases: BTreeSet<_> = used.chain([initial_database.to_owned()]).collect();
         statements.into_iter().for_each(|source| work.add(source, &databases));
 
         for &index in selected {
             let query = &plan.queries[index];
             if let Body::Shell(_) = query.body {
                 let effects = vec![Effect::Beyond(Reach::Shell)];
-                work.actions.push(Action { what: format!("query {index}"), effects });
+                work.actions.push(Action { name: format!("query {index}"), effects });
             }
             for sql in workload::statements(plan, index, role) {
                 work.add((&sql, query.origin.as_deref()), &databases);
             }
         }
         for failpoint in &plan.failpoints {
-            let what = format!("the failpoint {}", failpoint.name);
-            work.actions.push(Action { what, effects: vec![Effect::Beyond(Reach::Server)] });
+            let name = format!("the failpoint {}", failpoint.name);
+            work.actions.push(Action { name, effects: vec![Effect::Beyond(Reach::Server)] });
         }
         work
     }
@@ -85,6 +82,10 @@ impl Work {
             Effect::Create(object) => Some(object),
             _ => None,
         })
+    }
+
+    pub fn creates(&self, object: &Object) -> bool {
+        self.created().any(|created| created == object)
     }
 
     pub fn changed(&self) -> impl Iterator<Item = &Object> {
@@ -136,15 +137,15 @@ impl Work {
         self.resumptions.iter()
     }
 
-    /// No statements yet, under the side's settings and these.
-    fn under(config: &RunConfig, role: Role, settings: &BTreeMap<String, String>) -> Work {
+    /// Starts with the effects of the side's settings and these.
+    fn of_settings(config: &RunConfig, role: Role, settings: &BTreeMap<String, String>) -> Work {
         let of_side = config.side(role).into_iter().flat_map(|side| side.settings.keys());
         // The inventory is taken in the side's role.
         let names = settings.keys().chain(of_side.filter(|name| *name != "role"));
         let actions =
             names.filter(|name| REDIRECTING_SETTINGS.contains(&name.as_str())).map(|name| {
                 let effects = vec![Effect::Beyond(Reach::Unknown)];
-                Action { what: format!("the setting {name}"), effects }
+                Action { name: format!("the setting {name}"), effects }
             });
         Work { actions: actions.collect(), ..Work::default() }
     }
@@ -164,7 +165,7 @@ impl Work {
         }
         self.resumptions.extend(effects.iter().filter_map(|effect| Resumption::of(sql, effect)));
         if !effects.is_empty() {
-            self.actions.push(Action { what: quote(sql, origin), effects });
+            self.actions.push(Action { name: quote(sql, origin), effects });
         }
     }
 }

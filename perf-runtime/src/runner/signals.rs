@@ -1,4 +1,4 @@
-//! What cuts a test short: a signal, its budget, a panic.
+//! Cuts a test short on a signal, at the end of its budget, or after a panic.
 
 use std::future::pending;
 use std::panic::AssertUnwindSafe;
@@ -8,9 +8,9 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep};
 
-use super::course::Ending;
+use super::abort::{Abort, error};
 use crate::outcome::{Failure, FailureKind};
 
 /// `timeout` and process supervisors signal a process and then its group: that is one request.
@@ -27,11 +27,11 @@ type Requests = watch::Sender<Option<Request>>;
 
 /// While one of these lives, SIGINT and SIGTERM ask for a stop instead of ending the process.
 #[derive(Clone)]
-pub(super) struct Signals(watch::Receiver<Option<Request>>);
+pub struct Signals(watch::Receiver<Option<Request>>);
 
 /// The time that one test may take.
 #[derive(Clone, Copy)]
-pub(super) struct Budget {
+pub struct Budget {
     length: Duration,
     started: Instant,
 }
@@ -49,13 +49,6 @@ impl Budget {
         let message = format!("the test was stopped at the end of its budget of {:?}", self.length);
         Failure { exit_status: Some(124), ..Failure::new(FailureKind::Timeout, None, message) }
     }
-
-    async fn spent(self) {
-        match self.started.checked_add(self.length) {
-            Some(end) => sleep_until(end).await,
-            None => pending().await,
-        }
-    }
 }
 
 impl Signals {
@@ -69,20 +62,20 @@ impl Signals {
     }
 
     /// Runs `work` until it ends, panics or is asked to stop.
-    pub async fn supervise(
+    pub async fn supervise<T>(
         &self,
-        work: impl Future<Output = Result<(), Ending>>,
+        work: impl Future<Output = Result<T, Abort>>,
         budget: Option<Budget>,
-    ) -> Result<(), Ending> {
+    ) -> Result<T, Abort> {
         tokio::select! {
             biased;
-            failure = self.stop_requested(budget) => Err(Ending::Failed(vec![failure])),
-            ending = catch_panic(work) => ending.unwrap_or_else(|panic| Err(Ending::Failed(vec![panic]))),
+            failure = self.stop_requested(budget) => Err(failure.into()),
+            ended = catch_panic(work) => ended?,
         }
     }
 
     /// Runs `work`, which cleans up, until `grace` after a request to stop or until a second one.
-    pub async fn clean_up(
+    pub async fn supervise_teardown(
         &self,
         work: impl Future<Output = ()>,
         budget: Budget,
@@ -93,7 +86,7 @@ impl Signals {
             sleep(grace).await;
         };
         let when = tokio::select! {
-            ending = catch_panic(work) => return ending,
+            ended = catch_panic(work) => return ended,
             () = overdue => format!("{grace:?} after it was asked to stop"),
             _ = self.request(|request| request.repeated) => "by a second signal".to_owned(),
         };
@@ -104,11 +97,11 @@ impl Signals {
     async fn stop_requested(&self, budget: Option<Budget>) -> Failure {
         let spent = async {
             let Some(budget) = budget else { return pending().await };
-            budget.spent().await;
+            sleep(budget.length.saturating_sub(budget.started.elapsed())).await;
             budget.failure()
         };
         tokio::select! {
-            reason = self.request(|_| true) => Failure::new(FailureKind::Error, None, reason),
+            reason = self.request(|_| true) => error(None, reason),
             failure = spent => failure,
         }
     }
@@ -124,7 +117,7 @@ async fn catch_panic<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
     AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Failure::new(FailureKind::Error, None, format!("chperf panicked: {text}"))
+        error(None, format!("chperf panicked: {text}"))
     })
 }
 

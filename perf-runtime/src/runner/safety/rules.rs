@@ -1,34 +1,20 @@
-//! Which effects are allowed where, and which flag allows the others.
+//! Decides which effects are allowed where, and which flag allows the others.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use itertools::Itertools;
 
-use super::work::Work;
+use super::{Ownership, Preflight};
 use crate::runner::Permissions;
-use crate::runner::inventory::Inventory;
-use crate::sql::Object;
-use crate::sql::{Effect, Reach};
+use crate::sql::{self, Effect, Object, Reach};
 
-/// How much of a side is ours.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::runner) enum Territory {
-    /// We started it. Only its datasets need guarding.
-    OurServer,
-    /// A scratch database on someone's server.
-    OurDatabase,
-    /// A database that the URL names.
-    TheirDatabase,
-    ReadOnly,
-}
-
-/// One side as the work would find it.
-pub(super) struct Ground<'a> {
-    pub territory: Territory,
-    /// The database that tests run in.
-    pub home: &'a str,
-    pub before: &'a Inventory,
-    pub expendable: &'a BTreeSet<Object>,
+/// The statements that are not allowed, and what would allow them.
+#[derive(Debug, Default)]
+pub struct Refusal {
+    /// Each line names a statement and what it would do.
+    lines: Vec<String>,
+    missing: BTreeSet<Need>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,30 +28,18 @@ enum Need {
 }
 
 /// A permission that an effect needs, and what the effect would do.
-type Objection = (Need, String);
+type Violation = (Need, String);
 
-/// The refusal lists what is not allowed and the flags that would allow it.
-pub(super) fn judge(work: &Work, ground: &Ground<'_>, granted: Permissions) -> Result<(), String> {
-    const SHOWN: usize = 5;
-    let (mut lines, mut missing) = (Vec::new(), BTreeSet::new());
-    for action in &work.actions {
-        let objections = action.effects.iter().flat_map(|effect| ground.objections(effect));
-        let (needs, deeds): (Vec<_>, Vec<_>) =
-            objections.filter(|(need, _)| !need.is_met(granted)).unzip();
-        if !needs.is_empty() {
-            lines.push(format!("\n  {} {}", action.what, deeds.iter().unique().join(", and ")));
-            missing.extend(needs);
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 5;
+        let shown = self.lines.iter().take(SHOWN).format("\n  ");
+        write!(f, "refused before anything was changed:\n  {shown}")?;
+        if self.lines.len() > SHOWN {
+            write!(f, "\n  and {} more", self.lines.len() - SHOWN)?;
         }
+        write!(f, "\nto allow this, {}", self.missing.iter().map(|need| need.remedy()).format(", "))
     }
-    if lines.is_empty() {
-        return Ok(());
-    }
-    if lines.len() > SHOWN {
-        let more = format!("\n  and {} more", lines.len() - SHOWN);
-        lines.splice(SHOWN.., [more]);
-    }
-    let remedy = missing.into_iter().map(Need::remedy).join(", ");
-    Err(format!("refused before anything was changed:{}\nto allow this, {remedy}", lines.concat()))
 }
 
 impl Need {
@@ -91,56 +65,74 @@ impl Need {
     }
 }
 
-impl Ground<'_> {
-    fn objections(&self, effect: &Effect) -> Vec<Objection> {
-        match (self.territory, effect) {
+impl Preflight {
+    /// Refuses the work unless `granted` allows all of it.
+    pub fn check(&self, granted: Permissions) -> Result<(), Refusal> {
+        let mut refusal = Refusal::default();
+        for action in &self.work.actions {
+            let violations = action.effects.iter().flat_map(|effect| self.violations(effect));
+            let (needs, harms): (Vec<_>, Vec<_>) =
+                violations.filter(|(need, _)| !need.is_met(granted)).unzip();
+            if !needs.is_empty() {
+                let harms = harms.iter().unique().join(", and ");
+                refusal.lines.push(format!("{} {harms}", action.name));
+                refusal.missing.extend(needs);
+            }
+        }
+        if refusal.lines.is_empty() { Ok(()) } else { Err(refusal) }
+    }
+
+    fn violations(&self, effect: &Effect) -> Vec<Violation> {
+        match (self.ownership, effect) {
             (_, Effect::Use(_)) => Vec::new(),
-            (Territory::OurServer, Effect::Drop(object)) => {
+            (Ownership::OurServer, Effect::Drop(object)) => {
                 Vec::from_iter(self.existing(object, "removes"))
             }
-            (Territory::OurServer, _) => Vec::new(),
+            (Ownership::OurServer, _) => Vec::new(),
             // The server refuses it if it writes.
-            (Territory::ReadOnly, Effect::Beyond(Reach::Unknown)) => Vec::new(),
+            (Ownership::ReadOnly, Effect::Beyond(Reach::Unknown)) => Vec::new(),
             (_, Effect::Beyond(Reach::Shell)) => beyond(Reach::Shell),
-            (Territory::ReadOnly, _) => vec![(Need::Writing, "writes".to_owned())],
-            (Territory::OurDatabase, Effect::Move(from, to))
-                if self.is_home(to) && !self.is_home(from) =>
+            (Ownership::ReadOnly, _) => vec![(Need::Writing, "writes".to_owned())],
+            (Ownership::OurDatabase, Effect::Move(from, to))
+                if self.is_in_database(to) && !self.is_in_database(from) =>
             {
-                let deed = format!("moves {from} into a scratch database, which the run removes");
-                vec![(Need::LastingDatabase, deed)]
+                let harm = format!("moves {from} into a scratch database, which the run removes");
+                vec![(Need::LastingDatabase, harm)]
             }
             (_, Effect::Move(..)) => Vec::new(),
             (_, Effect::Beyond(reach)) => beyond(*reach),
             (_, Effect::Create(object)) if self.before.detached.contains(object) => {
-                let deed = format!("may replace {object}, which is detached");
-                [(Need::ChangeExisting, deed)].into_iter().chain(self.outside(object)).collect()
+                let harm = format!("may replace {object}, which is detached");
+                [(Need::ChangeExisting, harm)].into_iter().chain(self.outside(object)).collect()
             }
             (_, Effect::Create(object)) => Vec::from_iter(self.outside(object)),
             (_, Effect::Drop(object)) => {
                 self.existing(object, "removes").into_iter().chain(self.outside(object)).collect()
             }
             // What `--init` put in the scratch database is a dataset as on a server of ours.
-            (Territory::OurDatabase, Effect::Change(object)) if self.is_home(object) => Vec::new(),
+            (Ownership::OurDatabase, Effect::Change(object)) if self.is_in_database(object) => {
+                Vec::new()
+            }
             (_, Effect::Change(object)) => {
                 self.existing(object, "changes").into_iter().chain(self.outside(object)).collect()
             }
             (_, Effect::CopyEngine(model)) => match self.before.objects.get(model) {
-                Some(engine) if crate::sql::is_self_contained(engine) => Vec::new(),
+                Some(engine) if sql::is_self_contained(engine) => Vec::new(),
                 _ if self.before.may_have(model) => beyond(Reach::OtherTables),
                 _ => Vec::new(),
             },
         }
     }
 
-    fn is_home(&self, object: &Object) -> bool {
-        object.database() == Some(self.home)
+    fn is_in_database(&self, object: &Object) -> bool {
+        object.database() == Some(&self.database)
     }
 
-    fn existing(&self, object: &Object, verb: &str) -> Option<Objection> {
+    fn existing(&self, object: &Object, verb: &str) -> Option<Violation> {
         let when = match self.before.has(object) {
             _ if self.expendable.contains(object) => return None,
             true => "was there before",
-            false if self.territory != Territory::OurServer && self.before.may_have(object) => {
+            false if self.ownership != Ownership::OurServer && self.before.may_have(object) => {
                 "may have been there before"
             }
             false => return None,
@@ -148,18 +140,18 @@ impl Ground<'_> {
         Some((Need::ChangeExisting, format!("{verb} {object}, which {when}")))
     }
 
-    fn outside(&self, object: &Object) -> Option<Objection> {
+    fn outside(&self, object: &Object) -> Option<Violation> {
         match object {
             Object::Global(..) => beyond(Reach::Server).pop(),
-            _ if self.is_home(object) => None,
+            _ if self.is_in_database(object) => None,
             _ => Some((Need::WriteOutside, "writes outside the side's database".to_owned())),
         }
     }
 }
 
-fn beyond(reach: Reach) -> Vec<Objection> {
+fn beyond(reach: Reach) -> Vec<Violation> {
     use Need::{ChangeExisting, ServerWide, WriteOutside};
-    let (needs, deed): (&[Need], _) = match reach {
+    let (needs, harm): (&[Need], _) = match reach {
         Reach::Files => (&[WriteOutside], "may write files outside the side's database"),
         Reach::OtherTables => {
             (&[ChangeExisting, WriteOutside], "may write to tables that cannot be checked")
@@ -173,5 +165,5 @@ fn beyond(reach: Reach) -> Vec<Objection> {
             (&[ChangeExisting, WriteOutside, ServerWide], "is not understood, so may do anything")
         }
     };
-    needs.iter().map(|&need| (need, deed.to_owned())).collect()
+    needs.iter().map(|&need| (need, harm.to_owned())).collect()
 }

@@ -1,7 +1,7 @@
-//! A side's own database on a server that is not ours, and those that killed runs left there.
+//! Gives a side a database of its own on someone's server, and finds those that killed runs left.
 //!
-//! A run shows in two ways that it is alive. To this machine it holds a lock on a file named after
-//! the database. To others it keeps a lease: a view whose name holds a time on the server's clock.
+//! A run shows in two ways that it is alive. On its own machine it locks a file named after the
+//! database. For other machines it keeps a lease: a view whose name holds a time on the server's clock.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::HostError;
 use crate::plan::Role;
 use crate::side::{QueryError, Session};
 use crate::sql::Object;
@@ -20,7 +21,7 @@ const LEASE: &str = "chperf_in_use_until_";
 /// How far a lease reaches beyond the budget of the test that renews it.
 const LEASE_MARGIN: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(super) struct Scratch {
+pub struct Scratch {
     pub name: String,
     lease_end: Option<u64>,
     _lock: File,
@@ -28,7 +29,7 @@ pub(super) struct Scratch {
 
 impl Scratch {
     /// Takes the lock first, so that the database is never there without a sign of its owner.
-    pub fn reserve(role: Role, server: &str) -> Result<Scratch, String> {
+    pub fn reserve(role: Role, server: &str) -> Result<Scratch, HostError> {
         let name = format!("{PREFIX}{:016x}_{role}", rand::random::<u64>());
         let path = lock_path(&name);
         let lock = || -> io::Result<File> {
@@ -37,7 +38,7 @@ impl Scratch {
             file.write_all(server.as_bytes())?;
             Ok(file)
         };
-        let lock = lock().map_err(|error| format!("cannot lock {}: {error}", path.display()))?;
+        let lock = lock().map_err(|error| HostError::Write(path.clone(), error))?;
         Ok(Scratch { name, lease_end: None, _lock: lock })
     }
 
@@ -56,10 +57,7 @@ impl Scratch {
 
     pub async fn renew(&mut self, admin: &mut Session, budget: Duration) -> Result<(), QueryError> {
         let needed = server_time(admin).await?.saturating_add(budget.as_secs());
-        if self
-            .lease_end
-            .is_some_and(|end| end >= needed.saturating_add(LEASE_MARGIN.as_secs() / 2))
-        {
+        if self.lease_end >= Some(needed.saturating_add(LEASE_MARGIN.as_secs() / 2)) {
             return Ok(());
         }
         let end = needed.saturating_add(LEASE_MARGIN.as_secs());
@@ -93,8 +91,8 @@ impl Scratch {
     }
 }
 
-/// The scratch databases whose run is certainly over.
-pub(super) async fn abandoned(admin: &mut Session) -> Result<Vec<String>, QueryError> {
+/// Lists the scratch databases whose run is certainly over.
+pub async fn abandoned(admin: &mut Session) -> Result<Vec<String>, QueryError> {
     let names = format!("SELECT name FROM system.databases WHERE name LIKE '{PREFIX}%'");
     let names = admin.rows(&names).await?.into_iter().flatten();
     let names: Vec<_> = names.filter(|name| is_scratch(name)).collect();
@@ -115,8 +113,8 @@ pub(super) async fn abandoned(admin: &mut Session) -> Result<Vec<String>, QueryE
     Ok(names.into_iter().filter(is_over).collect())
 }
 
-/// The databases that ended runs of this user meant to have on `server`, whether or not they do.
-pub(super) fn reserved_by_ended_runs(server: &str) -> Vec<String> {
+/// Lists the names that ended runs of this user reserved on `server`, created or not.
+pub fn reserved_by_ended_runs(server: &str) -> Vec<String> {
     let files = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
     let names = files.filter_map(|file| {
         Some(file.file_name().to_str()?.strip_suffix(".lock")?.to_owned()).filter(|n| is_scratch(n))
@@ -127,7 +125,7 @@ pub(super) fn reserved_by_ended_runs(server: &str) -> Vec<String> {
     names.filter(|name| own_lock_file(name).is_some_and(is_over)).collect()
 }
 
-pub(super) async fn drop_database(admin: &mut Session, name: &str) -> Result<(), QueryError> {
+pub async fn drop_database(admin: &mut Session, name: &str) -> Result<(), QueryError> {
     let sql = Object::Database(name.to_owned()).drop_statement("");
     // The first try may only find out that the connection is gone.
     if admin.execute(&sql).await.is_err() {

@@ -1,0 +1,149 @@
+//! A side for the length of a run: it is started, given a database, prepared, and closed.
+
+pub mod checks;
+pub mod cleanup;
+mod error;
+mod init;
+mod journal;
+mod scratch;
+mod start;
+
+use std::time::Duration;
+
+pub use error::HostError;
+use journal::CleanupJournal;
+use scratch::Scratch;
+pub use start::start;
+
+use super::abort::error;
+use super::config::RunConfig;
+use super::inventory::{Inventory, Scope};
+use super::safety::Ownership;
+use crate::outcome::Failure;
+use crate::plan::{Role, Sides};
+use crate::side::{QueryError, Session, SessionConfig, Side, SideConfig};
+
+pub struct Host {
+    pub side: Side,
+    pub config: SideConfig,
+    /// The database that tests run in.
+    pub database: String,
+    /// How long the server may take over one of our own statements.
+    pub timeout: Duration,
+    /// Whether `--init` left something besides tables that a restart would undo.
+    pub init_is_volatile: bool,
+    /// The session for our own statements. No test's settings or `USE` reach it.
+    admin: Session,
+    scratch: Option<Scratch>,
+    journal: CleanupJournal,
+    prepared: bool,
+}
+
+pub fn present(hosts: &mut Sides<Option<Host>>) -> impl Iterator<Item = &mut Host> {
+    hosts.iter_mut().filter_map(|(_, host)| host.as_mut())
+}
+
+/// Gives up on `work` after `limit`. The session kills the statement when it is next used.
+pub async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, QueryError>>,
+) -> Result<T, QueryError> {
+    tokio::time::timeout(limit, work).await.unwrap_or(Err(QueryError::Timeout(limit)))
+}
+
+impl Host {
+    pub fn role(&self) -> Role {
+        self.side.role()
+    }
+
+    pub fn is_ours(&self) -> bool {
+        self.config.spec.is_ours()
+    }
+
+    /// Whether the side's data goes when its engine does.
+    pub fn is_disposable(&self) -> bool {
+        self.is_ours() && self.config.data.is_none()
+    }
+
+    pub fn ownership(&self) -> Ownership {
+        match self.scratch {
+            _ if self.config.read_only => Ownership::ReadOnly,
+            _ if self.is_ours() => Ownership::OurServer,
+            Some(_) => Ownership::OurDatabase,
+            None => Ownership::TheirDatabase,
+        }
+    }
+
+    pub async fn inventory(&mut self, scope: &Scope) -> Result<Inventory, HostError> {
+        // The first try may only find out that the connection is gone.
+        let mut taken = within(self.timeout, Inventory::take(&mut self.admin, scope)).await;
+        if let Err(QueryError::Connection(_)) = taken {
+            taken = within(self.timeout, Inventory::take(&mut self.admin, scope)).await;
+        }
+        taken.map_err(HostError::Inventory)
+    }
+
+    /// Runs one of our own statements, which must be safe to send twice.
+    pub async fn execute(&mut self, sql: &str) -> Result<(), QueryError> {
+        match within(self.timeout, self.admin.execute(sql)).await {
+            Err(QueryError::Connection(_)) => within(self.timeout, self.admin.execute(sql)).await,
+            ended => ended,
+        }
+    }
+
+    pub async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<String>>, QueryError> {
+        within(self.timeout, self.admin.rows(sql)).await
+    }
+
+    /// Opens a session in the tests' database.
+    pub async fn session(&self, config: SessionConfig) -> Result<Session, QueryError> {
+        let database = Some(self.database.clone());
+        within(self.timeout, self.side.session(SessionConfig { database, ..config })).await
+    }
+
+    /// Keeps other runs from taking the scratch database for abandoned during the next test.
+    pub async fn renew_lease(&mut self, budget: Duration) -> Result<(), QueryError> {
+        let Some(scratch) = &mut self.scratch else { return Ok(()) };
+        within(self.timeout, scratch.renew(&mut self.admin, budget)).await
+    }
+
+    /// Flushes the file system that holds our side's data, so that no timing includes that work.
+    pub async fn flush_disk(&self) {
+        if self.is_ours() {
+            let folder = self.config.data.clone().unwrap_or_else(std::env::temp_dir);
+            _ = tokio::task::spawn_blocking(move || flush_file_system(&folder)).await;
+        }
+    }
+
+    pub async fn close(mut self, config: &RunConfig) -> Option<Failure> {
+        let mut problem = self.side.crash().await;
+        if let Some(scratch) = self.scratch.take() {
+            let ended = if config.keep_created_tables && !self.journal.kept.is_empty() {
+                within(config.grace(), scratch.keep(&mut self.admin)).await
+            } else {
+                within(config.grace(), scratch.remove(&mut self.admin)).await
+            };
+            problem = ended.err().map(|why| {
+                format!("the scratch database {} is left on the server: {why}", self.database)
+            });
+        }
+        self.side.stop().await;
+        problem.map(|problem| error(self.role(), problem))
+    }
+
+    /// The least that an inventory of this side covers.
+    fn scope(&self) -> Scope {
+        let databases = [self.database.clone()].into();
+        Scope { whole_server: self.is_ours(), databases, ..Scope::default() }
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn flush_file_system(folder: &std::path::Path) {
+    _ = std::fs::File::open(folder).map(rustix::fs::syncfs);
+}
+
+#[cfg(not(target_os = "linux"))]
+fn flush_file_system(_: &std::path::Path) {
+    rustix::fs::sync();
+}

@@ -1,0 +1,84 @@
+//! Measures one query of any kind on live sessions, with changed settings if asked.
+
+use std::collections::BTreeMap;
+
+use super::abort::{error, refused};
+use super::host::within;
+use crate::measure::{self, Sessions, Subject};
+use crate::outcome::{Failure, QueryOutcome, Verdict};
+use crate::plan::{Body, Sides};
+use crate::side::{Session, SessionConfig};
+use crate::sql::REDIRECTING_SETTINGS;
+use crate::workload::internal as workload;
+
+/// Settings to change on each side. They beat the test's and the side's own, but not a `SETTINGS`
+/// clause in the query.
+pub type Overrides = Sides<BTreeMap<String, String>>;
+
+/// Measures and judges the query. Whatever goes wrong is in the outcome's `failures`.
+///
+/// With overrides it runs on copies of the sessions, so the test's own stay as they were, even if
+/// the future is dropped halfway.
+pub async fn measure_query(
+    subject: Subject<'_>,
+    sessions: &mut Sessions,
+    overrides: &Overrides,
+) -> QueryOutcome {
+    let mut copies = match copy_sessions(subject, sessions, overrides).await {
+        Ok(copies) => copies,
+        Err(failure) => {
+            let blank = QueryOutcome::of(subject.index, subject.query());
+            return QueryOutcome { verdict: Verdict::Error, failures: vec![failure], ..blank };
+        }
+    };
+    let sessions = copies.as_mut().unwrap_or(sessions);
+    match subject.query().body {
+        Body::Workload(_) => workload::measure(subject, sessions).await,
+        _ => measure::measure(subject, sessions).await,
+    }
+}
+
+/// Measures the query again, and returns what the two measurements show together.
+pub async fn confirm_query(
+    subject: Subject<'_>,
+    sessions: &mut Sessions,
+    mut first: QueryOutcome,
+    restarted: bool,
+) -> QueryOutcome {
+    match subject.query().body {
+        Body::Workload(_) => workload::confirm(subject, sessions, &mut first, restarted).await,
+        _ => measure::confirm(subject, sessions, &mut first, restarted).await,
+    }
+    first
+}
+
+/// Returns `None` if there is nothing to override.
+async fn copy_sessions(
+    subject: Subject<'_>,
+    sessions: &Sessions,
+    overrides: &Overrides,
+) -> Result<Option<Sessions>, Failure> {
+    if *overrides == Overrides::default() {
+        return Ok(None);
+    }
+    if let Body::Shell(_) = subject.query().body {
+        return Err(refused(None, "the settings of a shell query cannot be changed"));
+    }
+    let copy = async |session: &Session| {
+        let role = session.side().role();
+        let overrides = overrides[role].clone();
+        let mut guarded = REDIRECTING_SETTINGS.iter().chain(&["readonly"]);
+        if let Some(name) = guarded.find(|name| overrides.contains_key(**name)) {
+            return Err(refused(role, format!("changing {name} would evade the safety checks")));
+        }
+        let opened = session.side().session(SessionConfig { overrides, ..session.config() });
+        let opened = within(subject.prewarm_limit(), opened).await;
+        opened
+            .map_err(|why| error(role, format!("cannot change the {role} side's settings: {why}")))
+    };
+    let reference = match &sessions.reference {
+        Some(session) => Some(copy(session).await?),
+        None => None,
+    };
+    Ok(Some(Sessions { reference, tested: copy(&sessions.tested).await? }))
+}

@@ -1,0 +1,72 @@
+//! Takes one test through its stages, which [`run`] lists in order.
+
+mod confirmation;
+mod criterion_bridge;
+mod preflight;
+mod queries;
+mod settle;
+mod setup;
+mod state;
+mod teardown;
+
+use itertools::Itertools;
+
+pub use criterion_bridge::{Requests, RunRequest};
+use state::SideState;
+pub use state::TestRun;
+use teardown::Keep;
+
+use super::abort::Abort;
+use super::events::stage;
+use super::host::{self, Host};
+use super::signals::{Budget, Signals};
+use crate::outcome::{Teardown, TestOutcome};
+use crate::plan::Sides;
+
+/// A signal or the budget may drop the stages at any `await`. They therefore only borrow `sides`,
+/// `sessions` and `outcome`, which hold all that teardown must undo and the report must show.
+pub async fn run(
+    test: &TestRun<'_>,
+    hosts: &mut Sides<Option<Host>>,
+    signals: &Signals,
+    requests: Option<Requests>,
+    outcome: &mut TestOutcome,
+) -> Result<(), Abort> {
+    let budget = Budget::starting_now(test.config.budget());
+    let mut sides = host::present(hosts).map(SideState::new).collect_vec();
+    let mut sessions = None;
+
+    let stages = async {
+        let (sides, warnings) = (&mut sides, &mut outcome.warnings);
+        preflight::run(test, sides).await?;
+        let sessions = sessions.insert(setup::begin(test, sides, None, warnings).await?);
+        setup::complete(test, sides, sessions, warnings).await?;
+        if let Some(requests) = requests {
+            return criterion_bridge::serve(test, sides, sessions, requests, outcome).await;
+        }
+        queries::measure_all(test, sides, sessions, outcome).await?;
+        confirmation::run(test, sides, sessions, outcome).await
+    };
+    let ended = signals.supervise(stages, Some(budget)).await;
+
+    let was_over_budget = budget.is_spent();
+    let teardown = async {
+        test.begin(stage::TEARDOWN);
+        let keep = if test.config.keep_created_tables { Keep::Everything } else { Keep::Nothing };
+        teardown::run(test, &mut sides, sessions.as_mut(), keep, outcome).await;
+    };
+    if let Err(killed) = signals.supervise_teardown(teardown, budget, test.config.grace()).await {
+        outcome.teardown = Teardown::Incomplete;
+        outcome.failures.push(killed);
+    } else if budget.is_spent() && !was_over_budget {
+        outcome.failures.push(budget.failure());
+    }
+
+    // The next test gets a new engine in place of a crashed one, and with it `--init` again.
+    let crashed =
+        sides.iter().filter(|side| side.crashed).map(|side| side.host.role()).collect_vec();
+    for host in crashed.into_iter().filter_map(|role| hosts[role].take()) {
+        host.side.stop().await;
+    }
+    ended
+}
