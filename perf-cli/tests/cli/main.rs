@@ -20,6 +20,7 @@ mod running;
 mod services;
 mod sides;
 mod sql_files;
+mod sql_parser;
 pub mod support;
 mod verdicts;
 mod xml;

@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Display};
 
-use super::Test;
 use super::marker::Marker;
 use super::template::Template;
 use crate::plan::Sides;
@@ -13,7 +12,7 @@ use crate::plan::Sides;
 /// uses several is repeated for each combination: they are sorted by name, and the last changes
 /// fastest. A value goes in as it displays, without quotes.
 ///
-/// Declare one as a parameter with `#[values(…)]`, or with [`Test::subst`].
+/// Declare one as a parameter with `#[values(…)]`, or with [`Test::subst`](crate::Test::subst).
 #[derive(Clone)]
 #[must_use = "a substitution does nothing until a statement uses it"]
 pub struct Subst<T = &'static str> {
@@ -49,19 +48,6 @@ impl<T> Subst<T> {
 }
 
 impl<T: Display> Subst<T> {
-    /// What `#[values]` calls.
-    #[doc(hidden)]
-    #[track_caller]
-    pub fn declare<const N: usize>(
-        test: &mut Test,
-        name: &str,
-        values: [T; N],
-        spellings: [Option<&'static str>; N],
-    ) -> Self {
-        test.register(name, N);
-        Subst::new(name, values.into(), spellings.into())
-    }
-
     pub(super) fn new(name: &str, values: Vec<T>, spellings: Vec<Option<&'static str>>) -> Self {
         let mut subst = Subst { name: name.to_owned(), labels: Vec::new(), values, spellings };
         // A value that does not parse is reported with the statement that uses it.

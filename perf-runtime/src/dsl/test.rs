@@ -36,6 +36,21 @@ pub(super) struct Recorded {
     pub origin: String,
 }
 
+impl<T: Display> Subst<T> {
+    /// What `#[values]` calls.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn declare<const N: usize>(
+        test: &mut Test,
+        name: &str,
+        values: [T; N],
+        spellings: [Option<&'static str>; N],
+    ) -> Self {
+        test.register(name, N);
+        Subst::new(name, values.into(), spellings.into())
+    }
+}
+
 impl Test {
     pub(super) fn new(plan: Plan) -> Test {
         Test {
@@ -139,7 +154,7 @@ impl Test {
     }
 
     #[track_caller]
-    pub(super) fn register(&mut self, name: &str, values: usize) {
+    fn register(&mut self, name: &str, values: usize) {
         if values == 0 {
             self.complain(format!("the substitution `{name}` has no values; give it at least one"));
         }

@@ -49,8 +49,7 @@ impl History {
         sql: &str,
         chunk: &mut (dyn FnMut(&[u8]) + Send),
     ) -> Result<(), HistoryError> {
-        let mut after_first = sql::code(sql).skip_while(|token| !token.is(";"));
-        if sql::writes(sql) || after_first.any(|token| !token.is(";")) {
+        if sql::writes(sql) || sql::single_statement(sql).is_none() {
             let why = "only one statement, and one that reads, can be run on history";
             return Err(HistoryError::Refused(why.into()));
         }

@@ -10,6 +10,7 @@ pub mod libraries;
 #[cfg(feature = "native")]
 mod native;
 mod process;
+mod protocol;
 mod session;
 mod shell;
 mod spec;

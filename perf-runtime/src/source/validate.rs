@@ -76,8 +76,7 @@ fn body_mistake(body: &Body) -> Option<String> {
 
 fn statement_mistake(statement: &Statement) -> Option<String> {
     statement.iter().find_map(|(role, text)| {
-        let mut code = sql::code(text).peekable();
-        if code.peek().is_none() {
+        if sql::code(text).next().is_none() {
             let side = if statement.reference == statement.tested {
                 String::new()
             } else {
@@ -85,9 +84,7 @@ fn statement_mistake(statement: &Statement) -> Option<String> {
             };
             return Some(format!("a statement is empty or only a comment{side}; write one or remove it"));
         }
-        let creates = code.next().is_some_and(|token| token.is("CREATE"));
-        let kind = code.find(|token| !token.is_any(&["OR", "REPLACE"]));
-        (creates && kind.is_some_and(|token| token.is("TEMPORARY"))).then(|| {
+        sql::creates_temporary(text).then(|| {
             "a temporary table is lost whenever the connection is renewed; create an ordinary table and drop it in teardown".to_owned()
         })
     })

@@ -1,7 +1,7 @@
 //! Reads keywords and names off the front of a statement.
 
-use crate::sql::object::Object;
-use crate::sql::{self, Kind, Token};
+use super::lexer::{Token, TokenKind, code};
+use super::object::Object;
 
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
@@ -12,38 +12,9 @@ pub struct Cursor<'a> {
 
 /// The table that `text` names, if a name is all that it is.
 pub fn table_named(text: &str, database: &str) -> Option<Object> {
-    let tokens: Vec<_> = sql::code(text).collect();
+    let tokens: Vec<_> = code(text).collect();
     let mut cursor = Cursor { rest: &tokens, database };
     cursor.table().filter(|_| cursor.rest.is_empty())
-}
-
-/// The code of `sql`, if every server would read it as one statement and the way that we do.
-pub fn single_statement(sql: &str) -> Option<Vec<Token<'_>>> {
-    let is_insert = sql::keyword(sql) == "INSERT";
-    let mut code: Vec<Token<'_>> = Vec::new();
-    for token in sql::tokens(sql) {
-        match token.kind {
-            // Older servers do not nest comments.
-            Kind::Comment if token.text.starts_with("/*") && token.text[2..].contains("/*") => {
-                return None;
-            }
-            Kind::Comment => {}
-            Kind::Unclosed => return None,
-            // Newer servers take typographic quotes for quotes.
-            Kind::Symbol if !token.text.is_ascii() && !token.is("−") => return None,
-            _ if !token.is(";") && code.last().is_some_and(|last| last.is(";")) => return None,
-            // Data follows, which is not SQL.
-            Kind::Word if is_insert && code.len() > 3 && code[code.len() - 1].is("FORMAT") => {
-                if !code.iter().any(|earlier| earlier.is("SELECT")) {
-                    break;
-                }
-                code.push(token);
-            }
-            _ => code.push(token),
-        }
-    }
-    code.retain(|token| !token.is(";"));
-    Some(code)
 }
 
 impl<'a> Cursor<'a> {
@@ -112,12 +83,12 @@ impl<'a> Cursor<'a> {
 
     /// A bare or quoted name. One with an escape in it, or a `{parameter}`, is not understood.
     pub fn name(&mut self) -> Option<String> {
-        self.text_of(&[Kind::Word, Kind::QuotedName])
+        self.text_of(&[TokenKind::Word, TokenKind::QuotedName])
     }
 
     /// A name, which as an engine's argument may also be a string.
     pub fn name_or_string(&mut self) -> Option<String> {
-        self.text_of(&[Kind::Word, Kind::QuotedName, Kind::String])
+        self.text_of(&[TokenKind::Word, TokenKind::QuotedName, TokenKind::String])
     }
 
     pub fn table(&mut self) -> Option<Object> {
@@ -129,11 +100,11 @@ impl<'a> Cursor<'a> {
         (!self.sees(".")).then(|| Object::table(&first, &name))
     }
 
-    fn text_of(&mut self, kinds: &[Kind]) -> Option<String> {
+    fn text_of(&mut self, kinds: &[TokenKind]) -> Option<String> {
         let (token, rest) =
             self.rest.split_first().filter(|(next, _)| kinds.contains(&next.kind))?;
         self.rest = rest;
-        if token.kind == Kind::Word {
+        if token.kind == TokenKind::Word {
             return Some(token.text.to_owned());
         }
         let quote = token.text.chars().next().filter(|&quote| quote != '$')?;

@@ -58,6 +58,12 @@ impl Object {
         Object::Table { database: database.to_owned(), name: name.to_owned() }
     }
 
+    /// Its name, without any database.
+    pub fn name(&self) -> &str {
+        let (Object::Table { name, .. } | Object::Database(name) | Object::Global(_, name)) = self;
+        name
+    }
+
     /// The database that holds it.
     pub fn database(&self) -> Option<&str> {
         match self {

@@ -28,11 +28,11 @@ async fn try_start(config: SideConfig) -> Result<Side, SideError> {
     Side::start(Role::Tested, config).await
 }
 
-async fn start(spec: &str) -> Side {
+pub async fn start(spec: &str) -> Side {
     try_start(config(spec)).await.unwrap()
 }
 
-async fn session(side: &Side) -> Session {
+pub async fn session(side: &Side) -> Session {
     side.session(SessionConfig::default()).await.unwrap()
 }
 

@@ -19,7 +19,7 @@ fn corpus() -> PathBuf {
 }
 
 /// The valid files, and the others.
-fn files() -> (Vec<PathBuf>, Vec<PathBuf>) {
+pub fn files() -> (Vec<PathBuf>, Vec<PathBuf>) {
     let inside = |folder| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let files = inside(corpus()).filter(|path| path.is_dir()).flat_map(inside);
     let xml = files.filter(|path| path.extension().is_some_and(|it| it == "xml"));

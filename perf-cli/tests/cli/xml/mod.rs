@@ -2,7 +2,7 @@
 
 mod awkward;
 mod converting;
-mod corpus;
+pub mod corpus;
 mod mistakes;
 mod reading;
 

@@ -3,7 +3,8 @@
 
 use std::io::Read;
 
-use super::{AnyError, shape};
+use super::AnyError;
+use crate::sql;
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Arguments {
@@ -99,9 +100,10 @@ impl Arguments {
             true => &vec![std::io::read_to_string(input)?],
             false => &self.queries,
         };
-        let statements = scripts.iter().flat_map(|script| shape::split(script));
+        let statements =
+            scripts.iter().flat_map(|script| sql::statements(script)).map(|it| it.text);
         Ok(statements
-            .map(|sql| if shape::awaits_data(sql) { sql.trim_end() } else { sql }.to_owned())
+            .map(|it| if sql::awaits_data(it) { it.trim_end() } else { it }.to_owned())
             .collect())
     }
 

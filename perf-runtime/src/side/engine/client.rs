@@ -2,13 +2,14 @@
 
 use std::io::{self, Write};
 
+use super::AnyError;
 use super::arguments::Arguments;
-use super::protocol::{self, Launch};
-use super::{AnyError, shape};
 use crate::side::SideSpec;
 use crate::side::http::Connection;
 use crate::side::http::request::{self, Options};
+use crate::side::protocol::{self, Launch};
 use crate::side::spec::Kind;
+use crate::sql;
 
 pub(super) fn run(launch: &Launch, arguments: Arguments) -> Result<(), AnyError> {
     let spec = launch.server.parse::<SideSpec>()?.with_password(&launch.password);
@@ -30,7 +31,7 @@ pub(super) fn run(launch: &Launch, arguments: Arguments) -> Result<(), AnyError>
         let mut options = Options::from([("default_format".into(), arguments.format())]);
         // Named again, the database would undo a session's USE.
         if let Some(name) = arguments.database.as_ref().or(database.as_ref())
-            && !statements[..index].iter().any(|sql| crate::sql::keyword(sql) == "USE")
+            && !statements[..index].iter().any(|sql| sql::kind(sql) == sql::StatementKind::Use)
         {
             options.insert("database".into(), name);
         }
@@ -52,7 +53,7 @@ pub(super) fn run(launch: &Launch, arguments: Arguments) -> Result<(), AnyError>
             // An older server would end a failed result as if it had succeeded.
             options.insert("wait_end_of_query".into(), "1");
         }
-        let request = match shape::awaits_data(sql) {
+        let request = match sql::awaits_data(sql) {
             true => request::insert(&endpoint, sql, options, io::stdin())?,
             false => request::statement(&endpoint, sql, options)?,
         };

@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use super::chdb::{Library, Summary};
+use super::handling::{self, Format, Handling};
 use super::links::{Link, Links, Prelude, Session, TAG_SETTING};
-use super::shape::{self, Format, Shape};
 use crate::sql;
 
 /// An INSERT's data must begin within this many bytes; what follows is never held in memory.
@@ -33,7 +33,7 @@ pub(super) struct Engine {
     /// The client's id and the link's tag, for each statement that is running.
     running: Mutex<Vec<(String, u64)>>,
     /// With whether the statement mentions `query_id`.
-    shapes: Mutex<Vec<(String, Shape, bool)>>,
+    cache: Mutex<Vec<(String, Handling, bool)>>,
 }
 
 /// An error of our own, in the form that clients know.
@@ -48,7 +48,7 @@ fn io_failure(why: io::Error) -> String {
 impl Engine {
     pub fn start(library: &Path, arguments: Vec<String>) -> Result<Engine, String> {
         let links = Links::new(Library::load(library)?, arguments)?;
-        Ok(Engine { links, running: Mutex::default(), shapes: Mutex::default() })
+        Ok(Engine { links, running: Mutex::default(), cache: Mutex::default() })
     }
 
     /// Reads as much of `input` as is needed to know what it is.
@@ -64,39 +64,43 @@ impl Engine {
         mut head: Vec<u8>,
         rest: &mut dyn Read,
     ) -> Result<Summary, String> {
-        let (mut shape, mut names_ids) = self.shape(&head);
+        let (mut handling, mut names_ids) = self.handling(&head);
         let is_cut = head.len() as u64 == HEAD;
-        if let Shape::Insert { infile_at, head_end, data_at, is_values } = shape
+        if let Handling::Insert { data_at, is_values } = handling
             && (!is_values || is_cut)
         {
             let mut data = tempfile::tempfile().map_err(io_failure)?;
             io::copy(&mut head[data_at..].chain(rest), &mut data).map_err(io_failure)?;
             data.rewind().map_err(io_failure)?;
-            let infile = format!(" FROM INFILE '/dev/fd/{}' ", data.as_raw_fd());
-            let format: &[u8] = if is_values { b"FORMAT Values" } else { b"" };
-            let sql = [&head[..infile_at], infile.as_bytes(), &head[infile_at..head_end], format];
-            return self.buffered(&mut job, &sql.concat(), shape);
+            let path = format!("/dev/fd/{}", data.as_raw_fd());
+            let sql = handling::reading_file(&String::from_utf8_lossy(&head[..data_at]), &path);
+            let sql = sql.ok_or_else(|| exception(62, "Syntax error: the INSERT is not UTF-8"))?;
+            return self.buffered(&mut job, sql.as_bytes(), handling);
         }
         if is_cut {
             rest.read_to_end(&mut head).map_err(io_failure)?;
-            (shape, names_ids) = self.shape(&head);
+            (handling, names_ids) = self.handling(&head);
         }
         if names_ids && let Some(translated) = self.with_real_ids(&head)? {
             head = translated.into_bytes();
-            shape = self.shape(&head).0;
+            handling = self.handling(&head).0;
         }
-        match shape {
-            Shape::NotOne => Err(exception(62, "Syntax error: a query is exactly one statement")),
-            Shape::Select { format: Format::Null, .. } => self.buffered(&mut job, &head, shape),
-            Shape::Select { format: Format::Default, .. } if job.format == "Null" => {
-                self.buffered(&mut job, &head, shape)
+        match handling {
+            Handling::NotOneStatement => {
+                Err(exception(62, "Syntax error: a query is exactly one statement"))
             }
-            Shape::Select { outfile_at, .. } => self.streamed(&mut job, &head, outfile_at),
-            _ => self.buffered(&mut job, &head, shape),
+            Handling::Select { format: Format::Null, .. } => {
+                self.buffered(&mut job, &head, handling)
+            }
+            Handling::Select { format: Format::Default, .. } if job.format == "Null" => {
+                self.buffered(&mut job, &head, handling)
+            }
+            Handling::Select { outfile_at, .. } => self.streamed(&mut job, &head, outfile_at),
+            _ => self.buffered(&mut job, &head, handling),
         }
     }
 
-    fn shape(&self, head: &[u8]) -> (Shape, bool) {
+    fn handling(&self, head: &[u8]) -> (Handling, bool) {
         let text = match str::from_utf8(head) {
             Ok(text) => Cow::Borrowed(text),
             // Byte for byte, so that offsets hold.
@@ -104,20 +108,20 @@ impl Engine {
                 head.iter().map(|byte| if byte.is_ascii() { *byte as char } else { '?' }).collect()
             }
         };
-        if let Some(known) = self.shapes.lock().unwrap().iter().rfind(|known| known.0 == text) {
+        if let Some(known) = self.cache.lock().unwrap().iter().rfind(|known| known.0 == text) {
             return (known.1, known.2);
         }
-        let shape = shape::of(&text);
-        if let Shape::Insert { .. } = shape {
-            return (shape, false);
+        let handling = handling::of(&text);
+        if let Handling::Insert { .. } = handling {
+            return (handling, false);
         }
         let names_ids = text.contains("query_id");
-        let mut shapes = self.shapes.lock().unwrap();
-        if shapes.len() == REMEMBERED {
-            shapes.remove(0);
+        let mut cache = self.cache.lock().unwrap();
+        if cache.len() == REMEMBERED {
+            cache.remove(0);
         }
-        shapes.push((text.into_owned(), shape, names_ids));
-        (shape, names_ids)
+        cache.push((text.into_owned(), handling, names_ids));
+        (handling, names_ids)
     }
 
     /// Replaces the ids that clients gave to running statements by those that ClickHouse did.
@@ -142,7 +146,7 @@ impl Engine {
             [&sql[..at], b" INTO OUTFILE '", file.as_bytes(), b"' APPEND ", &sql[at..]].concat()
         };
         let (ended, written) = match job.out.take() {
-            None => (self.buffered(job, &into("/dev/null"), Shape::Plain), 0),
+            None => (self.buffered(job, &into("/dev/null"), Handling::Plain), 0),
             Some(out) => {
                 let (reader, writer) = io::pipe().map_err(io_failure)?;
                 let (ended, copied) = std::thread::scope(|scope| {
@@ -150,7 +154,7 @@ impl Engine {
                     let pump = scope
                         .spawn(|| io::copy(&mut BufReader::with_capacity(1 << 16, reader), out));
                     let pipe = format!("/dev/fd/{}", writer.as_raw_fd());
-                    let ended = self.buffered(job, &into(&pipe), Shape::Plain);
+                    let ended = self.buffered(job, &into(&pipe), Handling::Plain);
                     drop(writer);
                     (ended, pump.join().expect("copying does not panic"))
                 });
@@ -161,32 +165,37 @@ impl Engine {
         match ended {
             // Either the clause does not fit there, or the error should quote the user's own text.
             Err(why) if written == 0 && why.starts_with("Code: 62.") => {
-                self.buffered(job, sql, Shape::Plain)
+                self.buffered(job, sql, Handling::Plain)
             }
             ended => ended,
         }
     }
 
-    fn buffered(&self, job: &mut Job<'_>, sql: &[u8], shape: Shape) -> Result<Summary, String> {
+    fn buffered(
+        &self,
+        job: &mut Job<'_>,
+        sql: &[u8],
+        handling: Handling,
+    ) -> Result<Summary, String> {
         let mut link = self.links.take(job.prelude, job.session.as_deref_mut())?;
         let tag = link.tag;
         self.running.lock().unwrap().extend(job.id.map(|id| (id.to_owned(), tag)));
         let output = link.connection.query(sql, job.format);
         self.running.lock().unwrap().retain(|(_, running)| *running != tag);
         let output = output?;
-        self.release(link, job.session.as_deref_mut(), sql, shape);
+        self.release(link, job.session.as_deref_mut(), sql, handling);
         if let Some(out) = &mut job.out {
             out.write_all(output.bytes()).map_err(io_failure)?;
         }
         Ok(output.summary())
     }
 
-    fn release(&self, link: Link, session: Option<&mut Session>, sql: &[u8], shape: Shape) {
-        let is_stateful = shape == Shape::Stateful;
+    fn release(&self, link: Link, session: Option<&mut Session>, sql: &[u8], handling: Handling) {
+        let is_stateful = handling == Handling::Stateful;
         match session {
             Some(session) => {
                 let text = String::from_utf8_lossy(sql);
-                if is_stateful && ["SET", "USE"].contains(&sql::keyword(&text).as_str()) {
+                if is_stateful && sql::kind(&text).is_set_or_use() {
                     session.history.push(text.into_owned());
                 }
                 session.link = Some(link);

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::arguments::Arguments;
 use super::execute::{Engine, Job};
 use super::links::{Prelude, Session};
-use super::protocol::Launch;
-use super::{AnyError, chdb, shape};
+use super::{AnyError, chdb};
+use crate::side::protocol::Launch;
 use crate::sql;
 
 pub(super) fn run(home: &Path, launch: &Launch, arguments: Arguments) -> Result<(), AnyError> {
@@ -25,7 +25,7 @@ pub(super) fn run(home: &Path, launch: &Launch, arguments: Arguments) -> Result<
     let prelude = Prelude::new(arguments.database.as_deref(), &arguments.settings);
     let mut session = Session::default();
     for sql in &statements {
-        let text: &mut dyn Read = match shape::awaits_data(sql) {
+        let text: &mut dyn Read = match sql::awaits_data(sql) {
             true => &mut sql.as_bytes().chain(&b"\n"[..]).chain(&input),
             false => &mut sql.as_bytes(),
         };
@@ -54,7 +54,7 @@ fn input_table(
 ) -> io::Result<Option<String>> {
     let table = &arguments.table;
     let is_asked_for = table.structure.is_some() || table.format.is_some() || table.file.is_some();
-    if !is_asked_for || table.file.is_none() && statements.iter().any(|s| shape::awaits_data(s)) {
+    if !is_asked_for || table.file.is_none() && statements.iter().any(|s| sql::awaits_data(s)) {
         return Ok(None);
     }
     let file = match table.file.as_deref().filter(|file| *file != "-") {

@@ -5,14 +5,13 @@ mod body;
 pub mod chdb;
 mod client;
 mod execute;
+mod handling;
 mod inspect;
 mod links;
 mod local;
-pub(super) mod protocol;
 mod reply;
 mod request;
 mod server;
-mod shape;
 
 use std::error::Error;
 use std::io::{self, ErrorKind};
@@ -20,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs};
 
-use self::protocol::Launch;
+use crate::side::protocol::Launch;
 
 const NAME: &str = "chperf-engine";
 const LAUNCH_FILE: &str = "launch.json";

@@ -5,8 +5,7 @@ use std::io::{self, BufRead, Read};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use percent_encoding::percent_decode_str;
 
-use super::links::Prelude;
-use super::protocol;
+use crate::side::protocol;
 
 const LONGEST_HEAD: u64 = 1 << 20;
 
@@ -120,7 +119,7 @@ impl Request {
         }
     }
 
-    pub fn prelude(&self) -> Prelude {
+    pub fn database_and_settings(&self) -> (Option<String>, Vec<(String, String)>) {
         let (mut database, mut settings) = (None, Vec::new());
         for pair in &self.state {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
@@ -131,7 +130,7 @@ impl Request {
                 None => settings.push((name, value)),
             }
         }
-        Prelude::new(database.as_deref(), &settings)
+        (database, settings)
     }
 }
 

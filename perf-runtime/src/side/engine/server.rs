@@ -14,10 +14,10 @@ use super::body::Body;
 use super::chdb::{self, Summary};
 use super::execute::{Engine, Job, Out, exception};
 use super::links::Prelude;
-use super::protocol::{self, Launch};
 use super::reply::Reply;
 use super::request::Request;
 use super::{AnyError, PORT_FILE, inspect};
+use crate::side::protocol::{self, Launch};
 
 /// ClickHouse's parser and analyzer recurse deeply.
 const STACK: usize = 16 << 20;
@@ -65,7 +65,8 @@ impl Server {
             // Clients send these in any order, but of two values for one name the first counts.
             request.state.sort_by(|a, b| a.split('=').next().cmp(&b.split('=').next()));
             if known.0 != request.state {
-                known = (request.state.clone(), request.prelude());
+                let (database, settings) = request.database_and_settings();
+                known = (request.state.clone(), Prelude::new(database.as_deref(), &settings));
             }
             let mut body = Body::new(&mut input, &request);
             self.answer(&request, &known.1, &mut body, stream)?;

@@ -13,7 +13,7 @@ use self::connection::Response;
 use self::request::Options;
 use super::QueryError;
 use super::call::{Call, Context, Purpose, Reply, Sink, Timing};
-use super::engine::protocol;
+use super::protocol;
 use super::spec::Endpoint;
 use crate::outcome::Usage;
 

@@ -2,55 +2,30 @@
 
 use itertools::Itertools;
 
-use crate::sql::{self, Token};
+use crate::sql;
 
 /// Whether the rows are in the statement, or expected from the client, rather than selected.
 pub fn takes_rows(statement: &str) -> bool {
-    let calls_input = |(name, next): (Token, Token)| name.is("input") && next.is("(");
-    source(statement).is_some()
-        || sql::keyword(statement) == "INSERT"
-            && sql::code(statement)
-                .skip_while(|token| !token.is("FROM"))
-                .tuple_windows()
-                .any(calls_input)
+    sql::insert(statement)
+        .is_some_and(|insert| insert.select_at.is_none() || insert.input.is_some())
 }
 
 /// `INSERT … VALUES (a), (b)` as `INSERT … SELECT a UNION ALL SELECT b`.
 pub fn values_as_select(statement: &str) -> Option<String> {
-    let start = source(statement)?.offset;
-    let mut tokens = sql::code(&statement[start..]).skip_while(|token| token.is("FORMAT"));
-    tokens.next().filter(|token| token.is("VALUES"))?;
-    let (mut rows, mut depth, mut row_start) = (Vec::new(), 0_usize, 0);
-    for token in tokens {
-        let at = start + token.offset;
-        match (token.text, depth) {
-            ("(", 0) => (depth, row_start) = (1, at + 1),
-            (")", 1) => {
-                depth = 0;
-                rows.push(&statement[row_start..at]);
-            }
-            ("," | ";", 0) => {}
-            (_, 0) => return None,
-            ("(", _) => depth += 1,
-            (")", _) => depth -= 1,
-            _ => {}
+    let insert = sql::insert(statement).filter(|insert| insert.input.is_none())?;
+    let data = insert.data.filter(|data| data.is_values())?;
+    let (head, values) = (&statement[..data.keyword.offset], &statement[data.start..]);
+    let (mut rows, mut row_start) = (Vec::new(), None);
+    for token in sql::top_level(values) {
+        match token.text {
+            "(" => row_start = Some(token.end()),
+            ")" => rows.push(&values[row_start.take()?..token.offset]),
+            "," | ";" => {}
+            _ => return None,
         }
     }
     let selects = rows.iter().map(|row| format!("SELECT {row}")).join(" UNION ALL ");
-    (depth == 0 && !rows.is_empty()).then(|| format!("{}{selects}", &statement[..start]))
-}
-
-/// The VALUES or FORMAT that the rows follow.
-fn source(statement: &str) -> Option<Token<'_>> {
-    if sql::keyword(statement) != "INSERT" {
-        return None;
-    }
-    let is_name = |before: &Token| before.is_any(&["INTO", "TABLE", "FUNCTION", "."]);
-    let mut words = sql::top_level(statement).tuple_windows();
-    let (_, word) = words.find(|(before, word)| {
-        word.is_any(&["VALUES", "FORMAT", "SELECT", "WITH"]) && !is_name(before)
-    })?;
-    word.is_any(&["VALUES", "FORMAT"]).then_some(word)
+    (row_start.is_none() && !rows.is_empty()).then(|| format!("{head}{selects}"))
 }
 
 #[cfg(test)]

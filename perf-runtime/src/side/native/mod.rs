@@ -93,7 +93,7 @@ fn statement(
         let select = insert::values_as_select(call.sql).map(Cow::Owned);
         return select.ok_or_else(|| needs_http("an INSERT of rows that are not VALUES"));
     }
-    let is_select = matches!(sql::keyword(call.sql).as_str(), "SELECT" | "WITH");
+    let is_select = sql::kind(call.sql) == sql::StatementKind::Select;
     match sql::format_clause(call.sql) {
         Some(format)
             if is_read && is_select && !format.is_any(&["TabSeparated", "TSV", TSV_WITH_TYPES]) =>
@@ -102,7 +102,7 @@ fn statement(
         }
         None if is_select && call.format == "Null" && !sql::writes(call.sql) => {
             let last = sql::code(call.sql).filter(|token| !token.is(";")).last();
-            let end = last.map_or(0, |token| token.offset + token.text.len());
+            let end = last.map_or(0, |token| token.end());
             Ok(format!("{} FORMAT Null", &call.sql[..end]).into())
         }
         _ => Ok(call.sql.into()),

@@ -20,7 +20,7 @@ use self::binary::Ports;
 use self::folder::Private;
 use self::group::Group;
 use super::call::Context;
-use super::engine::protocol::{self, Launch};
+use super::protocol::{self, Launch};
 use super::spec::{Endpoint, Kind, Protocol};
 use super::transport::Transport;
 use super::{SideConfig, SideError, engine, libraries};

@@ -7,9 +7,10 @@ use std::sync::{LazyLock, Mutex};
 use std::{fs, io};
 
 use super::curl;
-use crate::side::engine::{self, protocol::Launch};
+use crate::side::engine;
 use crate::side::process::binary::{self, xml_text};
 use crate::side::process::{Program, child};
+use crate::side::protocol::Launch;
 use crate::side::spec::{Endpoint, Kind, Protocol};
 use crate::side::{Side, SideSpec};
 

@@ -1,8 +1,7 @@
-//! Comments that speak to us: `-- chperf: name top users`.
+//! The comments that are addressed to chperf, such as `-- chperf: name top users`.
 
-use super::Mistake;
 use super::purpose::Purpose;
-use super::split::{Located, Statement};
+use super::{Located, Mistake, Statement};
 use crate::plan::{Expectation, Limit};
 use crate::source::quantity;
 

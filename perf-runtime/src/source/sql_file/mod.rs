@@ -1,9 +1,11 @@
 //! A plain `.sql` file as a test.
 
+mod console;
 mod directive;
+mod migrations;
 mod parameters;
 mod purpose;
-mod split;
+mod script;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,10 +13,25 @@ use std::path::Path;
 use self::directive::Directives;
 pub use self::parameters::{check_parameters, uses_parameter};
 use self::purpose::Purpose;
-use self::split::Located;
 use super::{text, validate};
 use crate::plan::{Body, Plan, Problem, Problems, Query, Sides, Step};
 use crate::sql::{self, Change};
+
+/// A piece of the file, with the line on which it starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Located<'a> {
+    text: &'a str,
+    line: usize,
+}
+
+#[derive(Debug)]
+struct Statement<'a> {
+    code: Located<'a>,
+    /// These stand before the statement, or after some of its code on the same line.
+    comments: Vec<Located<'a>>,
+    /// These start a line inside the statement.
+    inner_comments: Vec<Located<'a>>,
+}
 
 #[derive(Debug)]
 struct Mistake {
@@ -27,17 +44,27 @@ pub fn read(path: &Path) -> Result<Plan, Problems> {
     parse(path, &text::read(path)?)
 }
 
-/// Every statement of the file, in order, whatever it does.
+/// Every statement of a file or of a folder of migrations, in order, whatever it does.
 pub fn read_steps(path: &Path) -> Result<Vec<Step>, Problem> {
-    let text = text::read(path)?;
-    let script = split::split(&text).map_err(|mistake| mistake.in_file(path))?;
-    Ok(script.statements.iter().map(|statement| step(path, statement.code)).collect())
+    let is_folder = path.is_dir();
+    let mut steps = Vec::new();
+    for file in if is_folder { migrations::files(path)? } else { vec![path.to_owned()] } {
+        let text = text::read(&file)?;
+        let text = if is_folder { migrations::up_section(&text) } else { &text };
+        let script = script::read(text).map_err(|mistake| mistake.in_file(&file))?;
+        steps.extend(script.statements.iter().map(|statement| step(&file, statement.code)));
+    }
+    Ok(steps)
 }
 
-pub(crate) fn parse(path: &Path, text: &str) -> Result<Plan, Problems> {
+/// As [`read`], for a text that is already in memory.
+pub fn parse(path: &Path, text: &str) -> Result<Plan, Problems> {
     let plan = build(path, text).map_err(|mistake| mistake.in_file(path))?;
     if plan.queries.is_empty() {
-        let message = "the file has no query to time; add a SELECT, or write `-- chperf: query` above a statement";
+        let message = format!(
+            "the file has no query to time; if it prepares tables for other files, pass it as `--init {}`, or else add a SELECT or write `-- chperf: query` above a statement",
+            path.display()
+        );
         return Err(Problem::at(path.display(), message).into());
     }
     validate(&plan).map_err(|problems| problems.or_at(path.display()))?;
@@ -45,7 +72,7 @@ pub(crate) fn parse(path: &Path, text: &str) -> Result<Plan, Problems> {
 }
 
 fn build(path: &Path, text: &str) -> Result<Plan, Mistake> {
-    let script = split::split(text)?;
+    let script = script::read(text)?;
     let code: Vec<_> = script.statements.iter().map(|statement| statement.code).collect();
     let directives = script.statements.iter().map(Directives::of).collect::<Result<Vec<_>, _>>()?;
     let given: Vec<_> = directives.iter().map(|directives| directives.purpose).collect();

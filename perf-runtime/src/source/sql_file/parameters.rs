@@ -3,14 +3,16 @@
 use itertools::Itertools;
 
 use crate::plan::{Body, Plan, Problem, Problems};
-use crate::sql::{self, Kind, Token};
+use crate::sql::{self, StatementKind, Token, TokenKind};
 
 /// Finds the parameters that have no value, once the options have added theirs.
 pub fn check_parameters(plan: &Plan) -> Result<(), Problems> {
     let mut problems = Vec::new();
     // In CREATE VIEW, they are the view's own parameters.
-    for (text, origin) in statements(plan).filter(|(text, _)| sql::keyword(text) != "CREATE") {
-        for name in names(text).filter(|&name| !plan.parameters.contains_key(name)) {
+    let is_create = |text| sql::kind(text) == StatementKind::Create;
+    for (text, origin) in statements(plan) {
+        for name in names(text).filter(|&it| !plan.parameters.contains_key(it) && !is_create(text))
+        {
             let message = format!(
                 "the parameter `{name}` has no value; pass `--param {name}=VALUE`, or write `-- chperf: param {name} = VALUE` in the file"
             );
@@ -36,21 +38,13 @@ fn statements(plan: &Plan) -> impl Iterator<Item = (&str, &Option<String>)> {
 }
 
 fn names(statement: &str) -> impl Iterator<Item = &str> {
-    let inserts = sql::keyword(statement) == "INSERT";
-    let before_data =
-        sql::code(statement).take_while(move |token| !(inserts && token.is("FORMAT")));
-    before_data.tuple_windows().filter_map(|(brace, name, colon, kind)| {
-        let is_word = |token: &Token| {
-            token.kind == Kind::Word && !token.text.starts_with(|c: char| c.is_ascii_digit())
-        };
-        (brace.is("{") && is_word(&name) && colon.is(":") && is_word(&kind)).then_some(name.text)
-    })
+    sql::parameters(if statement.contains('{') { sql::without_data(statement) } else { "" })
 }
 
 /// A value as a comment gives it: a string literal, or any other text as it is, less a closing `;`.
 pub fn value(text: &str) -> String {
     let text = text.strip_suffix(';').map_or(text, str::trim_end);
-    let is_whole_string = |token: Token| token.kind == Kind::String && token.text == text;
+    let is_whole_string = |token: Token| token.kind == TokenKind::String && token.text == text;
     if text.starts_with('\'') && sql::code(text).next().is_some_and(is_whole_string) {
         sql::unquoted(text)
     } else {

@@ -3,12 +3,11 @@
 //! All setup runs before the first query and all teardown after the last. A statement between two
 //! queries is therefore moved only where that cannot change what they see; otherwise we ask.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ops::RangeInclusive;
 
-use super::Mistake;
-use super::split::Located;
-use crate::sql::{self, Kind, Token};
+use super::{Located, Mistake};
+use crate::sql::{self, Effect, StatementKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -19,66 +18,62 @@ pub enum Purpose {
     Reset,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Effect {
-    Reads,
-    Creates,
-    Changes,
-    Removes,
-    /// SET and USE.
-    Configures,
-    Unknown,
+/// What a statement is about. Names are without their databases.
+struct Subject {
+    kind: StatementKind,
+    /// It creates, changes or drops these. An index, a row policy and the like give no name.
+    names: Vec<String>,
+    /// It also touches these, as a materialized view does the table after TO.
+    targets: Vec<String>,
 }
 
 /// `given` is what each statement's comments say.
 pub fn decide(statements: &[Located], given: &[Option<Purpose>]) -> Result<Vec<Purpose>, Mistake> {
-    let effects: Vec<_> = statements.iter().map(|statement| effect(statement.text)).collect();
-    let mentions = mentions(statements, &effects);
-    let final_read = effects.iter().rposition(|&effect| effect == Effect::Reads);
+    use StatementKind::*;
+    let subjects: Vec<_> = statements.iter().map(|statement| subject(statement.text)).collect();
+    let mentions = mentions(statements, &subjects);
+    let final_read = subjects.iter().rposition(|subject| reads(subject.kind));
     let mut purposes = Vec::new();
-    let mut created = HashSet::new();
-    let mut created_kinds = HashSet::new();
+    let (mut created, mut created_kinds) = (HashSet::new(), HashSet::new());
     let mut last_query = None;
-    for (at, statement) in statements.iter().enumerate() {
-        let objects = objects(statement.text, effects[at]);
-        let mentioned: Vec<_> =
-            objects.iter().filter_map(|&name| Some((name, mentions.get(name)?))).collect();
-        let is_new = |since: usize| {
-            let target = target(statement.text).and_then(|name| mentions.get(name));
-            let mut ranges = mentioned.iter().map(|&(_, range)| range).chain(target);
-            !mentioned.is_empty() && ranges.all(|range| *range.start() > since)
+    for (at, (statement, Subject { kind, names, targets })) in
+        statements.iter().zip(&subjects).enumerate()
+    {
+        let range = |name: &String| mentions[name.as_str()].as_ref();
+        let is_new = |query: usize| {
+            names.iter().any(|name| range(name).is_some())
+                && names.iter().chain(targets).filter_map(range).all(|it| *it.start() > query)
         };
-        let is_own = if objects.is_empty() {
-            created_kinds.contains(&kind(statement.text))
-        } else {
-            objects.iter().all(|name| created.contains(name))
+        let is_own = || match names.is_empty() {
+            true => created_kinds.contains(&object_kind(statement.text)),
+            false => names.iter().all(|name| created.contains(name)),
         };
-        // Emptying a table shows through its views, and dropping an index through its table.
-        let reaches_far = objects.is_empty() || sql::keyword(statement.text) == "TRUNCATE";
-        let is_used_later = mentioned.iter().any(|(_, range)| *range.end() > at)
-            || reaches_far && final_read > Some(at);
+        let is_used_later = || {
+            // Emptying a table shows through its views, and dropping an index through its table.
+            let is_seen_elsewhere = names.is_empty() || sql::keyword(statement.text) == "TRUNCATE";
+            names.iter().filter_map(range).any(|it| *it.end() > at)
+                || is_seen_elsewhere && final_read > Some(at)
+        };
         let ask = |message: &str| Mistake { line: statement.line, message: message.to_owned() };
-        let purpose = match (given[at], effects[at], last_query) {
+        let purpose = match (given[at], *kind, last_query) {
             (Some(purpose), ..) => purpose,
-            (None, Effect::Reads, _) => Purpose::Query,
-            (None, Effect::Unknown, _) => return Err(ask(UNKNOWN)),
+            (None, Select | Describe | Check, _) => Purpose::Query,
+            (None, Unknown | Transaction, _) => return Err(ask(UNKNOWN)),
             (None, _, None) => Purpose::Setup,
-            (None, Effect::Configures, _) => return Err(ask(LATE_CONFIGURATION)),
-            (None, Effect::Creates, Some(query)) if is_new(query) => Purpose::Setup,
-            (None, Effect::Changes, Some(query)) if is_new(query) && is_own => Purpose::Setup,
-            (None, Effect::Creates | Effect::Changes, _) => return Err(ask(BETWEEN_QUERIES)),
-            (None, Effect::Removes, Some(query)) if is_used_later && is_new(query) => {
-                Purpose::Setup
-            }
-            (None, Effect::Removes, _) if is_used_later => return Err(ask(BETWEEN_QUERIES)),
-            (None, Effect::Removes, _) if !is_own => return Err(ask(NOT_CREATED_HERE)),
-            (None, Effect::Removes, _) => Purpose::Teardown,
+            (None, Set | Use, _) => return Err(ask(LATE_CONFIGURATION)),
+            (None, Create, Some(query)) if is_new(query) => Purpose::Setup,
+            (None, Insert | Alter, Some(query)) if is_new(query) && is_own() => Purpose::Setup,
+            (None, Create | Insert | Alter, _) => return Err(ask(BETWEEN_QUERIES)),
+            (None, Drop, Some(query)) if is_used_later() && is_new(query) => Purpose::Setup,
+            (None, Drop, _) if is_used_later() => return Err(ask(BETWEEN_QUERIES)),
+            (None, Drop, _) if !is_own() => return Err(ask(NOT_CREATED_HERE)),
+            (None, Drop, _) => Purpose::Teardown,
         };
         if purpose == Purpose::Query {
             last_query = Some(at);
-        } else if effects[at] == Effect::Creates {
-            created.extend(objects);
-            created_kinds.insert(kind(statement.text));
+        } else if *kind == Create {
+            created.extend(names);
+            created_kinds.extend(names.is_empty().then(|| object_kind(statement.text)));
         }
         purposes.push(purpose);
     }
@@ -90,102 +85,49 @@ const LATE_CONFIGURATION: &str = "SET and USE hold for the whole file, so they m
 const BETWEEN_QUERIES: &str = "this statement follows a query and may change what queries see; above it, write `-- chperf: setup` to run it before all queries, `-- chperf: teardown` to run it after them, or `-- chperf: query` to time it";
 const NOT_CREATED_HERE: &str = "this removes something that the file does not create, and teardown also runs before setup; add the CREATE or remove this statement, or write `-- chperf: teardown` above it if you mean it";
 
-fn effect(statement: &str) -> Effect {
-    match sql::keyword(statement).as_str() {
-        "CREATE" | "ATTACH" => Effect::Creates,
-        "DROP" | "TRUNCATE" | "DETACH" => Effect::Removes,
-        "SET" | "USE" => Effect::Configures,
-        "INSERT" | "ALTER" | "OPTIMIZE" | "UPDATE" | "DELETE" | "RENAME" | "EXCHANGE"
-        | "REPLACE" | "UNDROP" | "SYSTEM" | "GRANT" | "REVOKE" | "KILL" | "BACKUP" | "RESTORE" => {
-            Effect::Changes
-        }
-        "WITH" if sql::writes(statement) => Effect::Changes,
-        "SELECT" | "WITH" | "FROM" | "EXPLAIN" | "SHOW" | "DESCRIBE" | "DESC" | "EXISTS"
-        | "CHECK" => Effect::Reads,
-        _ => Effect::Unknown,
-    }
+fn reads(kind: StatementKind) -> bool {
+    matches!(kind, StatementKind::Select | StatementKind::Describe | StatementKind::Check)
 }
 
-/// For each name, the first and last statement that has it, not counting those that remove things.
+fn subject(statement: &str) -> Subject {
+    let kind = sql::kind(statement);
+    let (mut names, mut targets) = (Vec::new(), Vec::new());
+    for effect in if reads(kind) { Vec::new() } else { sql::named_effects(statement) } {
+        let (list, object) = match (kind, effect) {
+            (StatementKind::Create | StatementKind::Drop, Effect::Change(it)) => (&mut targets, it),
+            (_, Effect::Create(it) | Effect::Change(it) | Effect::Drop(it)) => {
+                let is_subject = names.is_empty() || kind == StatementKind::Drop;
+                (if is_subject { &mut names } else { &mut targets }, it)
+            }
+            _ => continue,
+        };
+        list.push(object.name().to_owned());
+    }
+    Subject { kind, names, targets }
+}
+
+/// For each name of a subject, the first and last statement that has it. A DROP does not count.
 fn mentions<'a>(
-    statements: &[Located<'a>],
-    effects: &[Effect],
-) -> HashMap<&'a str, RangeInclusive<usize>> {
-    let mut ranges: HashMap<_, RangeInclusive<usize>> = HashMap::new();
-    for (at, statement) in
-        statements.iter().enumerate().filter(|&(at, _)| effects[at] != Effect::Removes)
-    {
-        for name in sql::code(statement.text).filter_map(name) {
-            ranges.entry(name).and_modify(|range| *range = *range.start()..=at).or_insert(at..=at);
+    statements: &[Located<'_>],
+    subjects: &'a [Subject],
+) -> BTreeMap<&'a str, Option<RangeInclusive<usize>>> {
+    let names = subjects.iter().flat_map(|subject| subject.names.iter().chain(&subject.targets));
+    let mut ranges: BTreeMap<_, Option<RangeInclusive<_>>> =
+        names.map(|name| (name.as_str(), None)).collect();
+    for (at, statement) in statements.iter().enumerate() {
+        if ranges.is_empty() || subjects[at].kind == StatementKind::Drop {
+            continue;
+        }
+        for name in sql::code(sql::without_data(statement.text)).filter_map(|token| token.name()) {
+            if let Some(range) = ranges.get_mut(name) {
+                *range = Some(range.as_ref().map_or(at, |it| *it.start())..=at);
+            }
         }
     }
     ranges
 }
 
-/// The names, less their databases, of what the statement acts on. A DROP may list several. An
-/// index, a user and the like give none.
-fn objects(statement: &str, effect: Effect) -> Vec<&str> {
-    const BEFORE_NAME: [&str; 14] = [
-        "OR",
-        "REPLACE",
-        "TEMPORARY",
-        "MATERIALIZED",
-        "TABLE",
-        "VIEW",
-        "DICTIONARY",
-        "DATABASE",
-        "FUNCTION",
-        "INTO",
-        "FROM",
-        "IF",
-        "NOT",
-        "EXISTS",
-    ];
-    let second = sql::code(statement).nth(1);
-    let names_a_kind = matches!(sql::keyword(statement).as_str(), "CREATE" | "DROP");
-    if names_a_kind && !second.is_some_and(|word| word.is_any(&BEFORE_NAME)) {
-        return Vec::new();
-    }
-    let mut rest = sql::code(statement).skip(1).skip_while(|token| token.is_any(&BEFORE_NAME));
-    let mut names = Vec::new();
-    while let Some(token) = rest.next() {
-        match rest.next() {
-            Some(next) if next.is(".") => {}
-            next => {
-                names.extend(name(token));
-                if effect != Effect::Removes || !next.is_some_and(|next| next.is(",")) {
-                    break;
-                }
-            }
-        }
-    }
-    names
-}
-
 /// The word after CREATE or DROP, in capitals.
-fn kind(statement: &str) -> Option<String> {
+fn object_kind(statement: &str) -> Option<String> {
     sql::code(statement).nth(1).map(|word| word.text.to_ascii_uppercase())
-}
-
-/// Where a materialized view, a RENAME or a MOVE PARTITION sends rows, less its database.
-fn target(statement: &str) -> Option<&str> {
-    let words: Vec<_> = sql::top_level(statement).collect();
-    let (before, after) = words.split_at(words.iter().position(|word| word.is("TO"))?);
-    let after = match &after[1..] {
-        [table, rest @ ..] if table.is("TABLE") => rest,
-        rest if before.iter().any(|word| word.is_any(&["VIEW", "RENAME"])) => rest,
-        _ => return None,
-    };
-    match after {
-        [_, dot, table, ..] if dot.is(".") => name(*table),
-        _ => name(*after.first()?),
-    }
-}
-
-fn name(token: Token<'_>) -> Option<&str> {
-    match token.kind {
-        Kind::Word => Some(token.text),
-        Kind::QuotedName => Some(&token.text[1..token.text.len() - 1]),
-        _ => None,
-    }
 }

@@ -64,7 +64,7 @@ fn a_comment_is_never_given_to_the_wrong_statement() {
         "SELECT 2"
     );
     assert_refused(
-        "SELECT 1\n-- chperf: setup\nSELECT 2; SELECT 3",
+        "SELECT 1\n-- chperf: setup\nFROM t; SELECT 3",
         "q.sql:2: this comment is inside",
     );
     assert_refused("\n-- chperf disabled\nSELECT 1", "q.sql:2: this comment lacks the colon");
@@ -107,6 +107,14 @@ fn a_statement_is_never_moved_past_a_query_that_could_see_it() {
         assert_refused(&format!("{start}{rest}"), "q.sql:2: this statement follows a query");
     }
     assert_refused("SELECT 1;\nSET max_threads = 1; SELECT 1", "q.sql:2: SET and USE");
+}
+
+#[test]
+fn a_view_may_read_an_older_table_and_an_attached_table_is_the_files_own() {
+    let view = "CREATE MATERIALIZED VIEW v ENGINE = Memory AS SELECT * FROM t";
+    let text = format!("ATTACH TABLE t; SELECT * FROM t; {view}; SELECT * FROM v; DETACH TABLE t");
+    let [setup, _, teardown] = outline(&text);
+    assert_eq!([setup, teardown], [format!("ATTACH TABLE t|{view}"), "DETACH TABLE t".into()]);
 }
 
 #[test]
@@ -211,7 +219,7 @@ fn mistakes_give_their_line() {
     assert_refused("\n-- chperf: nmae x\nSELECT 1", "q.sql:2: `chperf: nmae x` is not understood");
     assert_refused(
         "-- chperf: name a\nSELECT 1\n-- chperf: name b\nSELECT 2",
-        "q.sql:3: this comment",
+        "q.sql:2: a `;` is missing",
     );
     assert_refused("-- chperf: setup\n-- chperf: name a\nSELECT 1", "q.sql:2: this comment");
     assert_refused("SELECT 1;\n-- chperf: name a", "q.sql:2: no statement follows");

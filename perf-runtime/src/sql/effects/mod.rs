@@ -5,9 +5,9 @@ mod system;
 
 pub use self::storage::{LOCAL_DATABASE_ENGINES, is_self_contained};
 pub use self::system::Resumption;
-use crate::sql::cursor::{Cursor, single_statement};
+use crate::sql::cursor::Cursor;
 use crate::sql::object::{GlobalKind, Object};
-use crate::sql::{self, Kind};
+use crate::sql::{self, Token, TokenKind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -58,11 +58,8 @@ pub const REDIRECTING_SETTINGS: [&str; 4] = ["database", "dialect", "query", "ro
 
 /// The statement's effects when `database` is the current one.
 pub fn effects(sql: &str, database: &str) -> Vec<Effect> {
-    let understood = single_statement(sql).and_then(|tokens| {
+    let understood = unambiguous_code(sql).and_then(|tokens| {
         let cursor = Cursor { rest: &tokens, database };
-        if cursor.holds("PARALLEL WITH") || cursor.holds("executable (") {
-            return None;
-        }
         if !sql::writes(sql) {
             return Some(Vec::new());
         }
@@ -76,6 +73,50 @@ pub fn effects(sql: &str, database: &str) -> Vec<Effect> {
         Some(effects)
     });
     understood.unwrap_or(vec![Effect::Beyond(Reach::Unknown)])
+}
+
+/// The effects that the statement has on the objects that it names, with none of the caution of
+/// [`effects`]. They tell what a statement is about, and prove nothing.
+pub fn named_effects(sql: &str) -> Vec<Effect> {
+    let tokens: Vec<_> = sql::code(sql::without_data(sql)).collect();
+    let mut at = Cursor { rest: &tokens, database: "" };
+    if !at.eat_any(&["CREATE OR REPLACE", "CREATE", "ATTACH"]) {
+        return statement(at).unwrap_or_default();
+    }
+    // The tables after AS are only read.
+    let mut query = at;
+    query.skip_to(&["AS"]);
+    at.rest = &at.rest[..at.rest.len() - query.rest.len()];
+    create(at, false).unwrap_or_default()
+}
+
+/// The code before any inline data, if every server would read the text as one statement and the
+/// way that we do, and if it runs no second statement or script.
+fn unambiguous_code(sql: &str) -> Option<Vec<Token<'_>>> {
+    let code_end = sql::single_statement(sql)?.data_at.unwrap_or(sql.len());
+    let head_end = sql::without_data(sql).len();
+    let (mut code, mut previous) = (Vec::new(), None::<Token>);
+    for token in sql::tokens(&sql[..code_end]) {
+        let follows = |word| previous.is_some_and(|previous| previous.is(word));
+        match token.kind {
+            // Older servers do not nest comments.
+            TokenKind::Comment
+                if token.text.starts_with("/*") && token.text[2..].contains("/*") =>
+            {
+                return None;
+            }
+            TokenKind::Comment => continue,
+            TokenKind::Unclosed => return None,
+            // Newer servers take typographic quotes for quotes.
+            TokenKind::Symbol if !token.text.is_ascii() && !token.is("−") => return None,
+            _ if token.is("WITH") && follows("PARALLEL") => return None,
+            _ if token.is("(") && follows("executable") => return None,
+            _ if token.offset < head_end && !token.is(";") => code.push(token),
+            _ => {}
+        }
+        previous = Some(token);
+    }
+    Some(code)
 }
 
 /// Whether the `name = value` list that comes next holds one of [`REDIRECTING_SETTINGS`].
@@ -236,7 +277,7 @@ fn global(mut at: Cursor<'_>) -> Option<Object> {
     at.eat_any(&["IF EXISTS", "IF NOT EXISTS"]);
     let name = at.name().filter(|_| !at.sees("OR REPLACE") && !at.holds("RENAME TO"))?;
     let is_alone =
-        at.rest.first().is_none_or(|next| next.kind == Kind::Word && !next.is("REPLACE"));
+        at.rest.first().is_none_or(|next| next.kind == TokenKind::Word && !next.is("REPLACE"));
     is_alone.then_some(Object::Global(kind, name))
 }
 

@@ -1,7 +1,7 @@
 //! Where the rows go that are written to a table, a view or a table function.
 
 use super::{Effect, Reach};
-use crate::sql::Kind;
+use crate::sql::TokenKind;
 use crate::sql::cursor::Cursor;
 use crate::sql::object::Object;
 
@@ -66,7 +66,7 @@ pub fn of_view(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
 pub fn view_sources(query: Cursor<'_>) -> Option<Vec<Effect>> {
     let mut effects = Vec::new();
     for mut source in query.after_each("FROM").filter(|source| !source.sees("(")) {
-        if source.rest.first().is_some_and(|token| token.kind == Kind::String) {
+        if source.rest.first().is_some_and(|token| token.kind == TokenKind::String) {
             continue;
         }
         let table = source.table()?;
@@ -106,7 +106,7 @@ fn of_engine(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     let engine = at.name()?;
     let arguments = at.arguments().unwrap_or_default();
     let mut tokens = arguments.iter().flat_map(|argument| argument.rest);
-    let names_a_path = tokens.any(|token| token.kind == Kind::String || token.is("{"));
+    let names_a_path = tokens.any(|token| token.kind == TokenKind::String || token.is("{"));
     let stays_here = match (engine.as_str(), &arguments[..]) {
         ("File", [_format]) => true,
         ("Buffer", [database, table, ..]) => {

@@ -1,6 +1,7 @@
 //! `USE` and `SET`, which we follow ourselves so that they outlast a connection.
 
-use crate::sql::{self, Kind, Token};
+use super::lexer::{Token, TokenKind, code};
+use super::quoting::unquoted;
 
 /// A statement that changes the session instead of the server.
 #[derive(Debug, PartialEq)]
@@ -10,9 +11,9 @@ pub enum Change {
     Set(Vec<(String, Option<String>)>),
 }
 
-/// What cannot be read as one is left for the server to refuse.
+/// A statement that cannot be read as a change is left for the server to refuse.
 pub fn change(text: &str) -> Option<Change> {
-    let mut code = sql::code(text);
+    let mut code = code(text);
     let first = code.next().filter(|first| first.is_any(&["USE", "SET"]))?;
     let mut rest: Vec<_> = code.collect();
     while rest.pop_if(|last| last.is(";")).is_some() {}
@@ -33,21 +34,36 @@ pub fn change(text: &str) -> Option<Change> {
     assignments.map(|tokens| assignment(text, tokens)).collect::<Option<_>>().map(Change::Set)
 }
 
+/// Whether the statement is known to mean the same in any current database.
+pub fn ignores_database(text: &str) -> bool {
+    let words: Vec<_> = code(text).filter(|word| !word.is_any(&["IF", "EXISTS"])).collect();
+    match words[..] {
+        [verb, object, ..] if object.is("DATABASE") => verb.is_any(&["CREATE", "DROP"]),
+        [verb, _, _, dot, ..] if verb.is("DROP") && dot.is(".") => {
+            !words.iter().any(|word| word.is(","))
+        }
+        _ => false,
+    }
+}
+
 fn assignment(text: &str, tokens: &[Token<'_>]) -> Option<(String, Option<String>)> {
     // Two words in a row are the next statement, after a missing semicolon.
-    if tokens.windows(2).any(|pair| pair[0].kind != Kind::Symbol && pair[1].kind == Kind::Word) {
+    if tokens
+        .windows(2)
+        .any(|pair| pair[0].kind != TokenKind::Symbol && pair[1].kind == TokenKind::Word)
+    {
         return None;
     }
     let value = match tokens.get(1..)? {
         [] => Some("1".to_owned()),
         [equals, ..] if !equals.is("=") || tokens.iter().any(|token| token.is(";")) => return None,
         [_, value] if value.is("DEFAULT") => None,
-        [_, value] if value.text.starts_with('\'') && value.kind == Kind::String => {
-            Some(sql::unquoted(value.text))
+        [_, value] if value.text.starts_with('\'') && value.kind == TokenKind::String => {
+            Some(unquoted(value.text))
         }
         [_, first, ..] => {
             let last = tokens.last()?;
-            Some(text[first.offset..last.offset + last.text.len()].to_owned())
+            Some(text[first.offset..last.end()].to_owned())
         }
         [_] => return None,
     };
@@ -56,8 +72,8 @@ fn assignment(text: &str, tokens: &[Token<'_>]) -> Option<(String, Option<String
 
 fn name(token: Token<'_>) -> Option<String> {
     match token.kind {
-        Kind::Word => Some(token.text.to_owned()),
-        Kind::QuotedName => Some(sql::unquoted(token.text)),
+        TokenKind::Word => Some(token.text.to_owned()),
+        TokenKind::QuotedName => Some(unquoted(token.text)),
         _ => None,
     }
 }
@@ -88,6 +104,16 @@ mod tests {
             "SET a = 1\nSELECT 2",
         ] {
             assert_eq!(change(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_unqualified_name_needs_its_database() {
+        for text in ["DROP TABLE IF EXISTS a.b", "create database if not exists a"] {
+            assert!(ignores_database(text), "{text}");
+        }
+        for text in ["DROP TABLE IF EXISTS b", "DROP TABLE a.b, c", "CREATE TABLE a.b AS c"] {
+            assert!(!ignores_database(text), "{text}");
         }
     }
 }

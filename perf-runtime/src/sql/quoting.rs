@@ -1,0 +1,43 @@
+//! Quotes text for SQL, and reads quoted text back.
+
+/// `text` as a string literal.
+pub fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
+}
+
+/// `name` as an identifier.
+pub fn identifier(name: &str) -> String {
+    format!("`{}`", name.replace('\\', "\\\\").replace('`', "\\`"))
+}
+
+/// What a string or a quoted name stands for.
+pub fn unquoted(quoted: &str) -> String {
+    let inside = &quoted.as_bytes()[1..quoted.len() - 1];
+    unescaped(inside, Some(quoted.as_bytes()[0]))
+}
+
+/// Undoes ClickHouse's backslash escapes, and the doubling of `quote`.
+pub fn unescaped(text: &[u8], quote: Option<u8>) -> String {
+    let (mut plain, mut rest) = (Vec::with_capacity(text.len()), text);
+    let hex = |digit: &u8| char::from(*digit).to_digit(16);
+    loop {
+        let (byte, length) = match rest {
+            [] => return String::from_utf8_lossy(&plain).into_owned(),
+            [b'\\', b'x', high, low, ..] => match hex(high).zip(hex(low)) {
+                Some((high, low)) => ((high * 16 + low) as u8, 4),
+                None => (b'\\', 1),
+            },
+            [b'\\', b'n', ..] => (b'\n', 2),
+            [b'\\', b't', ..] => (b'\t', 2),
+            [b'\\', b'r', ..] => (b'\r', 2),
+            [b'\\', b'0', ..] => (0, 2),
+            [b'\\', b'b', ..] => (8, 2),
+            [b'\\', b'f', ..] => (12, 2),
+            [b'\\', byte @ (b'\\' | b'\'' | b'"' | b'`'), ..] => (*byte, 2),
+            [byte, next, ..] if Some(*byte) == quote && byte == next => (*byte, 2),
+            [byte, ..] => (*byte, 1),
+        };
+        plain.push(byte);
+        rest = &rest[length..];
+    }
+}
