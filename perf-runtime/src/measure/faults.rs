@@ -1,4 +1,4 @@
-//! What a failed run means for its query: the table of red and green.
+//! Decides what a failed run means for its query.
 
 use super::Reading;
 use crate::outcome::{Failure, FailureKind};
@@ -33,8 +33,8 @@ pub enum Consequence {
     LeaveDuet,
 }
 
-/// TOO_SLOW, SOCKET_TIMEOUT and MEMORY_LIMIT_EXCEEDED.
-const CODES_OF_CROWDING: [u32; 3] = [160, 209, 241];
+/// Sharing a core can cause TOO_SLOW, SOCKET_TIMEOUT and MEMORY_LIMIT_EXCEEDED.
+const OVERLOAD_CODES: [u32; 3] = [160, 209, 241];
 
 impl Fault {
     pub fn consequence(&self, body: &Body, reading: Reading) -> Consequence {
@@ -44,7 +44,7 @@ impl Fault {
             (_, _, QueryError::Connection(_)) => Consequence::Red,
             (During::Duet, _, QueryError::Timeout(_)) => Consequence::LeaveDuet,
             (During::Duet, _, QueryError::Server { code: Some(code), .. })
-                if CODES_OF_CROWDING.contains(code) =>
+                if OVERLOAD_CODES.contains(code) =>
             {
                 Consequence::LeaveDuet
             }
@@ -97,7 +97,7 @@ mod tests {
     }
 
     #[test]
-    fn a_duet_is_forgiven_only_what_crowding_causes() {
+    fn a_duet_is_forgiven_only_what_sharing_a_core_causes() {
         let server = |code| QueryError::Server { code: Some(code), message: String::new() };
         let in_duet = |error| consequence(Role::Tested, During::Duet, error);
         assert_eq!(in_duet(QueryError::Timeout(Duration::ZERO)), Consequence::LeaveDuet);

@@ -1,5 +1,5 @@
-//! Whether the engines have work of their own, such as a merge. Their clocks cannot tell it from a
-//! query's, and equal work on both sides would hide a change.
+//! Checks whether the engines have background work, such as a merge. Their clocks cannot tell it
+//! from a query's, and equal work on both sides would hide a change.
 
 use std::time::{Duration, Instant};
 
@@ -17,18 +17,18 @@ pub async fn become_idle(processes: Sides<Process>) -> bool {
     idle_within(processes, Duration::from_secs(3)).await
 }
 
-/// Allows only for what the last run has to tidy up.
+/// Waits only long enough for the last run to free its memory.
 pub async fn are_idle(processes: Sides<Process>) -> bool {
     idle_within(processes, Duration::from_millis(100)).await
 }
 
-async fn idle_within(processes: Sides<Process>, patience: Duration) -> bool {
+async fn idle_within(processes: Sides<Process>, timeout: Duration) -> bool {
     let used = || processes.reference.cpu_time() + processes.tested.cpu_time();
     let start = Instant::now();
-    while start.elapsed() < patience {
+    while start.elapsed() < timeout {
         let before = used();
         tokio::time::sleep(WINDOW).await;
-        // On a crowded machine a busy thread may get no time at all in one window.
+        // On a loaded machine a busy thread may get no time at all in one window.
         if used().saturating_sub(before) < WINDOW / 10
             && !processes.iter().any(|(_, process)| process.wants_a_core())
         {

@@ -13,9 +13,9 @@ use crate::stats::{Finding, Next, Round, Rounds, Schedule, Stage, classic};
 /// A duet's round takes both sides' CPU time. `auto` accepts that if the round is short, or not
 /// many times a round alone.
 const CHEAP_DUET: Duration = Duration::from_secs(1);
-const MOST_STRETCH: u32 = 4;
+const MAX_DUET_SLOWDOWN: u32 = 4;
 const CLASSIC_CONFIRMING_RUNS: usize = 7;
-/// For a median that a time limit is held against.
+/// A limit on time is held against the median of at least this many runs.
 const RUNS_FOR_A_LIMIT: usize = 6;
 
 /// Takes rounds until there is a finding, and notes the method in the outcome.
@@ -52,7 +52,8 @@ async fn obstacle_to_duet(sampler: &Sampler<'_>, prewarm: Round) -> Option<&'sta
     let cpu = prewarm.reference.cpu + prewarm.tested.cpu;
     let wall = prewarm.reference.wall + prewarm.tested.wall;
     let memory = processes.reference.memory_given_back() + processes.tested.memory_given_back();
-    let costly = cpu > CHEAP_DUET && cpu > wall * MOST_STRETCH || cpu > sampler.subject.run_limit();
+    let costly =
+        cpu > CHEAP_DUET && cpu > wall * MAX_DUET_SLOWDOWN || cpu > sampler.subject.run_limit();
     if sampler.subject.query().writes() {
         Some("a duet is only for SQL that reads")
     } else if memory > cores::free_memory() / 2 {
@@ -75,9 +76,9 @@ pub fn schedule(sampler: &Sampler<'_>, duet: bool) -> Schedule {
         threshold: subject.threshold(),
         stage: sampler.stage,
         budget: subject.budget(),
-        least_rounds: subject.rules.runs.unwrap_or(0),
-        least_rounds_alone: if limited { RUNS_FOR_A_LIMIT } else { 0 },
-        most_rounds: subject.rules.max_runs,
+        min_rounds: subject.rules.runs.unwrap_or(0),
+        min_rounds_alone: if limited { RUNS_FOR_A_LIMIT } else { 0 },
+        max_rounds: subject.rules.max_runs,
         target: expectations::target_change(expected),
         fails_on_cpu: sampler.processes.is_some()
             && subject.rules.fail_on.contains(&MeasureKind::Cpu),

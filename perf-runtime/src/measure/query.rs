@@ -1,4 +1,4 @@
-//! One query's course: prewarm, timed rounds, untimed checks, and later confirmation.
+//! Takes one query through its prewarm, timed rounds and untimed checks, and later confirms it.
 
 use std::time::{Duration, Instant};
 
@@ -68,7 +68,7 @@ pub async fn confirm(
     *first = second;
 }
 
-/// The total time of so many runs on the tested side, after a prewarm if `outcome` has had none.
+/// Returns the total time of `runs` runs on the tested side, after a prewarm if `outcome` has had none.
 pub async fn repeat(
     subject: Subject<'_>,
     sessions: &mut Sessions,
@@ -137,7 +137,7 @@ async fn time(sampler: &mut Sampler<'_>) -> Result<(), Vec<Fault>> {
     timed.map_err(|fault| vec![fault])
 }
 
-/// `None` if the reference cannot take part.
+/// Returns `None` if the reference cannot take part.
 async fn prewarm(sampler: &mut Sampler<'_>) -> Result<Option<Round>, Vec<Fault>> {
     if let Some(processes) = sampler.processes {
         processes.iter().for_each(|(_, process)| process.forget_peak_memory());
@@ -233,7 +233,7 @@ fn note_cpu_time(sampler: &mut Sampler<'_>, rounds: &Rounds) {
     }
 }
 
-/// What needs runs of its own, after the timing so as not to disturb it.
+/// These checks need runs of their own, which come after the timing so as not to disturb it.
 async fn check_untimed(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
     let rules = sampler.subject.rules;
     if rules.inspect && rules.max_runs != Some(0) || expectations::need_usage(sampler.subject) {

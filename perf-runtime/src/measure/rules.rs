@@ -16,12 +16,12 @@ pub enum MethodChoice {
     Classic,
 }
 
-/// How the table of red and green is read.
+/// Which failures and slowdowns make a test red.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Reading {
     #[default]
     Ordinary,
-    /// `--nightly`, and `chperf perf-py --long`.
+    /// A slowdown or a failing reference is not red. `--nightly` and `chperf perf-py --long` use this.
     Lenient,
 }
 
@@ -37,7 +37,7 @@ pub enum Purge {
 #[derive(Clone, Debug)]
 pub struct Rules {
     pub method: MethodChoice,
-    /// A fraction; the method's default if absent.
+    /// The threshold as a fraction. If it is absent, the method's default applies.
     pub threshold: Option<f64>,
     /// Raises the least number of runs.
     pub runs: Option<usize>,
@@ -53,9 +53,9 @@ pub struct Rules {
     pub fail_on: BTreeSet<MeasureKind>,
     /// Compare every reading query's result, not only where the test asks.
     pub compare_results: bool,
-    /// For queries with no FORMAT clause; by the kind of the sides if absent.
+    /// The format of queries with no FORMAT clause. If it is absent, the kind of the sides decides.
     pub format: Option<String>,
-    /// The method's default if absent.
+    /// When to empty the allocator's caches. If it is absent, the method decides.
     pub purge: Option<Purge>,
     /// Whether server-wide steps, such as the purge, may be taken on a server that is not ours.
     pub server_wide: bool,

@@ -15,7 +15,7 @@ pub struct Sampler<'a> {
     pub sessions: &'a mut Sessions,
     pub outcome: &'a mut QueryOutcome,
     pub stage: Stage,
-    /// Present if we started both sides and can watch them.
+    /// The engines' processes, if we started both sides and can read their clocks.
     pub processes: Option<Sides<Process>>,
     /// Whether runs alone also learn how long they were queued, which only a duet's checks need.
     pub watches_queues: bool,
@@ -58,13 +58,13 @@ impl<'a> Sampler<'a> {
         self.run(role, SampleKind::Prewarm).await
     }
 
-    /// One timed run, with the other side idle.
+    /// Takes one timed run, with the other side idle.
     pub async fn alone(&mut self, role: Role) -> Result<Run, Fault> {
         self.shared_core = None;
         self.run(role, SampleKind::Alone).await
     }
 
-    /// Both sides at once. They must already share a core.
+    /// Runs both sides at once. They must already share a core.
     pub async fn duet(&mut self, first: Role) -> Result<Round, Fault> {
         for role in Role::BOTH {
             self.prepare(role, During::Duet).await?;
@@ -101,10 +101,10 @@ impl<'a> Sampler<'a> {
                 Err((error, _)) => faults.push(Fault { role, during: During::Duet, error }),
             }
         }
-        if let Some(gravest) =
+        if let Some(worst) =
             faults.into_iter().max_by_key(|fault| self.consequence(fault) == Consequence::Red)
         {
-            return Err(gravest);
+            return Err(worst);
         }
         for (role, run) in round.iter() {
             let sample =
@@ -114,7 +114,7 @@ impl<'a> Sampler<'a> {
         Ok(round)
     }
 
-    /// One untimed run, to learn what the query uses. Only SQL has such figures.
+    /// Takes one untimed run, to learn what the query uses. Only SQL has such figures.
     pub async fn inspect(&mut self, role: Role) -> Result<Option<Usage>, Fault> {
         let Body::Sql(statements) = &self.subject.query().body else { return Ok(None) };
         self.prepare(role, During::UntimedRun).await?;
@@ -132,7 +132,7 @@ impl<'a> Sampler<'a> {
         Ok(usages.into_iter().reduce(combined))
     }
 
-    /// The reset step, and any reconnecting, so that neither is in a sample.
+    /// Runs the reset step and reconnects if need be, so that neither is in a sample.
     pub async fn prepare(&mut self, role: Role, during: During) -> Result<(), Fault> {
         let session = self.sessions.get_mut(role);
         for statement in &self.subject.query().reset {
@@ -159,7 +159,7 @@ impl<'a> Sampler<'a> {
             (queues.map(Process::thread_times), process.map(Process::cpu_time));
         let result =
             send(self.subject, self.sessions.get_mut(role), &sample.id, limit, self.format).await;
-        // The queues first: by then the engine's thread is asleep, and its clock up to date.
+        // Reading the queues first gives the engine's thread time to sleep, which updates its clock.
         let (threads_after, cpu_after) =
             (queues.map(Process::thread_times), process.map(Process::cpu_time));
 

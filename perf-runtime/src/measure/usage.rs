@@ -18,7 +18,7 @@ const CPU_TOLERANCE: Tolerance = Tolerance { relative: 0.2, absolute: 2_000 };
 /// Runs the query once on each side, and a few more times if a measure seems to have changed.
 pub async fn compare(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
     let subject = sampler.subject;
-    let most_rounds = counters::ROUNDS.min(subject.rules.max_runs.unwrap_or(usize::MAX));
+    let max_rounds = counters::ROUNDS.min(subject.rules.max_runs.unwrap_or(usize::MAX));
     // The timed runs give a better figure for CPU time, where we can read the engines' clocks.
     let kinds = MeasureKind::ALL.into_iter();
     let kinds: Vec<_> =
@@ -35,7 +35,7 @@ pub async fn compare(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
         let is_settled =
             measures.iter().all(|(_, measure)| measure.verdict == MeasureVerdict::Same);
         sampler.outcome.measures.extend(measures);
-        if is_settled || round >= most_rounds || round > 1 && start.elapsed() > subject.budget() {
+        if is_settled || round >= max_rounds || round > 1 && start.elapsed() > subject.budget() {
             break;
         }
     }

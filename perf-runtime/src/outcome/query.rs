@@ -15,9 +15,9 @@ pub struct QueryOutcome {
     pub index: usize,
     pub name: Option<String>,
     pub values: BTreeMap<String, String>,
-    /// As the tested side ran it.
+    /// The query as the tested side ran it.
     pub text: String,
-    /// Only where it differs from `text`.
+    /// The query as the reference ran it, if that differs from `text`.
     pub reference_text: Option<String>,
     pub verdict: Verdict,
     /// Tested over reference, less one: 0.1 is 10% slower.
@@ -33,7 +33,7 @@ pub struct QueryOutcome {
     pub wall_interval: Option<[f64; 2]>,
     /// The classic rule's noise, `stat_threshold`, over the runs alone.
     pub noise: Option<f64>,
-    /// Absent where there was no change to confirm.
+    /// This is absent if there was no change or missed limit to confirm.
     pub confirmation: Option<Confirmation>,
     /// For `unsure`: why there is no verdict, and what would give one.
     pub unsure_reason: Option<String>,
@@ -45,14 +45,14 @@ pub struct QueryOutcome {
     /// For `partial`: why the reference has no samples.
     pub partial_reason: Option<String>,
     pub cause: Option<Cause>,
-    /// Any one makes the test red.
+    /// Any one of these makes the test red.
     pub failures: Vec<Failure>,
     pub warnings: Vec<String>,
     /// The checks that were asked for and neither passed nor failed. The runner turns them into
     /// warnings, or into failures under `--strict`.
     #[serde(skip)]
     pub undecided: Vec<Failure>,
-    /// From the prewarm to the last run, confirmation included.
+    /// The time from the prewarm to the last run, confirmation included.
     #[serde(with = "seconds")]
     pub elapsed: Duration,
     /// The command that runs just this query again.
@@ -118,9 +118,9 @@ pub struct Measured {
     /// The median wall time of the runs alone.
     #[serde(with = "seconds::optional")]
     pub time: Option<Duration>,
-    /// In the order they were taken.
+    /// The samples are in the order in which they were taken.
     pub samples: Vec<Sample>,
-    /// From one untimed run.
+    /// What one untimed run used.
     pub usage: Option<Usage>,
 }
 
@@ -153,12 +153,12 @@ pub struct Sample {
 #[serde(rename_all = "snake_case")]
 pub enum SampleKind {
     Prewarm,
-    /// With the other side idle.
+    /// It ran while the other side was idle.
     #[default]
     Alone,
-    /// On one core with the other side; only its CPU time means anything.
+    /// It ran on one core with the other side, so only its CPU time means anything.
     Duet,
-    /// With the profilers on.
+    /// It ran with the profilers on.
     Profile,
 }
 

@@ -21,12 +21,12 @@ pub struct TestOutcome {
     pub not_run: Vec<NotRun>,
     #[serde(default)]
     pub skip_reason: Option<String>,
-    /// Those that belong to no one query.
+    /// The failures that belong to no single query.
     #[serde(default)]
     pub failures: Vec<Failure>,
     #[serde(default)]
     pub warnings: Vec<String>,
-    /// From before setup until after teardown.
+    /// The time from before setup until after teardown.
     #[serde(default, with = "seconds")]
     pub elapsed: Duration,
     /// The command that runs this test again.
@@ -83,13 +83,13 @@ pub struct Failure {
     pub exit_status: Option<i32>,
 }
 
-/// In rising order of precedence for the exit code.
+/// The kinds are in rising order of precedence for the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
     Regression,
     Expectation,
-    /// An `unsure`, a `partial` or a skip under `--strict`.
+    /// An `unsure`, a `partial`, a skip or an undecided check under `--strict`.
     Strict,
     /// Bad input, or something that needs a flag to be allowed.
     Refused,

@@ -13,9 +13,9 @@ const MOVED: f64 = 0.1;
 /// A clock among the events counts only if it moved by this fraction of the query's time.
 const NOTICEABLE_TIME: f64 = 0.02;
 /// Memory and events vary by themselves, so are named as a cause only if they doubled or halved.
-const TELLING_SHARE: f64 = 0.5;
+const CAUSE_MIN_RATIO: f64 = 0.5;
 /// An event must also have moved by this much.
-const TELLING_GAP: f64 = 100.0;
+const CAUSE_MIN_COUNT: f64 = 100.0;
 const MOST_MOVED_EVENTS: usize = 10;
 const EVENTS_IN_A_HEADLINE: usize = 2;
 
@@ -127,16 +127,17 @@ pub fn headline(query: &QueryOutcome) -> Option<String> {
         let grew = figure.values.tested > figure.values.reference;
         figure.has_moved() && grew == (query.verdict == Verdict::Slower)
     };
-    let is_telling = |event: &Comparison<'_>| {
+    let is_large_counter = |event: &Comparison<'_>| {
         let is_counter = ticks_per_second(event.name).is_none();
-        is_counter && event.gap() >= TELLING_GAP && event.relative_gap() >= TELLING_SHARE
+        is_counter && event.gap() >= CAUSE_MIN_COUNT && event.relative_gap() >= CAUSE_MIN_RATIO
     };
     let [rows, bytes, memory] = resources(query);
-    let memory = Some(memory).filter(|memory| memory.relative_gap() >= TELLING_SHARE);
+    let memory = Some(memory).filter(|memory| memory.relative_gap() >= CAUSE_MIN_RATIO);
     let mut moved: Vec<_> = [rows, bytes].into_iter().chain(memory).filter(explains).collect();
     if moved.is_empty() {
         let events = moved_events(query).into_iter();
-        moved = events.filter(is_telling).filter(explains).take(EVENTS_IN_A_HEADLINE).collect();
+        moved =
+            events.filter(is_large_counter).filter(explains).take(EVENTS_IN_A_HEADLINE).collect();
     }
     let moved = moved.iter().map(|figure| {
         let Sides { reference, tested } = figure.shown();

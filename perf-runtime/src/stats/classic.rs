@@ -98,8 +98,8 @@ pub fn noise(times: &Sides<Vec<Duration>>) -> Option<f64> {
     }
     gaps.sort_by_key(|&(gap, _)| gap);
     let mut share = 0.0;
-    let (gap, _) = gaps.into_iter().find(|(_, chance)| {
-        share += chance;
+    let (gap, _) = gaps.into_iter().find(|(_, probability)| {
+        share += probability;
         share > 0.99
     })?;
     let thousandths = (gap.as_nanos() * 1000).checked_div(median(&times.reference)?.as_nanos())?;

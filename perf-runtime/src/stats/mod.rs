@@ -2,10 +2,10 @@
 
 pub mod classic;
 pub mod counters;
-mod crowding;
 mod estimate;
 mod evidence;
 mod rounds;
+mod runqueue;
 mod schedule;
 mod sequential;
 #[cfg(test)]

@@ -8,7 +8,7 @@ use crate::plan::Sides;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Run {
     pub wall: Duration,
-    /// Of the engine's whole process; zero where we cannot read it.
+    /// The CPU time of the engine's whole process, or zero where we cannot read it.
     pub cpu: Duration,
     /// The part of `wall` that went to waiting for a core that other work held.
     pub queued: Duration,
@@ -18,27 +18,27 @@ pub type Round = Sides<Run>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Rounds {
-    /// One side after the other, on every core.
+    /// In these rounds the sides ran one after the other, each on every core.
     pub alone: Vec<Round>,
-    /// Both sides at once, on one core.
+    /// In these rounds both sides ran at once, on one core.
     pub duet: Vec<Round>,
 }
 
 impl Run {
     /// The wall time that it would have had with the machine to itself.
-    pub fn own_wall(&self) -> Duration {
+    pub fn unqueued_wall(&self) -> Duration {
         self.wall.saturating_sub(self.queued)
     }
 
-    /// Wall time for each second of CPU time: above one for a query that waits, below for one that
-    /// uses several cores. A slow moment on the machine stretches both, and so cancels.
-    pub fn shape(&self) -> f64 {
-        nanos(self.own_wall()) / nanos(self.cpu)
+    /// This is above one for a query that waits, and below one for a query that uses several cores.
+    /// A slow moment on the machine stretches both times, so it does not move their ratio.
+    pub fn wall_cpu_ratio(&self) -> f64 {
+        nanos(self.unqueued_wall()) / nanos(self.cpu)
     }
 
     /// Only several threads can use more CPU time than wall time.
     pub fn is_parallel(&self) -> bool {
-        self.shape() < 0.9
+        self.wall_cpu_ratio() < 0.9
     }
 }
 
@@ -53,7 +53,7 @@ impl Rounds {
     }
 
     pub(super) fn wall_ratios(&self) -> Vec<f64> {
-        log_ratios(&self.alone, |run| nanos(run.own_wall()))
+        log_ratios(&self.alone, |run| nanos(run.unqueued_wall()))
     }
 
     /// As [`Rounds::wall_ratios`], with the time in the run queue left in.
@@ -61,8 +61,8 @@ impl Rounds {
         log_ratios(&self.alone, |run| nanos(run.wall))
     }
 
-    pub(super) fn shape_ratios(&self) -> Vec<f64> {
-        log_ratios(&self.alone, Run::shape)
+    pub(super) fn wall_cpu_ratios(&self) -> Vec<f64> {
+        log_ratios(&self.alone, Run::wall_cpu_ratio)
     }
 
     /// The rounds that CPU time is judged by. Those on one core are the steadier.
@@ -79,7 +79,7 @@ fn log_ratios(rounds: &[Round], figure: impl Fn(&Run) -> f64) -> Vec<f64> {
     rounds.iter().map(|round| (figure(&round.tested) / figure(&round.reference)).ln()).collect()
 }
 
-/// Never zero, so that every ratio is finite.
+/// Never returns zero, so that every ratio is finite.
 fn nanos(time: Duration) -> f64 {
     time.as_nanos().max(1) as f64
 }

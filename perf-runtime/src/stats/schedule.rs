@@ -1,20 +1,20 @@
-//! What to run next, or the verdict: the whole of the `duet` and `paired` methods but the running.
+//! Decides which kind of round the `duet` and `paired` methods run next, or gives the verdict.
 
 use std::time::Duration;
 
 use super::sequential::{ROUNDS_FOR_A_LARGE_CHANGE, are_all_large, is_large};
-use super::{Judgement, Rounds, Sequential, Stage, crowding, evidence};
+use super::{Judgement, Rounds, Sequential, Stage, evidence, runqueue};
 use crate::outcome::{Evidence, Verdict};
 
 /// A query that looks changed, but not yet surely, gets this many times the budget.
 const SUSPECT_BUDGETS: u32 = 6;
-const MOST_ROUNDS: usize = 200;
-const MOST_SUSPECT_ROUNDS: usize = 600;
+const MAX_ROUNDS: usize = 200;
+const MAX_SUSPECT_ROUNDS: usize = 600;
 /// Wall time alone would need hundreds of rounds to prove most queries the same, so `paired`
 /// gives up here unless the query looks changed or these rounds were very quick.
 const PAIRED_ROUNDS: usize = 18;
 const PAIRED_SUSPECT_ROUNDS: usize = 60;
-const PAIRED_LEAST_TIME: Duration = Duration::from_millis(500);
+const PAIRED_MIN_TIME: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
@@ -23,10 +23,10 @@ pub struct Schedule {
     pub threshold: f64,
     pub stage: Stage,
     pub budget: Duration,
-    pub least_rounds: usize,
-    pub least_rounds_alone: usize,
-    pub most_rounds: Option<usize>,
-    /// A change that an expectation asks for: measuring goes on while the interval holds it.
+    pub min_rounds: usize,
+    pub min_rounds_alone: usize,
+    pub max_rounds: Option<usize>,
+    /// The change that an expectation asks for. Measuring goes on while the interval holds it.
     pub target: Option<f64>,
     /// Whether more CPU time is red, so that measuring goes on while it seems to have grown.
     pub fails_on_cpu: bool,
@@ -43,7 +43,7 @@ pub enum Next {
 pub struct Finding {
     pub judgement: Judgement,
     pub evidence: Evidence,
-    /// Of the runs alone, where CPU time decided.
+    /// The interval of the runs alone, given where CPU time decided.
     pub wall_interval: Option<[f64; 2]>,
 }
 
@@ -55,9 +55,10 @@ impl Finding {
 
 impl Schedule {
     pub fn next(&self, rounds: &Rounds, elapsed: Duration) -> Next {
-        let rounds = &Rounds { alone: crowding::believable(&rounds.alone), ..rounds.clone() };
+        let rounds =
+            &Rounds { alone: runqueue::clamp_runqueue_delay(&rounds.alone), ..rounds.clone() };
         let (mut finding, wanted) = self.assess(rounds, elapsed);
-        let is_capped = self.most_rounds.is_some_and(|most| rounds.count() >= most);
+        let is_capped = self.max_rounds.is_some_and(|most| rounds.count() >= most);
         if !is_capped && let Some(next) = self.next_round(rounds, &finding, wanted, elapsed) {
             return next;
         }
@@ -95,7 +96,7 @@ impl Schedule {
         wanted: Option<Next>,
         elapsed: Duration,
     ) -> Option<Next> {
-        if rounds.count() < self.least_rounds.max(1) {
+        if rounds.count() < self.min_rounds.max(1) {
             let by_cpu = finding.evidence == Evidence::CpuTime;
             return wanted.or(Some(if by_cpu { Next::Duet } else { Next::Alone }));
         }
@@ -105,12 +106,12 @@ impl Schedule {
         if elapsed >= self.budget.saturating_mul(if suspect { SUSPECT_BUDGETS } else { 1 }) {
             return None;
         }
-        let for_a_limit = (rounds.alone.len() < self.least_rounds_alone).then_some(Next::Alone);
+        let for_a_limit = (rounds.alone.len() < self.min_rounds_alone).then_some(Next::Alone);
         wanted.or(for_a_limit).or(for_cpu)
     }
 
     fn round_for_cpu_time(&self, rounds: &Rounds) -> Option<Next> {
-        if !self.fails_on_cpu || rounds.for_cpu_time().len() >= MOST_ROUNDS {
+        if !self.fails_on_cpu || rounds.for_cpu_time().len() >= MAX_ROUNDS {
             return None;
         }
         let cpu = self.judge_cpu_time(rounds);
@@ -139,14 +140,14 @@ impl Schedule {
         let by_wall = |evidence| {
             let finding = Finding::by_wall_time(wall, evidence);
             let count = rounds.alone.len();
-            let patient = match evidence {
+            let may_go_on = match evidence {
                 Evidence::WallTime if self.is_suspect(&finding) => count < PAIRED_SUSPECT_ROUNDS,
                 Evidence::WallTime => {
-                    count < PAIRED_ROUNDS || count < MOST_ROUNDS && elapsed < PAIRED_LEAST_TIME
+                    count < PAIRED_ROUNDS || count < MAX_ROUNDS && elapsed < PAIRED_MIN_TIME
                 }
-                _ => count < self.patience(&finding),
+                _ => count < self.round_limit(&finding),
             };
-            (finding, (count % 2 == 1 || self.is_open(&wall) && patient).then_some(Next::Alone))
+            (finding, (count % 2 == 1 || self.is_open(&wall) && may_go_on).then_some(Next::Alone))
         };
         if !self.duet || rounds.alone.len() < 2 {
             return by_wall(Evidence::WallTime);
@@ -162,7 +163,7 @@ impl Schedule {
         let by_cpu =
             Finding { judgement: cpu, evidence: Evidence::CpuTime, wall_interval: wall.interval };
         let count = rounds.duet.len();
-        if count % 2 == 1 || self.is_open(&cpu) && count < self.patience(&by_cpu) {
+        if count % 2 == 1 || self.is_open(&cpu) && count < self.round_limit(&by_cpu) {
             return (by_cpu, Some(Next::Duet));
         }
         match evidence::choose(rounds, change.ln_1p(), self.threshold) {
@@ -178,8 +179,8 @@ impl Schedule {
             || self.target.zip(judgement.interval).is_some_and(holds)
     }
 
-    fn patience(&self, finding: &Finding) -> usize {
-        if self.is_suspect(finding) { MOST_SUSPECT_ROUNDS } else { MOST_ROUNDS }
+    fn round_limit(&self, finding: &Finding) -> usize {
+        if self.is_suspect(finding) { MAX_SUSPECT_ROUNDS } else { MAX_ROUNDS }
     }
 
     fn is_suspect(&self, finding: &Finding) -> bool {

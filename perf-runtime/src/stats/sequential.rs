@@ -1,9 +1,9 @@
-//! A test that may be looked at after every round.
+//! A sequential test, which keeps its false alarm rate although it is run after every round.
 
 use super::Estimate;
 use crate::outcome::Verdict;
 
-/// Fewer rounds can all fall on one hump of a two-humped distribution.
+/// Fewer rounds can all fall on one mode of a bimodal distribution.
 const ROUNDS_FOR_A_CHANGE: usize = 6;
 const ROUNDS_FOR_SAME: usize = 4;
 /// A large change is twice the time or more.
@@ -36,7 +36,7 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// Tested over reference, less one.
     pub change: Option<f64>,
-    /// At 95%.
+    /// The 95% confidence interval of the change.
     pub interval: Option<[f64; 2]>,
 }
 
@@ -62,7 +62,7 @@ impl Sequential {
         Sequential { threshold, false_alarm_rate: stage.false_alarm_rate() }
     }
 
-    /// For one of several tests, any of which can raise the alarm.
+    /// Applies Bonferroni's correction, for one of several tests that can each raise the alarm.
     pub fn one_of(self, tests: usize) -> Sequential {
         Sequential { false_alarm_rate: self.false_alarm_rate / tests as f64, ..self }
     }
@@ -75,10 +75,10 @@ impl Sequential {
             let change = log_ratios.first().map(|ratio| ratio.exp_m1());
             return Judgement { verdict: Verdict::Unsure, change, interval: None };
         };
-        let change = estimate.centre.exp_m1();
+        let change = estimate.mean.exp_m1();
         let [low, high] = estimate.interval().map(f64::exp_m1);
         let significant = rounds >= ROUNDS_FOR_A_CHANGE
-            && estimate.rules_out_zero_at_a_look(self.false_alarm_rate, share(rounds));
+            && estimate.rejects_zero_at_a_look(self.false_alarm_rate, share(rounds));
         // The size of a large change may vary so much that only its sign is certain.
         let always_large = rounds >= ROUNDS_FOR_THE_SIGN_TEST && are_all_large(log_ratios);
         let verdict = if (significant || always_large) && change > self.threshold {
@@ -94,7 +94,7 @@ impl Sequential {
     }
 }
 
-/// A look's share of the false alarm rate. The shares of all looks sum to one.
+/// The alpha-spending function: a look's share of the false alarm rate. The shares of all looks sum to one.
 fn share(rounds: usize) -> f64 {
     let (look, first) = ((rounds / 2) as f64, (ROUNDS_FOR_A_CHANGE / 2) as f64);
     first / (look * (look + 1.0))

@@ -14,9 +14,9 @@ const PAIRED: Schedule = Schedule {
     threshold: 0.05,
     stage: Stage::First,
     budget: Duration::from_secs(30),
-    least_rounds: 0,
-    least_rounds_alone: 0,
-    most_rounds: None,
+    min_rounds: 0,
+    min_rounds_alone: 0,
+    max_rounds: None,
     target: None,
     fails_on_cpu: false,
 };
@@ -33,11 +33,11 @@ struct Turn {
 type Times = (f64, f64);
 
 fn measure(schedule: Schedule, mut machine: impl FnMut(Turn) -> Times) -> (Finding, Rounds) {
-    measure_in_a_crowd(schedule, |turn| (machine(turn), 0.0))
+    measure_under_load(schedule, |turn| (machine(turn), 0.0))
 }
 
 /// The machine also says for how many milliseconds each run was queued.
-fn measure_in_a_crowd(
+fn measure_under_load(
     schedule: Schedule,
     mut machine: impl FnMut(Turn) -> (Times, f64),
 ) -> (Finding, Rounds) {
@@ -221,7 +221,7 @@ fn contention_that_one_core_hides_is_found() {
 
 #[test]
 fn cpu_time_that_the_runs_alone_still_doubt_is_not_called_same() {
-    let capped = Schedule { most_rounds: Some(6), ..DUET };
+    let capped = Schedule { max_rounds: Some(6), ..DUET };
     let (finding, _) = measure(capped, |turn| tested(100.0, 110.0)[turn.role]);
     assert_eq!(finding.judgement.verdict, Verdict::Unsure);
 }
@@ -230,7 +230,7 @@ fn cpu_time_that_the_runs_alone_still_doubt_is_not_called_same() {
 fn a_wait_that_the_kernel_calls_queueing_is_found() {
     let mut random = StdRng::seed_from_u64(5);
     for _ in 0..50 {
-        let (finding, _) = measure_in_a_crowd(DUET, |turn| {
+        let (finding, _) = measure_under_load(DUET, |turn| {
             let (cpu, wall) = tested(100.0, 110.0)[turn.role];
             let speed = noise(&mut random, 0.02);
             ((cpu * speed, wall * speed), wall - cpu)
@@ -248,7 +248,7 @@ fn a_machine_with_no_free_core_raises_no_alarm_and_hides_no_wait() {
             let (speed, queued) = (noise(&mut random, 0.02), 100.0 * noise(&mut random, 0.3));
             ((cpu * speed, wall * speed + queued), queued)
         };
-        (0..trials).map(|_| measure_in_a_crowd(DUET, &mut machine).0).collect()
+        (0..trials).map(|_| measure_under_load(DUET, &mut machine).0).collect()
     };
     let unchanged = verdicts(0.0, 1000);
     assert!(count(&unchanged, Verdict::Slower) + count(&unchanged, Verdict::Faster) <= 1);
@@ -268,7 +268,7 @@ fn no_budget_and_no_doubt_between_clocks_leaves_a_large_slowdown_green() {
         };
         // CPU time may show less, the same or more, and the kernel may call the wait queueing.
         let cpu_factor = [0.5, 1.0, 14.0, 1.0, 2.0][trial % 5];
-        let (finding, _) = measure_in_a_crowd(schedule, |turn| match turn.role {
+        let (finding, _) = measure_under_load(schedule, |turn| match turn.role {
             Role::Reference => ((10.0, 10.0), 0.0),
             Role::Tested => {
                 let wall = if random.random_bool(0.3) { 3000.0 } else { 20.1 };
@@ -281,7 +281,7 @@ fn no_budget_and_no_doubt_between_clocks_leaves_a_large_slowdown_green() {
 
 #[test]
 fn a_users_cap_on_rounds_holds_for_a_large_slowdown_too() {
-    let capped = Schedule { most_rounds: Some(3), ..DUET };
+    let capped = Schedule { max_rounds: Some(3), ..DUET };
     let (finding, rounds) = measure(capped, |turn| tested(1400.0, 1400.0)[turn.role]);
     assert_eq!((finding.judgement.verdict, rounds.count()), (Verdict::Unsure, 3));
 }

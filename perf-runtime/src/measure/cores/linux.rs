@@ -37,7 +37,7 @@ impl Process {
         self.allowed.count() as usize
     }
 
-    /// Of all its threads. A thread that is running on another core is up to a tick behind.
+    /// The CPU time of all its threads. A thread that is running on another core is up to a tick behind.
     #[allow(unsafe_code)]
     pub fn cpu_time(self) -> Duration {
         let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -49,10 +49,10 @@ impl Process {
     pub fn thread_times(self) -> ThreadTimes {
         let of = |thread: Pid| {
             let text = fs::read_to_string(format!("/proc/{}/task/{thread}/schedstat", self.pid));
-            let (cpu, in_line) = (text.ok()?.split(' '))
+            let (cpu, delay) = (text.ok()?.split(' '))
                 .filter_map(|nanos| nanos.parse().ok().map(Duration::from_nanos))
                 .next_tuple()?;
-            Some((thread.as_raw_pid(), ThreadTime { cpu, in_line }))
+            Some((thread.as_raw_pid(), ThreadTime { cpu, delay }))
         };
         self.threads().filter_map(of).collect()
     }
@@ -70,7 +70,7 @@ impl Process {
         let _ = fs::write(format!("/proc/{}/clear_refs", self.pid), "5");
     }
 
-    /// What it held at its peak and would have to take from the system again.
+    /// The bytes that it has freed since its peak, and would need again for another run.
     pub fn memory_given_back(self) -> u64 {
         let kilobytes = |name| field(format!("/proc/{}/status", self.pid), name).unwrap_or(0);
         kilobytes("VmHWM:").saturating_sub(kilobytes("VmRSS:")) * 1024

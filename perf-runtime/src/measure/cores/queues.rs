@@ -1,4 +1,4 @@
-//! How much of a run's wall time went to waiting for a core that other work held.
+//! Works out how much of a run's wall time went to waiting for a core that other work held.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -6,11 +6,11 @@ use std::time::Duration;
 #[derive(Clone, Copy, Default)]
 pub struct ThreadTime {
     pub cpu: Duration,
-    /// Ready to run, without a core.
-    pub in_line: Duration,
+    /// The run queue delay: the time for which it was ready to run, and had no core.
+    pub delay: Duration,
 }
 
-/// Since each thread's birth, by its id.
+/// Each thread's totals since it started, by its id.
 pub type ThreadTimes = HashMap<i32, ThreadTime>;
 
 /// A thread is a worker if it has this share of the busiest one's CPU time.
@@ -21,39 +21,39 @@ pub fn queued(wall: Duration, before: &ThreadTimes, after: &ThreadTimes, cores: 
     let during = after.iter().map(|(thread, after)| {
         let before = before.get(thread).copied().unwrap_or_default();
         let cpu = after.cpu.saturating_sub(before.cpu);
-        let in_line = after.in_line.saturating_sub(before.in_line);
-        // Some kernels count a thread's whole sleep since its last run as time in line.
-        (cpu, if cpu + in_line > wall { Duration::ZERO } else { in_line })
+        let delay = after.delay.saturating_sub(before.delay);
+        // Some kernels count a thread's whole sleep since its last run as run queue delay.
+        (cpu, if cpu + delay > wall { Duration::ZERO } else { delay })
     });
-    // A thread that hands the query over often stands behind the worker that it woke, and that
+    // A thread that hands the query over often waits behind the worker that it woke, and that
     // delays nothing.
     let busiest = during.clone().map(|(cpu, _)| cpu).max().unwrap_or_default();
     let all_cpu: Duration = during.clone().map(|(cpu, _)| cpu).sum();
     let workers = during.filter(|(cpu, _)| *cpu >= busiest.mul_f64(WORKER_SHARE));
-    let longest = workers.clone().map(|(cpu, in_line)| cpu + in_line).max().unwrap_or_default();
-    let (cpus, lines): (Vec<_>, Vec<_>) = workers.unzip();
-    let (cpu, in_line): (Duration, Duration) = (cpus.iter().sum(), lines.iter().sum());
+    let longest = workers.clone().map(|(cpu, delay)| cpu + delay).max().unwrap_or_default();
+    let (cpus, delays): (Vec<_>, Vec<_>) = workers.unzip();
+    let (cpu, delay): (Duration, Duration) = (cpus.iter().sum(), delays.iter().sum());
 
-    // Workers that overlap stand in line side by side, so their sum overstates the delay by their
+    // Workers that overlap wait in the queue at the same time, so their sum overstates the delay by their
     // number. Counting them over the whole run would pass part of a sleep off as queued.
-    let abreast =
-        if cpu + in_line > wall { (cpu + in_line).div_duration_f64(longest) } else { 1.0 };
-    // And some only stand behind each other, or behind the thread that woke them.
+    let concurrency =
+        if cpu + delay > wall { (cpu + delay).div_duration_f64(longest) } else { 1.0 };
+    // Waiting behind the query's own threads is not the fault of other work.
     let least = all_cpu / cpus.len().clamp(1, cores) as u32;
-    in_line.div_f64(abreast).min(wall.saturating_sub(least))
+    delay.div_f64(concurrency).min(wall.saturating_sub(least))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// In milliseconds, on two cores, from each thread's CPU time and time in line.
+    /// In milliseconds, on two cores, from each thread's CPU time and run queue delay.
     fn queued_of(wall: u64, threads: &[(u64, u64)]) -> u128 {
         let ms = Duration::from_millis;
         let after_earlier_runs = |share| {
-            let times = threads.iter().map(|&(cpu, in_line)| ThreadTime {
+            let times = threads.iter().map(|&(cpu, delay)| ThreadTime {
                 cpu: ms(900 + share * cpu),
-                in_line: ms(700 + share * in_line),
+                delay: ms(700 + share * delay),
             });
             (0..).zip(times).collect()
         };
@@ -70,7 +70,7 @@ mod tests {
         assert_eq!(queued_of(40, &[(10, 30); 8]), 0, "eight threads on two free cores");
         assert_eq!(queued_of(30, &[(24, 0), (3, 9)]), 0, "a caller behind its worker");
         assert_eq!(queued_of(27, &[(24, 3), (3, 0)]), 0, "a worker behind its caller");
-        assert_eq!(queued_of(30, &[(26, 28)]), 0, "the sleep before the run, counted as in line");
+        assert_eq!(queued_of(30, &[(26, 28)]), 0, "the sleep before the run, counted as delay");
         assert_eq!(queued_of(30, &[]), 0, "a dead engine");
     }
 }
