@@ -8,3 +8,11 @@ pub fn missing(what: &str, feature: &str) -> String {
          Cargo.toml"
     )
 }
+
+/// Nothing implements this, so the compiler prints the message below at each `t.workload(…)`.
+#[cfg(not(feature = "workloads"))]
+#[diagnostic::on_unimplemented(
+    message = "a workload needs the feature `workloads`: add features = [\"workloads\"] to perf-runtime in Cargo.toml",
+    label = "this build has no workloads"
+)]
+pub trait Workloads {}

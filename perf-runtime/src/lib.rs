@@ -102,11 +102,16 @@
 //!
 //! # Cargo features
 //!
-//! | feature | adds |
-//! |---|---|
-//! | `tls` | `https://` and `tcps://` sides |
-//! | `flamegraph` | Flame graphs of profiled queries |
-//! | `criterion` | The same tests as criterion benchmarks |
+//! | feature | adds | default |
+//! |---|---|---|
+//! | `native` | `tcp://` sides | on |
+//! | `s3` | Tests that use S3 or the Iceberg catalog | on |
+//! | `workloads` | [`Test::workload`] and the module `workload` | on |
+//! | `tls` | `https://` sides and S3 endpoints, and with `native` also `tcps://` | off |
+//! | `flamegraph` | Flame graphs of profiled queries | off |
+//! | `criterion` | The same tests as criterion benchmarks | off |
+//!
+//! A crate from `chperf init` or `xml-import` takes only the features that its tests use.
 
 #![warn(missing_docs)]
 // What only an absent feature would use is left in place, since it costs next to nothing.
@@ -143,12 +148,15 @@ mod sql;
 mod stats;
 #[allow(missing_docs)]
 mod store;
+#[cfg(feature = "workloads")]
 pub mod workload;
+#[cfg(feature = "workloads")]
 mod ycsb;
 
 pub use dsl::{IntoSql, Properties, Query, Setup, Sql, Subst, Test};
 pub use perf_macros::perf_test;
 pub use plan::Sides;
+#[cfg(feature = "workloads")]
 pub use ycsb::ycsb_main;
 
 /// Everything that a file of tests needs: `use perf_runtime::prelude::*;`.
@@ -204,6 +212,9 @@ pub mod internal {
     pub mod sql {
         pub use crate::sql::*;
     }
+    pub mod services {
+        pub use crate::services::Needs;
+    }
     pub mod stats {
         pub use crate::stats::*;
     }
@@ -213,9 +224,11 @@ pub mod internal {
     pub mod side {
         pub use crate::side::*;
     }
+    #[cfg(feature = "workloads")]
     pub mod ycsb {
         pub use crate::ycsb::run;
     }
+    #[cfg(feature = "workloads")]
     pub mod workload {
         pub use crate::workload::internal::*;
     }

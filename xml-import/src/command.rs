@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use clap::Parser;
 use itertools::Itertools;
+use perf_runtime::internal::services::Needs;
 
 use crate::convert::{self, Converted};
 use crate::destination::Destination;
@@ -69,7 +70,7 @@ pub fn run(
             return check(&args, &destination, &converted);
         }
         tell(&warnings);
-        write(&args, &destination, &converted)
+        write(&args, &destination, &converted, features(&tests))
     });
     match done {
         Ok((message, status)) => say(stdout, message, status),
@@ -110,13 +111,20 @@ fn read(
     Err(Diagnostics::of(cause, ""))
 }
 
+/// The Cargo features of perf-runtime that these tests need.
+fn features(tests: &[XmlTest]) -> &'static [&'static str] {
+    let mut plans = tests.iter().flat_map(|test| &test.plan);
+    if plans.any(|plan| Needs::of(plan, &[], &[]).has_s3()) { &["s3"] } else { &[] }
+}
+
 fn write(
     args: &Args,
     destination: &Destination,
     converted: &[Converted],
+    features: &[&str],
 ) -> Result<(String, u8), Diagnostics> {
     let modules = converted.iter().map(|test| test.module.as_str());
-    let mut output = destination.declare(modules, args.runtime.clone())?;
+    let mut output = destination.declare(modules, args.runtime.clone(), features)?;
     for (path, text) in converted.iter().flat_map(Converted::files) {
         let path = destination.sources().join(path);
         if args.force { output.replace(path, text) } else { output.add(path, text) }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{self, Path, PathBuf};
 
-use toml_edit::{DocumentMut, Item};
+use toml_edit::{Array, DocumentMut, Item, value};
 
 use crate::Diagnostics;
 use crate::output::Output;
@@ -15,6 +15,7 @@ pub(crate) struct Destination {
     pub edition: String,
     /// Absent while there is no crate.
     pub root: Option<Root>,
+    manifest: String,
 }
 
 /// The file that declares a crate's modules.
@@ -30,6 +31,7 @@ impl Destination {
             folder: folder.to_owned(),
             edition: scaffold::EDITION.into(),
             root: None,
+            manifest: String::new(),
         };
         let path = folder.join("Cargo.toml");
         if !path.exists() {
@@ -41,7 +43,8 @@ impl Destination {
             Diagnostics::of(format!("{}: {cause}", path.display()), fix)
         };
         let read = |path| fs::read_to_string(path).map_err(|error| refuse(path, error.to_string()));
-        let manifest = read(&path)?.parse::<DocumentMut>();
+        destination.manifest = read(&path)?;
+        let manifest = destination.manifest.parse::<DocumentMut>();
         let manifest = manifest.map_err(|error| refuse(&path, error.message().to_owned()))?;
         let field = |table, key| manifest.get(table).and_then(|it: &Item| it.get(key)?.as_str());
         if manifest.get("package").is_none() {
@@ -86,17 +89,22 @@ impl Destination {
         sources.join(name).join("mod.rs").exists() || self.root.as_ref().is_some_and(is_inline)
     }
 
-    /// What to write, apart from the modules, so that the crate has them.
+    /// What to write, apart from the modules, so that the crate has them and the `features` of
+    /// perf-runtime that they need.
     pub fn declare<'a>(
         &self,
         modules: impl Iterator<Item = &'a str>,
         runtime: Option<Runtime>,
+        features: &[&str],
     ) -> Result<Output, Diagnostics> {
         let Some(root) = &self.root else {
-            return scaffold::new_crate(&self.folder, runtime, modules);
+            return scaffold::new_crate(&self.folder, runtime, features, modules);
         };
         let mut output = Output::default();
         output.replace(root.path.clone(), root.with_modules(modules));
+        if let Some(manifest) = with_features(&self.manifest, features) {
+            output.replace(self.folder.join("Cargo.toml"), manifest);
+        }
         Ok(output)
     }
 }
@@ -138,6 +146,27 @@ impl Root {
     }
 }
 
+/// Adds default features of perf-runtime to a manifest that has turned them off. Returns `None` if
+/// nothing is missing.
+fn with_features(manifest: &str, features: &[&str]) -> Option<String> {
+    let mut document: DocumentMut = manifest.parse().ok()?;
+    let dependencies = document.get_mut("dependencies")?.as_table_like_mut()?;
+    let runtime = dependencies.get_mut("perf-runtime")?.as_table_like_mut()?;
+    if runtime.get("default-features")?.as_bool()? {
+        return None;
+    }
+    let listed = runtime.entry("features").or_insert(value(Array::new())).as_array_mut()?;
+    let is_missing = |name: &&str| listed.iter().all(|it| it.as_str() != Some(name));
+    let missing: Vec<_> = features.iter().copied().filter(is_missing).collect();
+    if missing.is_empty() {
+        return None;
+    }
+    listed.extend(missing);
+    // The editor ends every line with a bare line feed.
+    let end = if manifest.contains("\r\n") { "\r\n" } else { "\n" };
+    Some(document.to_string().lines().flat_map(|line| [line, end]).collect())
+}
+
 /// `a` of the line `mod a;`, and `a {` of `mod a {`.
 fn declared_module(line: &str) -> Option<&str> {
     let (visibility, rest) = line.trim_start_matches('\u{feff}').split_once("mod ")?;
@@ -175,6 +204,17 @@ mod tests {
             ),
             "//! Ours.\nmod a;\n#[cfg(unix)]\nmod b;\nmod c;\npub mod d;\nmod e;\n\nmain!();\n"
         );
+    }
+
+    #[test]
+    fn a_feature_is_added_only_to_a_manifest_that_lacks_it() {
+        let manifest = |rest| format!("# Mine.\r\n[dependencies.perf-runtime]\r\n{rest}\r\n");
+        let added = |rest| with_features(&manifest(rest), &["s3"]);
+        let off = "default-features = false";
+        assert_eq!(added(off.into()), Some(manifest(format!("{off}\r\nfeatures = [\"s3\"]"))));
+        assert_eq!(added(format!("{off}\r\nfeatures = ['tls', 's3']")), None);
+        assert_eq!(added("default-features = true".into()), None);
+        assert_eq!(added("version = '0.1'".to_owned()), None);
     }
 
     #[test]

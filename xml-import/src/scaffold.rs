@@ -4,7 +4,7 @@ use std::path::{self, Path, PathBuf};
 use std::str::FromStr;
 
 use itertools::Itertools;
-use toml_edit::{InlineTable, Value};
+use toml_edit::InlineTable;
 
 use crate::Diagnostics;
 use crate::names::is_keyword;
@@ -33,13 +33,15 @@ pub enum Runtime {
 
 /// Writes a crate with these modules, each a name and its source: all of it, or nothing.
 ///
-/// Without a `runtime`, it depends on the one that this program was built from. No file is replaced.
+/// Without a `runtime`, it depends on the one that this program was built from. It takes only
+/// the given `features` of it. No file is replaced.
 pub fn create(
     folder: &Path,
     runtime: Option<Runtime>,
+    features: &[&str],
     modules: &[(&str, &str)],
 ) -> Result<(), Diagnostics> {
-    let mut output = new_crate(folder, runtime, modules.iter().map(|(name, _)| *name))?;
+    let mut output = new_crate(folder, runtime, features, modules.iter().map(|(name, _)| *name))?;
     for (name, source) in modules {
         output.add(folder.join(format!("src/{name}.rs")), source);
     }
@@ -50,6 +52,7 @@ pub fn create(
 pub(crate) fn new_crate<'a>(
     folder: &Path,
     runtime: Option<Runtime>,
+    features: &[&str],
     modules: impl Iterator<Item = &'a str>,
 ) -> Result<Output, Diagnostics> {
     let runtime = runtime.map_or_else(Runtime::built_from, Ok)?;
@@ -58,15 +61,17 @@ pub(crate) fn new_crate<'a>(
         "//! ClickHouse performance tests: `cargo test`.\n\n{modules}\nperf_runtime::main!();\n"
     );
     let mut output = Output::default();
-    output.add(folder.join("Cargo.toml"), manifest(&package_name(folder), &runtime));
+    output.add(folder.join("Cargo.toml"), manifest(&package_name(folder), &runtime, features));
     output.add(folder.join("src/lib.rs"), root);
     output.add_if_absent(folder.join("rustfmt.toml"), RUSTFMT);
     output.add_if_absent(folder.join(".gitignore"), "/target\n");
     Ok(output)
 }
 
-fn manifest(name: &str, runtime: &Runtime) -> String {
-    let (dependency, patch) = (runtime.dependency(), runtime.patch().unwrap_or_default());
+fn manifest(name: &str, runtime: &Runtime, features: &[&str]) -> String {
+    let (mut dependency, patch) = (runtime.dependency(), runtime.patch().unwrap_or_default());
+    dependency.insert("default-features", false.into());
+    dependency.insert("features", features.iter().copied().collect());
     format!(
         r#"[package]
 name = "{name}"
@@ -79,10 +84,17 @@ harness = false
 doctest = false
 
 [dependencies]
+# Features: "native" for tcp:// sides, "tls" for https:// and tcps://, "s3" for S3 and Iceberg,
+# "workloads" for YCSB-style workloads, and "flamegraph". Each makes the first build longer.
 perf-runtime = {dependency}
 {patch}
-# Remove this to make the crate a member of a workspace around it.
+# Remove what follows to make the crate a member of a workspace around it.
 [workspace]
+
+# Dependencies build faster without these. Your own tests keep them.
+[profile.dev.package."*"]
+debug = false
+incremental = false
 "#
     )
 }
@@ -120,14 +132,14 @@ impl Runtime {
         }
     }
 
-    fn dependency(&self) -> Value {
+    fn dependency(&self) -> InlineTable {
         match self {
             Runtime::Path(folder) => path_dependency(folder),
             Runtime::Git { url, commit } => {
                 let rev = commit.iter().map(|commit| ("rev", commit));
-                InlineTable::from_iter([("git", url)].into_iter().chain(rev)).into()
+                InlineTable::from_iter([("git", url)].into_iter().chain(rev))
             }
-            Runtime::Registry => format!("={VERSION}").into(),
+            Runtime::Registry => InlineTable::from_iter([("version", format!("={VERSION}"))]),
         }
     }
 
@@ -161,8 +173,8 @@ impl FromStr for Runtime {
     }
 }
 
-fn path_dependency(folder: &Path) -> Value {
-    InlineTable::from_iter([("path", &*folder.to_string_lossy())]).into()
+fn path_dependency(folder: &Path) -> InlineTable {
+    InlineTable::from_iter([("path", &*folder.to_string_lossy())])
 }
 
 fn is_runtime(folder: &Path) -> bool {
@@ -191,7 +203,7 @@ mod tests {
             r#"{ git = "https://example.org/chperf", rev = "abc1234" }"#
         );
         let unpacked = "/gone/.cargo/registry/src/index/perf-runtime-0.1.0";
-        assert_eq!(dependency(unpacked, None), format!("\"={VERSION}\""));
+        assert_eq!(dependency(unpacked, None), format!("{{ version = \"={VERSION}\" }}"));
         let gone = Runtime::of_build(Path::new("/gone/perf-runtime"), None).unwrap_err();
         assert!(gone.to_string().contains("--runtime"), "{gone}");
     }

@@ -33,6 +33,29 @@ fn the_new_crate_runs_as_it_is() {
 }
 
 #[test]
+fn a_feature_that_the_new_crate_lacks_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.chperf(&["init", "lean"]).expect_code(0);
+    let refused = |body: &str, args: &[&str], feature: &str| {
+        let test = format!("#[perf_test]\nfn one(t: &mut Test) {{ {body}; }}");
+        sandbox.write("lean/src/example.rs", format!("use perf_runtime::prelude::*;\n{test}"));
+        let fix = format!("add features = [\"{feature}\"] to perf-runtime in Cargo.toml");
+        Ran::of(&mut cargo_test(&sandbox, "lean", args)).expect_code(101).expect_text(&fix);
+    };
+    // Nothing is sent to these addresses: the side is refused first.
+    let select = r#"t.query(sql!("SELECT 1"))"#;
+    refused(select, &["--reference=none", "--tested=tcp://127.0.0.1:9"], "native");
+    refused(select, &["--reference=none", "--tested=https://127.0.0.1:9"], "tls");
+    refused(r#"t.query(sql!("SELECT * FROM s3(perf_s3, filename = 'a')"))"#, &[], "s3");
+    assert_eq!(statuses(&sandbox.report()), ["one red"]);
+    refused("t.workload(Properties::new())", &[], "workloads");
+
+    sandbox.write("lean/src/example.rs", "pub use perf_runtime::workload::Workload;");
+    let ran = Ran::of(&mut cargo_test(&sandbox, "lean", &[]));
+    ran.expect_code(101).expect_text("the `workloads` feature");
+}
+
+#[test]
 fn no_file_is_replaced() {
     let sandbox = Sandbox::new();
     sandbox.write("mine/Cargo.toml", "mine");

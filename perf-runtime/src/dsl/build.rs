@@ -1,14 +1,13 @@
 //! From what a body recorded to a plan.
 
-use std::collections::BTreeMap;
 use std::error::Error;
 use std::num::NonZeroU32;
 
 use super::query::Source;
 use super::template::{self, Choice, Template};
-use super::{Properties, Query, Setup, Test, marker};
-use crate::plan::{self, Body, Plan, Problem, Problems, Sides, Statement, Step};
-use crate::source::{properties_file, query_file, text, validate};
+use super::{Query, Setup, Test, marker};
+use crate::plan::{self, Body, Plan, Problem, Problems, Statement, Step};
+use crate::source::{query_file, text, validate};
 
 /// An error is a message for the test's author.
 type Fallible<T> = Result<T, Box<dyn Error>>;
@@ -78,6 +77,7 @@ fn add_queries(plan: &mut Plan, query: &Query) -> Fallible<()> {
         Source::Shell(script) => {
             vec![(Body::Shell(text::trim(script).to_owned()), Choice::default())]
         }
+        #[cfg(feature = "workloads")]
         Source::Workload(properties) => workloads(properties)?,
     };
     let reset =
@@ -112,8 +112,11 @@ fn groups(statements: &[&str]) -> Fallible<Vec<(Body, Choice)>> {
     Ok(query_file::zip(expansions).into_iter().map(body).collect())
 }
 
-fn workloads(properties: &Properties) -> Fallible<Vec<(Body, Choice)>> {
-    let in_file = properties_file::parse(&properties.file_text)?.into_iter();
+#[cfg(feature = "workloads")]
+fn workloads(properties: &super::Properties) -> Fallible<Vec<(Body, Choice)>> {
+    use std::collections::BTreeMap;
+
+    let in_file = crate::source::properties_file::parse(&properties.file_text)?.into_iter();
     let mut texts: BTreeMap<_, _> = in_file.map(|given| (given.name, given.value)).collect();
     texts.extend(properties.overrides.clone());
     let mut templates = BTreeMap::new();
@@ -126,7 +129,7 @@ fn workloads(properties: &Properties) -> Fallible<Vec<(Body, Choice)>> {
         templates.insert(name, Template::parse(&text)?);
     }
     let workload = |choice| {
-        let mut sides = Sides::<BTreeMap<_, _>>::default();
+        let mut sides = crate::Sides::<BTreeMap<_, _>>::default();
         for (name, template) in &templates {
             for (role, value) in template.render(&choice)?.iter() {
                 sides[role].insert(name.clone(), value.clone());

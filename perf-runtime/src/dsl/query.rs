@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{IntoSql, Properties};
+use super::IntoSql;
 use crate::plan::{Expectation, Limit};
 
 /// Something that a test times. What is said here holds for each of its expansions.
@@ -23,7 +23,8 @@ pub(super) enum Source {
     Sql(String),
     File(String),
     Shell(String),
-    Workload(Properties),
+    #[cfg(feature = "workloads")]
+    Workload(super::Properties),
 }
 
 impl Query {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::panic::Location;
 
 use super::query::Source;
-use super::{IntoSql, Properties, Query, Subst, marker};
+use super::{IntoSql, Query, Subst, marker};
 use crate::plan::{Failpoint, Plan, Problem};
 
 /// Records what a test runs. Nothing is sent to ClickHouse until the body has returned.
@@ -100,9 +100,16 @@ impl Test {
     }
 
     /// Times a YCSB-style workload.
+    #[cfg(feature = "workloads")]
     #[track_caller]
-    pub fn workload(&mut self, properties: Properties) -> &mut Query {
+    pub fn workload(&mut self, properties: super::Properties) -> &mut Query {
         self.time(Source::Workload(properties))
+    }
+
+    /// Times a YCSB-style workload. A call compiles only with the feature `workloads`.
+    #[cfg(not(feature = "workloads"))]
+    pub fn workload(&mut self, _: impl crate::feature::Workloads) -> &mut Query {
+        unreachable!("no type implements `Workloads`")
     }
 
     /// Adds a statement to teardown, which runs however the test ends. It also runs before setup,

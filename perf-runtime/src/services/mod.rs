@@ -6,6 +6,7 @@
 mod error;
 mod listeners;
 mod needs;
+#[cfg_attr(not(feature = "s3"), path = "without_s3.rs")]
 mod s3;
 mod side_config;
 

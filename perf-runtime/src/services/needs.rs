@@ -57,6 +57,10 @@ impl Needs {
             .then(|| S3Needs { data, catalog, fixed_port: catalog || names_s3_port(plan) });
         Needs { listeners: flight.into_iter().chain(keeper).collect(), s3 }
     }
+
+    pub fn has_s3(&self) -> bool {
+        self.s3.is_some()
+    }
 }
 
 fn has_first_argument(sql: &str, name: &str) -> bool {

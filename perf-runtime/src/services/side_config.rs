@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use roxmltree::Document;
+#[cfg(feature = "s3")]
 use rusty_s3::Credentials;
 
 /// The elements to add under the root, each as its name and its content.
@@ -10,11 +11,13 @@ use rusty_s3::Credentials;
 pub struct Additions(BTreeMap<&'static str, String>);
 
 impl Additions {
+    #[cfg(feature = "s3")]
     pub fn collection(&mut self, name: &str, url: &str, keys: &Credentials) {
         self.add("named_collections", element(name, &(leaf("url", url) + &credentials(keys))));
     }
 
     /// Lets a URL that starts with `url` go without keys.
+    #[cfg(feature = "s3")]
     pub fn keys_for(&mut self, name: &str, url: &str, keys: &Credentials) {
         self.add("s3", element(name, &(leaf("endpoint", url) + &credentials(keys))));
     }
@@ -87,6 +90,7 @@ fn merged(config: &str, name: &str, content: &str) -> Option<String> {
     Some(merged.strip_prefix("<root>")?.strip_suffix("</root>")?.to_owned())
 }
 
+#[cfg(feature = "s3")]
 fn credentials(keys: &Credentials) -> String {
     let values = [
         ("access_key_id", Some(keys.key())),
@@ -128,6 +132,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(feature = "s3")]
     fn our_collections_join_the_users_and_keys_stay_text() {
         let mut additions = Additions::default();
         additions.collection("perf_s3", "http://s/", &Credentials::new("k", "<a>&]]>"));

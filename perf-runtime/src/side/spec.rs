@@ -103,6 +103,13 @@ impl SideSpec {
         matches!(self.0, Kind::NewestRelease | Kind::Release(_) | Kind::Library(_))
     }
 
+    /// The Cargo features that a build needs to reach this side.
+    pub fn features(&self) -> Vec<&'static str> {
+        let Kind::Server { endpoint, .. } = &self.0 else { return Vec::new() };
+        let native = (endpoint.protocol == Protocol::Native).then_some("native");
+        native.into_iter().chain(endpoint.secure.then_some("tls")).collect()
+    }
+
     /// The database that a URL names.
     pub fn database(&self) -> Option<&str> {
         match &self.0 {

@@ -1,5 +1,6 @@
 //! Reads the files that users write, and checks the plans that come of them.
 
+#[cfg(feature = "workloads")]
 pub mod properties_file;
 pub mod quantity;
 pub mod query_file;

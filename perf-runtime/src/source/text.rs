@@ -20,14 +20,28 @@ pub fn read(path: &Path) -> Result<String, Problem> {
         let limit = MAX_FILE_BYTES >> 20;
         return Err(problem(format!("the file is larger than {limit} MiB; split it")));
     }
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    let text = normalized(&text);
-    if malformed {
+    let decoded = match bytes.as_slice() {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => String::from_utf8(bytes).map_err(|bad| String::from_utf8_lossy(bad.as_bytes()).into()),
+    };
+    let (Ok(text) | Err(text)) = &decoded;
+    let text = normalized(text);
+    if decoded.is_err() {
         let line = 1 + text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0);
         let origin = format!("{}:{line}", path.display());
         return Err(Problem::at(origin, "the file is not UTF-8; save it with that encoding"));
     }
     Ok(text)
+}
+
+/// Decodes UTF-16. The error holds the text with U+FFFD for each invalid unit.
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
+    let (pairs, odd_byte) = bytes.as_chunks();
+    // A lone surrogate stands for half a unit at the end.
+    let units =
+        Vec::from_iter(pairs.iter().copied().map(unit).chain(odd_byte.iter().map(|_| 0xd800)));
+    String::from_utf16(&units).map_err(|_| String::from_utf16_lossy(&units))
 }
 
 /// Without a byte-order mark, and with every line ending in `\n`.
@@ -58,6 +72,8 @@ mod tests {
     fn a_byte_order_mark_and_line_endings_change_nothing() {
         assert_eq!(read_bytes("\u{feff}a\r\nb\rc\n".as_bytes()).unwrap(), "a\nb\nc\n");
         assert_eq!(read_bytes(b"\xff\xfe\xe9\0\r\0\n\0").unwrap(), "é\n");
+        assert_eq!(read_bytes(b"\xfe\xff\0\xe9").unwrap(), "é");
+        assert!(read_bytes(b"\xff\xfea\0b").is_err());
     }
 
     #[test]

@@ -59,7 +59,10 @@ pub fn run(args: Args) -> ExitCode {
             }
         },
     };
-    if let Err(diagnostics) = scaffold::create(&args.folder, args.runtime, &[(module, &source)]) {
+    // The tests are likely to run on servers that are reached as this one was.
+    let features = args.from_query_log.as_ref().map(SideSpec::features).unwrap_or_default();
+    let created = scaffold::create(&args.folder, args.runtime, &features, &[(module, &source)]);
+    if let Err(diagnostics) = created {
         return BadInput::new(diagnostics).exit();
     }
     let (folder, tests) = (args.folder.display(), args.folder.join(format!("src/{module}.rs")));

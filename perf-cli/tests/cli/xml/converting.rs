@@ -96,14 +96,31 @@ fn the_runtime_is_ours_unless_another_is_named() {
     let sandbox = Sandbox::new();
     let files = [query(&sandbox, "a.xml", "SELECT 1")];
     import(&files, &sandbox.path("ours"), &[]).expect_code(0);
-    let ours = format!("perf-runtime = {{ path = {:?} }}", checkout().join("perf-runtime"));
+    let (path, lean) = (checkout().join("perf-runtime"), "default-features = false, features = []");
+    let ours = format!("perf-runtime = {{ path = {path:?}, {lean} }}");
     assert!(sandbox.read("ours/Cargo.toml").contains(&ours));
 
     import(&files, &sandbox.path("git"), &["--runtime", "file:///a/chperf"]).expect_code(0);
-    assert!(sandbox.read("git/Cargo.toml").contains(r#"{ git = "file:///a/chperf" }"#));
+    let git = format!(r#"{{ git = "file:///a/chperf", {lean} }}"#);
+    assert!(sandbox.read("git/Cargo.toml").contains(&git));
 
     let ran = import(&files, &sandbox.path("none"), &["--runtime", "absent"]);
     ran.expect_code(2).expect_text("perf-runtime is not there");
+}
+
+#[test]
+fn a_crate_takes_s3_with_its_first_test_that_needs_it() {
+    let sandbox = Sandbox::new();
+    let s3 = [query(&sandbox, "s3.xml", "SELECT * FROM s3(perf_s3, filename = 'a')")];
+    import(&[query(&sandbox, "a.xml", "SELECT 1")], &sandbox.path("later"), &[]).expect_code(0);
+    let before = sandbox.read("later/Cargo.toml");
+    import(&s3, &sandbox.path("later"), &[]).expect_code(0);
+    let with_s3 = r#"features = ["s3"] }"#;
+    assert!(!before.contains(with_s3));
+    assert_eq!(sandbox.read("later/Cargo.toml"), before.replace("features = [] }", with_s3));
+
+    import(&s3, &sandbox.path("at-once"), &[]).expect_code(0);
+    assert!(sandbox.read("at-once/Cargo.toml").contains(with_s3));
 }
 
 #[test]
