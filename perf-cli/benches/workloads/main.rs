@@ -10,7 +10,7 @@ mod verdicts;
 
 use clap::{Parser, ValueEnum};
 use perf_runtime::internal::side::Session;
-use perf_runtime::internal::workload::{Driver, Job, Stretch, Summary, Table, connect};
+use perf_runtime::internal::workload::{Driver, Job, Phase, Summary, Table, connect};
 
 #[derive(Parser)]
 struct Args {
@@ -74,8 +74,8 @@ async fn connected(session: &Session, table: &Table, properties: &str) -> Driver
 }
 
 /// A failed call must not count as a quick one.
-async fn run(driver: &mut Driver, stretch: fn(&Driver) -> Stretch) -> Summary {
-    let summary = driver.run(stretch(driver)).await.expect("no panic");
+async fn run(driver: &mut Driver, phase: fn(&Driver) -> Phase) -> Summary {
+    let summary = driver.run(phase(driver)).await.expect("no panic");
     assert_eq!(summary.measurements.failures(), [""; 0]);
     summary
 }

@@ -12,7 +12,7 @@ use super::{Connection, Db, Error, Fields, PropertySet, Record, Result, literal}
 use crate::sql::identifier;
 
 const KEY: &str = "ycsb_key";
-/// Where every write is an insert, a delete is one with this column set.
+/// Where every write is an insert, a delete is an insert with this column set.
 const DELETED: &str = "ycsb_deleted";
 const LOCKS: usize = 4096;
 
@@ -32,7 +32,7 @@ struct ClickHouse {
     known: BTreeSet<String>,
     field_type: String,
     engine: String,
-    /// An update reads the row before it writes, so writes to one key take turns.
+    /// An update reads the row before it writes, so writes to one key must not overlap.
     locks: Vec<Mutex<()>>,
 }
 
@@ -99,8 +99,8 @@ impl Db for ClickHouse {
 
     async fn update(&self, on: &mut Connection, key: &[u8], fields: &Fields) -> Result {
         self.check_names(fields.keys().map(String::as_str))?;
-        let _turn = self.lock(key).await;
-        // Read even if no field is kept: nothing else tells whether the record is there.
+        let _guard = self.lock(key).await;
+        // The record is read even if no field is kept, since nothing else tells whether it exists.
         let kept =
             self.fields.iter().map(String::as_str).filter(|name| !fields.contains_key(*name));
         let kept = if self.update == Update::Lightweight { Vec::new() } else { kept.collect() };
@@ -121,7 +121,7 @@ impl Db for ClickHouse {
     }
 
     async fn insert(&self, on: &mut Connection, records: &[Record]) -> Result {
-        let _turn = match records {
+        let _guard = match records {
             [record] => Some(self.lock(&record.key).await),
             _ => None,
         };
@@ -129,7 +129,7 @@ impl Db for ClickHouse {
     }
 
     async fn delete(&self, on: &mut Connection, key: &[u8]) -> Result {
-        let _turn = self.lock(key).await;
+        let _guard = self.lock(key).await;
         self.read(on, key, Some(&[])).await?;
         let (table, key) = (on.table(), literal(key));
         let delete = match self.update {
@@ -143,7 +143,7 @@ impl Db for ClickHouse {
 }
 
 impl ClickHouse {
-    /// The records whose key meets `condition`: at least one.
+    /// Returns the records whose key meets `condition`, or `NotFound` if there are none.
     async fn select(
         &self,
         on: &mut Connection,
@@ -201,7 +201,7 @@ impl ClickHouse {
     }
 }
 
-/// The key, then these fields.
+/// Lists the key column and then these fields.
 fn column_list(names: &[impl AsRef<str>]) -> String {
     [KEY.to_owned()]
         .into_iter()

@@ -1,4 +1,4 @@
-//! A worker's way to the database, which counts and times each call.
+//! The client through which a worker calls the database. It counts and times each call.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,9 +8,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use tokio::time::{Instant, sleep};
 
-use super::job::Job;
+use super::db::AnyDb;
 use super::measurements::{Call, Recorder};
-use super::registry::AnyDb;
 use super::settings::Settings;
 use super::{Connection, Fields, Record, Result};
 
@@ -31,7 +30,7 @@ pub struct Client {
     lateness: Duration,
     /// Whether a failure was counted during this operation.
     failed: bool,
-    /// Present during the load.
+    /// Inserts are batched only during the load.
     batch: Option<Batch>,
 }
 
@@ -119,12 +118,16 @@ impl Client {
 }
 
 impl Client {
-    pub(super) fn new(job: &Job, connection: Connection) -> Client {
+    pub(super) fn new(
+        db: Arc<dyn AnyDb>,
+        settings: Arc<Settings>,
+        connection: Connection,
+    ) -> Client {
         Client {
-            db: job.db.clone(),
+            recorder: Recorder::new(&settings, Instant::now()),
+            db,
             connection,
-            settings: job.settings.clone(),
-            recorder: Recorder::new(&job.settings, Instant::now()),
+            settings,
             random: Random::seed_from_u64(0),
             lateness: Duration::ZERO,
             failed: false,
@@ -132,13 +135,13 @@ impl Client {
         }
     }
 
-    /// Reconnects if that is needed. A failure is left for the first call to meet and count.
+    /// Reconnects if that is needed. If that fails, the first call fails too and is counted.
     pub(super) async fn prepare(&mut self, statement_limit: Duration) {
         self.connection.limit = self.settings.statement_limit.unwrap_or(statement_limit);
         let _ = self.connection.ready().await;
     }
 
-    pub(super) fn begin_stretch(&mut self, recorder: Recorder, batched: bool) {
+    pub(super) fn begin_phase(&mut self, recorder: Recorder, batched: bool) {
         self.recorder = recorder;
         self.batch = batched.then(Batch::default);
     }
@@ -183,7 +186,7 @@ impl Client {
         self.connect(tag, 1).await
     }
 
-    /// Starts the clock once the connection stands.
+    /// Connects if need be, and only then starts the clock.
     async fn connect(&mut self, tag: &'static str, count: u64) -> Result<Span<'static>> {
         let ready = self.connection.ready().await;
         let span = self.start(tag);

@@ -1,23 +1,23 @@
-//! A `Db`'s way to ClickHouse, with bytes carried safely in both directions.
+//! The connection through which a `Db` runs SQL. Keys and values may be any bytes.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use tokio::time::timeout;
 
-use super::table::Table;
 use super::{Error, Result};
 use crate::side::{QueryError, Session};
 
-/// For one statement, where nothing sets another limit.
+/// The default time limit of one statement.
 pub const STATEMENT_LIMIT: Duration = Duration::from_secs(180);
 const BATCH_BYTES: usize = 32 << 20;
-/// Stays within the default `max_query_size` even if every byte needs an escape.
+/// This stays within the default `max_query_size` even if every byte needs an escape.
 const SMALL_BATCH_BYTES: usize = 48 << 10;
 
 /// One worker's session on one side, with the test's settings.
 pub struct Connection {
-    /// Absent where the driver itself is under test.
+    /// There is no session where the driver itself is under test.
     session: Option<Session>,
     table: String,
     pub(super) limit: Duration,
@@ -55,8 +55,12 @@ impl Connection {
     }
 }
 
-/// `count` new sessions like `model`.
-pub async fn connect(model: &Session, table: &Table, count: usize) -> Result<Vec<Connection>> {
+/// Opens `count` new sessions like `model`. `table` must display itself quoted.
+pub async fn connect(
+    model: &Session,
+    table: impl Display,
+    count: usize,
+) -> Result<Vec<Connection>> {
     let sessions = try_join_all((0..count).map(|_| model.side().session(model.config()))).await?;
     let connection = |session| Connection {
         session: Some(session),
@@ -67,7 +71,7 @@ pub async fn connect(model: &Session, table: &Table, count: usize) -> Result<Vec
     Ok(sessions.into_iter().map(connection).collect())
 }
 
-/// For a `Db` that runs no SQL.
+/// Makes connections for a `Db` that runs no SQL.
 pub fn unconnected(count: usize) -> Vec<Connection> {
     let connection = |_| Connection {
         session: None,

@@ -15,41 +15,13 @@ use super::client::Random;
 use super::connection::STATEMENT_LIMIT;
 use super::job::Job;
 use super::measurements::{Measurements, Recorder};
-use super::worker::{Ending, Worker};
+use super::worker::{Exit, OnFailure, Phase, PhaseKind, Worker};
 use super::{Client, Connection, Error, Result};
 
-/// A target is missed if a worker ends later than this share of the run behind its schedule…
+/// A target is missed if a worker ends more than this share of the run behind its schedule.
 const MISSED_SHARE: f64 = 0.05;
-/// …and later than a timer may fire.
+/// A shorter delay is within the error of a timer, and never misses the target.
 const MISSED_AT_LEAST: Duration = Duration::from_millis(20);
-
-/// A number of operations, run without a pause.
-#[derive(Clone, Copy, Debug)]
-pub struct Stretch {
-    pub phase: Phase,
-    pub operations: Option<u64>,
-    pub time_limit: Option<Duration>,
-    pub target: Option<f64>,
-    pub on_failure: OnFailure,
-    /// The `statementtimeout` property beats it.
-    pub statement_limit: Duration,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    /// Inserts the records numbered from `first`.
-    Load {
-        first: u64,
-    },
-    Run,
-}
-
-/// What a worker does after an operation fails.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OnFailure {
-    Continue,
-    Stop,
-}
 
 #[derive(Debug, Default)]
 pub struct Summary {
@@ -63,10 +35,10 @@ pub struct Summary {
     pub abandoned: usize,
 }
 
-/// What happened since the last status.
+/// The figures for one status line.
 pub struct Status<'a> {
     pub elapsed: Duration,
-    /// Since the start.
+    /// This counts from the start of the phase.
     pub operations: u64,
     pub window: Duration,
     pub recent: &'a Measurements,
@@ -78,13 +50,13 @@ pub struct Driver {
 }
 
 impl Summary {
-    /// A sentence, if the target was missed.
+    /// Returns a warning if the target was missed.
     pub fn shortfall(&self) -> Option<String> {
         let (target, reached) = (self.missed_target?, self.throughput());
         Some(format!("the target of {target} operations a second was missed, at {reached:.1}"))
     }
 
-    /// Operations a second.
+    /// Returns the operations per second.
     pub fn throughput(&self) -> f64 {
         rate(self.measurements.operations, self.elapsed)
     }
@@ -95,34 +67,34 @@ pub fn rate(operations: u64, time: Duration) -> f64 {
 }
 
 impl Driver {
-    /// One worker for each connection. The `seed` property beats `seed`.
+    /// Makes a worker for each connection. The `seed` property overrides `seed`.
     pub fn new(job: Job, connections: Vec<Connection>, seed: u64) -> Result<Driver> {
         let mut seeds = Random::seed_from_u64(job.settings.seed.unwrap_or(seed));
-        let of = connections.len() as u64;
+        let worker_count = connections.len() as u64;
         let workers = connections.into_iter().enumerate().map(|(index, connection)| {
             let steps = job.workload.clone().worker(index)?;
-            let client = Client::new(&job, connection);
-            Ok(Worker { client, steps, index: index as u64, of, seed: seeds.random() })
+            let client = Client::new(job.db.clone(), job.settings.clone(), connection);
+            Ok(Worker { client, steps, index: index as u64, worker_count, seed: seeds.random() })
         });
         Ok(Driver { workers: workers.collect::<Result<_>>()?, job })
     }
 
-    /// The load that the properties describe.
-    pub fn load(&self) -> Stretch {
+    /// Returns the load that the properties describe.
+    pub fn load(&self) -> Phase {
         let own = &self.job.settings.records.own;
-        Stretch {
-            phase: Phase::Load { first: own.start },
+        Phase {
+            kind: PhaseKind::Load { first: own.start },
             operations: Some(own.end - own.start),
             on_failure: OnFailure::Stop,
             ..self.transactions()
         }
     }
 
-    /// The run that the properties describe.
-    pub fn transactions(&self) -> Stretch {
+    /// Returns the run that the properties describe.
+    pub fn transactions(&self) -> Phase {
         let settings = &self.job.settings;
-        Stretch {
-            phase: Phase::Run,
+        Phase {
+            kind: PhaseKind::Run,
             operations: settings.operations,
             time_limit: settings.time_limit,
             target: settings.target,
@@ -133,28 +105,28 @@ impl Driver {
 
     /// Failed calls are in the summary; only a panic is an error. Dropping the future ends the
     /// workers for good.
-    pub async fn run(&mut self, stretch: Stretch) -> Result<Summary> {
-        self.run_watched(stretch, pending(), |_| {}).await
+    pub async fn run(&mut self, phase: Phase) -> Result<Summary> {
+        self.run_watched(phase, pending(), |_| {}).await
     }
 
     /// Stops early once `interrupt` is ready, and calls `report` every `status.interval`.
     pub async fn run_watched(
         &mut self,
-        stretch: Stretch,
+        phase: Phase,
         interrupt: impl Future<Output = ()>,
         mut report: impl FnMut(Status<'_>),
     ) -> Result<Summary> {
         let clients = self.workers.iter_mut().map(|worker| &mut worker.client);
-        join_all(clients.map(|client| client.prepare(stretch.statement_limit))).await;
+        join_all(clients.map(|client| client.prepare(phase.statement_limit))).await;
         let (stop, stopped) = watch::channel(());
         let (started, start) = (Timestamp::now(), Instant::now());
         let mut recorders = Vec::new();
         let mut tasks = JoinSet::new();
         for mut worker in self.workers.drain(..) {
             let (recorder, stopped) = (Recorder::new(&self.job.settings, start), stopped.clone());
-            worker.client.begin_stretch(recorder.clone(), stretch.phase != Phase::Run);
+            worker.client.begin_phase(recorder.clone(), phase.kind != PhaseKind::Run);
             recorders.push(recorder);
-            tasks.spawn(async move { (worker.work(stretch, start, stopped).await, worker) });
+            tasks.spawn(async move { (worker.work(phase, start, stopped).await, worker) });
         }
 
         let period = self.job.settings.status_interval;
@@ -177,11 +149,11 @@ impl Driver {
                 biased;
                 joined = tasks.join_next() => {
                     let Some(joined) = joined else { break };
-                    let (ending, worker) = joined.map_err(|error| Error::new(format!("a worker's {error}")))?;
+                    let (exit, worker) = joined.map_err(|error| Error::new(format!("a worker's {error}")))?;
                     self.workers.push(worker);
-                    match ending {
-                        Ending::Finished { lateness } => behind = behind.max(lateness),
-                        Ending::Abandoned => abandoned += 1,
+                    match exit {
+                        Exit::Finished { lateness } => behind = behind.max(lateness),
+                        Exit::Abandoned => abandoned += 1,
                     }
                 }
                 () = &mut interrupt, if !interrupted => {
@@ -194,16 +166,16 @@ impl Driver {
         let elapsed = start.elapsed();
         gather(elapsed);
         let missed = behind > elapsed.mul_f64(MISSED_SHARE).max(MISSED_AT_LEAST);
-        let missed_target = stretch.target.filter(|_| missed);
+        let missed_target = phase.target.filter(|_| missed);
         Ok(Summary { measurements, started, elapsed, missed_target, interrupted, abandoned })
     }
 
-    /// The workload's last step.
+    /// Runs the workload's `cleanup`.
     pub async fn cleanup(mut self) -> Result {
         let Some(Worker { mut client, .. }) = self.workers.pop() else { return Ok(()) };
         let recorder = Recorder::new(&self.job.settings, Instant::now());
-        client.begin_stretch(recorder.clone(), false);
-        // In a task, so that a failed assertion in it is an error like any other.
+        client.begin_phase(recorder.clone(), false);
+        // It runs in a task, so that a failed assertion in it is an error like any other.
         let mut task = JoinSet::new();
         task.spawn(async move { self.job.workload.cleanup(&mut client).await });
         let ended = task.join_next().await.expect("a task was just spawned");

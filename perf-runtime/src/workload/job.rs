@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::registry::{self, AnyDb, AnyWorkload};
+use super::db::AnyDb;
+use super::operations::AnyWorkload;
 use super::settings::Settings;
-use super::{PropertySet, Result};
+use super::{PropertySet, Result, registry};
 
 pub struct Job {
     pub(crate) settings: Arc<Settings>,
@@ -14,7 +15,7 @@ pub struct Job {
 }
 
 impl Job {
-    /// Needs no engine, so bad properties are found before one starts.
+    /// This needs no engine, so bad properties are found before one starts.
     pub(crate) fn new(properties: &PropertySet) -> Result<Job> {
         Ok(Job {
             settings: Arc::new(Settings::read(properties)?),
@@ -24,7 +25,7 @@ impl Job {
         })
     }
 
-    /// From `name=value` words.
+    /// Reads `name=value` words.
     pub fn parse(words: &str) -> Result<Job> {
         let pairs = words.split_whitespace().map(|word| word.split_once('=').unwrap_or((word, "")));
         Job::new(&PropertySet::of(pairs, "-p"))

@@ -12,7 +12,7 @@ use super::settings::{Clocks, Detail, Settings};
 
 #[derive(Clone, Debug, Default)]
 pub struct Measurements {
-    /// Finished steps of the workload, each of any number of calls.
+    /// An operation is one step of the workload, which may make any number of calls.
     pub operations: u64,
     pub tags: BTreeMap<String, Tag>,
 }
@@ -26,15 +26,15 @@ pub struct Tag {
     pub series: BTreeMap<Series, Latencies>,
 }
 
-/// Which of a tag's calls, timed from when.
+/// Selects a tag's successful or failed calls, and the clock that timed them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Series {
     pub failed: bool,
-    /// The second clock of `measurement.interval=both`.
+    /// This is the second clock of `measurement.interval=both`.
     pub intended: bool,
 }
 
-/// In microseconds. Times of day are milliseconds since the start of the run.
+/// Latencies are in microseconds, and points in time in milliseconds since the start of the run.
 #[derive(Clone, Debug)]
 pub struct Latencies {
     pub histogram: Histogram<u64>,
@@ -54,7 +54,7 @@ pub struct Call<'a> {
     /// How far behind its schedule the operation began.
     pub lateness: Duration,
     pub error: Option<&'a Error>,
-    /// Above one for a batch, whose every record waited for all of it.
+    /// This is above one for a batch, in which every record has the latency of the whole.
     pub count: u64,
 }
 
@@ -86,7 +86,7 @@ impl Recorder {
         }
     }
 
-    /// What was recorded since the last time.
+    /// Removes and returns what was recorded since the last call.
     pub fn take(&self) -> Measurements {
         std::mem::take(&mut self.lock())
     }
@@ -137,7 +137,7 @@ impl Measurements {
         }
     }
 
-    /// A sentence for each way in which calls failed.
+    /// Returns a message for each way in which calls failed.
     pub fn failures(&self) -> Vec<String> {
         let mut failures = Vec::new();
         for (name, tag) in &self.tags {
@@ -155,7 +155,7 @@ impl Measurements {
 }
 
 impl Series {
-    /// `READ`, `READ-FAILED`, `Intended-READ`.
+    /// Returns a name such as `READ`, `READ-FAILED` or `Intended-READ`.
     pub fn name(self, tag: &str) -> String {
         let prefix = if self.intended { "Intended-" } else { "" };
         format!("{prefix}{tag}{}", if self.failed { "-FAILED" } else { "" })

@@ -10,6 +10,7 @@ mod client;
 mod compare;
 mod connection;
 mod core_workload;
+mod db;
 #[allow(missing_docs)]
 mod driver;
 mod error;
@@ -18,6 +19,7 @@ mod hash;
 #[allow(missing_docs)]
 mod job;
 mod measurements;
+mod operations;
 #[allow(missing_docs)]
 mod output;
 mod properties;
@@ -28,14 +30,15 @@ mod settings;
 mod table;
 #[cfg(test)]
 mod tests;
-mod traits;
+#[allow(missing_docs)]
 mod worker;
 
 pub use client::{Client, Span};
 pub use connection::{Connection, literal};
+pub use db::{Db, Fields, Record};
 pub use error::{Error, Result};
+pub use operations::Workload;
 pub use properties::PropertySet;
-pub use traits::{Db, Fields, Record, Workload};
 
 #[doc(inline)]
 pub use crate::{__register_db as register_db, __register_workload as register_workload};
@@ -44,9 +47,10 @@ pub use crate::{__register_db as register_db, __register_workload as register_wo
 pub(crate) mod internal {
     pub use super::compare::{check, confirm, measure, statements};
     pub use super::connection::{connect, unconnected};
-    pub use super::driver::{Driver, Phase, Status, Stretch, Summary};
+    pub use super::driver::{Driver, Status, Summary};
     pub use super::job::Job;
     pub use super::output::{status_line, write_summary};
     pub use super::registry::Entry;
-    pub use super::table::{Maker, Table};
+    pub use super::table::{Creator, Table};
+    pub use super::worker::{Phase, PhaseKind};
 }

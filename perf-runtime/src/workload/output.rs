@@ -125,7 +125,7 @@ fn decimal(number: f64) -> String {
     format!("{number:.3}")
 }
 
-/// `95th`, `1st`, but `99.9`.
+/// Returns `95th` or `1st`, but `99.9` for a fraction.
 fn ordinal(percentile: f64) -> String {
     let whole = percentile as u64;
     let suffix = match (whole % 100, whole % 10) {

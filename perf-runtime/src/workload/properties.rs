@@ -12,13 +12,13 @@ use itertools::Itertools;
 use super::{Error, Result};
 use crate::source::properties_file;
 
-/// How alike two names must be, by Jaro-Winkler, for one to be suggested for the other.
-const ALIKE: f64 = 0.9;
+/// One name is suggested for another from this Jaro-Winkler similarity on.
+const MIN_SIMILARITY: f64 = 0.9;
 
-/// Every property that was given, whoever it is meant for.
+/// Every property that was given, whether the driver, the workload or the `Db` reads it.
 ///
-/// The readers' errors name the place, the property and what is allowed. A property that nothing
-/// asks for by name earns a warning.
+/// Errors name the place, the property and what is allowed. A property that nothing reads gets a
+/// warning.
 #[derive(Debug, Default)]
 pub struct PropertySet {
     given: BTreeMap<String, (String, Origin)>,
@@ -92,7 +92,7 @@ impl PropertySet {
 }
 
 impl PropertySet {
-    /// Properties that were all given in one place.
+    /// Collects properties that were all given in one place.
     pub(crate) fn of<'a>(
         pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
         place: &str,
@@ -117,15 +117,15 @@ impl PropertySet {
         Ok(())
     }
 
-    /// A warning for each property that was never asked for and looks like a mistake.
+    /// Returns a warning for each property that was never read and looks like a mistake.
     pub(crate) fn unused(&self) -> Vec<String> {
         let asked = self.asked.borrow();
         let unused = self.given.iter().filter(|(name, _)| !asked.contains(*name));
         let warnings = unused.filter_map(|(name, (_, origin))| {
-            let likeness = |known: &str| strsim::jaro_winkler(&name.to_lowercase(), known);
-            let nearest = asked.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            let similarity = |known: &str| strsim::jaro_winkler(&name.to_lowercase(), known);
+            let nearest = asked.iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
             let warning = format!("{origin}: nothing reads the property `{name}`");
-            match (nearest.filter(|known| likeness(known) >= ALIKE), origin) {
+            match (nearest.filter(|known| similarity(known) >= MIN_SIMILARITY), origin) {
                 (Some(known), _) => Some(format!("{warning}; did you mean `{known}`?")),
                 (None, Origin::Direct(_)) => Some(warning),
                 (None, Origin::File(_)) => None,

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
 use itertools::Itertools;
 
-use super::{Client, Connection, Db, Error, Fields, PropertySet, Record, Result, Workload};
+use super::db::AnyDb;
+use super::operations::AnyWorkload;
+use super::{Db, Error, PropertySet, Result, Workload};
 
 /// Names a [`Workload`](crate::workload::Workload), for the `workload` property to choose:
 /// `register_workload!("transfers", Transfers);`
@@ -71,100 +72,5 @@ where
         Err(_) => {
             Err(Error::new(format!("the {property} `{name}` is registered twice; rename one")))
         }
-    }
-}
-
-type Pending<'a, T = ()> = BoxFuture<'a, Result<T>>;
-
-pub trait AnyWorkload: Send + Sync {
-    fn worker(self: Arc<Self>, index: usize) -> Result<Box<dyn AnyWorker>>;
-    fn cleanup<'a>(&'a self, client: &'a mut Client) -> Pending<'a>;
-}
-
-impl<W: Workload> AnyWorkload for W {
-    fn worker(self: Arc<Self>, index: usize) -> Result<Box<dyn AnyWorker>> {
-        Ok(Box::new(Bound { state: self.init_worker(index)?, workload: self }))
-    }
-
-    fn cleanup<'a>(&'a self, client: &'a mut Client) -> Pending<'a> {
-        Box::pin(Workload::cleanup(self, client))
-    }
-}
-
-pub trait AnyWorker: Send {
-    fn insert<'a>(&'a mut self, client: &'a mut Client, number: u64) -> Pending<'a>;
-    fn transaction<'a>(&'a mut self, client: &'a mut Client) -> Pending<'a>;
-}
-
-struct Bound<W: Workload> {
-    workload: Arc<W>,
-    state: W::Worker,
-}
-
-impl<W: Workload> AnyWorker for Bound<W> {
-    fn insert<'a>(&'a mut self, client: &'a mut Client, number: u64) -> Pending<'a> {
-        Box::pin(self.workload.insert(&mut self.state, client, number))
-    }
-
-    fn transaction<'a>(&'a mut self, client: &'a mut Client) -> Pending<'a> {
-        Box::pin(self.workload.transaction(&mut self.state, client))
-    }
-}
-
-pub trait AnyDb: Send + Sync {
-    /// The columns and the engine.
-    fn schema(&self) -> (String, String);
-    fn read<'a>(
-        &'a self,
-        on: &'a mut Connection,
-        key: &'a [u8],
-        fields: Option<&'a [&'a str]>,
-    ) -> Pending<'a, Fields>;
-    fn scan<'a>(
-        &'a self,
-        on: &'a mut Connection,
-        start: &'a [u8],
-        count: usize,
-        fields: Option<&'a [&'a str]>,
-    ) -> Pending<'a, Vec<Record>>;
-    fn update<'a>(&'a self, on: &'a mut Connection, key: &'a [u8], to: &'a Fields) -> Pending<'a>;
-    fn insert<'a>(&'a self, on: &'a mut Connection, records: &'a [Record]) -> Pending<'a>;
-    fn delete<'a>(&'a self, on: &'a mut Connection, key: &'a [u8]) -> Pending<'a>;
-}
-
-impl<D: Db> AnyDb for D {
-    fn schema(&self) -> (String, String) {
-        (self.columns(), self.engine())
-    }
-
-    fn read<'a>(
-        &'a self,
-        on: &'a mut Connection,
-        key: &'a [u8],
-        fields: Option<&'a [&'a str]>,
-    ) -> Pending<'a, Fields> {
-        Box::pin(Db::read(self, on, key, fields))
-    }
-
-    fn scan<'a>(
-        &'a self,
-        on: &'a mut Connection,
-        start: &'a [u8],
-        count: usize,
-        fields: Option<&'a [&'a str]>,
-    ) -> Pending<'a, Vec<Record>> {
-        Box::pin(Db::scan(self, on, start, count, fields))
-    }
-
-    fn update<'a>(&'a self, on: &'a mut Connection, key: &'a [u8], to: &'a Fields) -> Pending<'a> {
-        Box::pin(Db::update(self, on, key, to))
-    }
-
-    fn insert<'a>(&'a self, on: &'a mut Connection, records: &'a [Record]) -> Pending<'a> {
-        Box::pin(Db::insert(self, on, records))
-    }
-
-    fn delete<'a>(&'a self, on: &'a mut Connection, key: &'a [u8]) -> Pending<'a> {
-        Box::pin(Db::delete(self, on, key))
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{PropertySet, Result};
 
-/// The most records or operations; sums of a few stay exact as `f64`.
+/// Sums of a few counts of this size stay exact as `f64`.
 pub const MAX_COUNT: u64 = 1_000_000_000_000_000;
 const MAX_WORKERS: usize = 1024;
 const MAX_SECONDS: f64 = 1e9;
@@ -17,10 +17,10 @@ pub struct Settings {
     pub records: Records,
     pub operations: Option<u64>,
     pub workers: usize,
-    /// Operations a second, over all workers.
+    /// The target is in operations per second, over all workers.
     pub target: Option<f64>,
     pub time_limit: Option<Duration>,
-    /// For one statement.
+    /// The time limit of one statement.
     pub statement_limit: Option<Duration>,
     pub seed: Option<u64>,
     pub slice_operations: u64,
@@ -34,16 +34,16 @@ pub struct Settings {
     pub detail: Detail,
 }
 
-/// Which record numbers there are.
+/// The numbers of the records.
 #[derive(Clone, Debug)]
 pub struct Records {
-    /// Of the whole data set.
+    /// The size of the whole data set.
     pub count: u64,
-    /// This client's part of it.
+    /// The part of the data set that this client works on.
     pub own: Range<u64>,
 }
 
-/// From when latency is counted.
+/// Whether latency counts from a call's real start, from its scheduled start, or from both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Clocks {
     Real,
@@ -120,7 +120,7 @@ impl Settings {
     }
 }
 
-/// Long enough to keep every worker busy, but short enough to leave a verdict ten slices.
+/// A slice is long enough to keep every worker busy, but short enough for ten to fit in the run.
 fn default_slice(workers: u64, operations: u64) -> u64 {
     let longest = if operations == 0 { u64::MAX } else { operations / 10 };
     (25 * workers).max(100).min(longest).max(workers)

@@ -9,22 +9,22 @@ use crate::side::{QueryError, Session};
 use crate::sql::{identifier, literal};
 
 /// An alias column, which takes no room, marks a table as ours and holds a hash of its definition.
-const MARK: &str = "made_by_chperf";
+const MARKER_COLUMN: &str = "made_by_chperf";
 const NOT_IMPLEMENTED: u32 = 48;
 
 /// `Display` quotes it for SQL.
 #[derive(Clone)]
 pub struct Table {
-    /// The session's if absent.
+    /// The default is the session's database.
     pub database: Option<String>,
     pub name: String,
 }
 
-/// Who made a table.
+/// Who created a table.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Maker {
+pub enum Creator {
     ThisJob,
-    /// A workload, but with other columns or another engine.
+    /// A workload created it, but with other columns or another engine.
     AnotherJob {
         engine: String,
     },
@@ -41,10 +41,10 @@ impl fmt::Display for Table {
 }
 
 impl Table {
-    /// Leaves alone a table that exists, which another loader may just have made.
+    /// The statement leaves an existing table alone, since another loader may just have made it.
     pub fn create_statement(&self, job: &Job) -> String {
-        let ((columns, engine), mark) = (job.db.schema(), mark(job));
-        let columns = format!("{columns}, {MARK} String ALIAS {mark}");
+        let ((columns, engine), marker) = (job.db.schema(), marker(job));
+        let columns = format!("{columns}, {MARKER_COLUMN} String ALIAS {marker}");
         format!("CREATE TABLE IF NOT EXISTS {self} ({columns}) ENGINE = {engine}")
     }
 
@@ -52,8 +52,8 @@ impl Table {
         format!("DROP TABLE IF EXISTS {self}")
     }
 
-    /// `None` if there is no such table.
-    pub async fn maker(&self, session: &mut Session, job: &Job) -> Result<Option<Maker>> {
+    /// Returns `None` if there is no such table.
+    pub async fn creator(&self, session: &mut Session, job: &Job) -> Result<Option<Creator>> {
         let database = literal(self.database.as_deref().unwrap_or(session.database()));
         let name = literal(&self.name);
         let find = format!(
@@ -63,14 +63,16 @@ impl Table {
         let rows = session.rows(&find).await?;
         let Some([engine, definition]) = rows.first().map(Vec::as_slice) else { return Ok(None) };
         Ok(Some(match definition {
-            _ if definition.contains(&mark(job)) => Maker::ThisJob,
-            _ if definition.contains(MARK) => Maker::AnotherJob { engine: engine.clone() },
-            _ => Maker::User,
+            _ if definition.contains(&marker(job)) => Creator::ThisJob,
+            _ if definition.contains(MARKER_COLUMN) => {
+                Creator::AnotherJob { engine: engine.clone() }
+            }
+            _ => Creator::User,
         }))
     }
 
     /// Merges what the load left, where the engine can, so that both sides start alike.
-    pub async fn settle(&self, session: &mut Session) -> Result {
+    pub async fn optimize(&self, session: &mut Session) -> Result {
         match session.execute(&format!("OPTIMIZE TABLE {self} FINAL")).await {
             Err(QueryError::Server { code: Some(NOT_IMPLEMENTED), .. }) => Ok(()),
             ended => Ok(ended?),
@@ -78,7 +80,7 @@ impl Table {
     }
 }
 
-fn mark(job: &Job) -> String {
+fn marker(job: &Job) -> String {
     let (columns, engine) = job.db.schema();
     format!("'{:016x}'", fnv(format!("{columns}\n{engine}").as_bytes()))
 }

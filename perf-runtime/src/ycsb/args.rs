@@ -28,19 +28,19 @@ pub struct Args {
     /// The same as --db
     #[arg(value_name = "DB", conflicts_with = "db")]
     binding: Option<String>,
-    /// A workload file; repeatable, and a later one wins
+    /// A workload file; repeatable, and a later file overrides an earlier one
     #[arg(short = 'P', value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// A property, which beats every file; repeatable
+    /// A property, which overrides every file; repeatable
     #[arg(short = 'p', value_name = "NAME=VALUE", value_parser = pair)]
     properties: Vec<(String, String)>,
-    /// How many workers: the property threadcount
+    /// The number of workers (the property threadcount)
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     threads: Option<String>,
-    /// Operations a second over all workers: the property target
+    /// Operations per second over all workers (the property target)
     #[arg(long, value_name = "OPS", allow_negative_numbers = true)]
     target: Option<String>,
-    /// How records are kept: the property db [default: clickhouse]
+    /// The binding that stores the records (the property db) [default: clickhouse]
     #[arg(long, value_name = "NAME")]
     db: Option<String>,
     /// Print status lines on stderr
@@ -49,7 +49,7 @@ pub struct Args {
     /// Begin each status line with this
     #[arg(short = 'l', value_name = "LABEL")]
     pub label: Option<String>,
-    /// embedded[:VERSION], a clickhouse binary, http[s]://… or tcp[s]://…
+    /// The ClickHouse to run on: embedded[:VERSION], a clickhouse binary, http[s]://… or tcp[s]://…
     #[arg(long, value_name = "SIDE", env = "PERF_TESTED", hide_env_values = true)]
     #[arg(default_value = "embedded")]
     pub tested: String,

@@ -25,20 +25,20 @@ const CALLS_FAILED: u8 = 1;
 const BROKEN: u8 = 3;
 const INTERRUPTED: u8 = 130;
 
-/// Why there is no summary.
-enum Stop {
+/// Why a run ended without a summary.
+enum Abort {
     BadInput(BadInput),
     Broken(String),
     Interrupted,
 }
 
-impl Stop {
-    fn bad_input(message: impl Display) -> Stop {
-        Stop::BadInput(BadInput::new(message))
+impl Abort {
+    fn bad_input(message: impl Display) -> Abort {
+        Abort::BadInput(BadInput::new(message))
     }
 
-    fn broken(message: impl Display) -> Stop {
-        Stop::Broken(message.to_string())
+    fn broken(message: impl Display) -> Abort {
+        Abort::Broken(message.to_string())
     }
 }
 
@@ -58,60 +58,60 @@ pub fn ycsb_main() -> ExitCode {
 /// Takes the words from `load` or `run` on.
 pub fn run(words: impl Iterator<Item = OsString>) -> ExitCode {
     let args = parse_or_exit(Args::from_words(words));
-    let runtime = tokio::runtime::Runtime::new().map_err(Stop::broken);
+    let runtime = tokio::runtime::Runtime::new().map_err(Abort::broken);
     match runtime.and_then(|runtime| runtime.block_on(start(&args))) {
         Ok(code) => code,
-        Err(Stop::BadInput(bad)) => bad.exit(),
-        Err(Stop::Broken(message)) => fail(message, BROKEN),
-        Err(Stop::Interrupted) => fail("interrupted before the first operation", INTERRUPTED),
+        Err(Abort::BadInput(bad)) => bad.exit(),
+        Err(Abort::Broken(message)) => fail(message, BROKEN),
+        Err(Abort::Interrupted) => fail("interrupted before the first operation", INTERRUPTED),
     }
 }
 
-async fn start(args: &Args) -> Result<ExitCode, Stop> {
-    let job = args.properties().and_then(|given| Job::new(&given)).map_err(Stop::bad_input)?;
+async fn start(args: &Args) -> Result<ExitCode, Abort> {
+    let job = args.properties().and_then(|given| Job::new(&given)).map_err(Abort::bad_input)?;
     job.warnings.iter().for_each(warn);
     if args.step == Step::Load && job.settings.records.own.is_empty() {
-        return Err(Stop::bad_input("there is nothing to load; set `recordcount`, with -P or -p"));
+        return Err(Abort::bad_input("there is nothing to load; set `recordcount`, with -P or -p"));
     }
     let config = side_config(args)?;
     if let Some(path) = &job.settings.export_file {
-        // Tried now, so that a long run is not lost to a mistyped folder.
+        // The file is tried now, so that a long run is not lost to a mistyped folder.
         let tried = File::options().append(true).create(true).open(path);
         tried.map_err(|error| {
-            Stop::bad_input(format!("`exportfile` {}: {error}", path.display()))
+            Abort::bad_input(format!("`exportfile` {}: {error}", path.display()))
         })?;
     }
-    let mut interrupt = pin!(interrupt().map_err(Stop::broken)?);
+    let mut interrupt = pin!(interrupt().map_err(Abort::broken)?);
     let side = tokio::select! {
-        side = Side::start(Role::Tested, config) => side.map_err(Stop::broken)?,
-        () = &mut interrupt => return Err(Stop::Interrupted),
+        side = Side::start(Role::Tested, config) => side.map_err(Abort::broken)?,
+        () = &mut interrupt => return Err(Abort::Interrupted),
     };
     let prepared = tokio::select! {
         driver = prepare(&side, job, args) => driver,
-        () = &mut interrupt => Err(Stop::Interrupted),
+        () = &mut interrupt => Err(Abort::Interrupted),
     };
     let ended = async { drive(prepared?, args, interrupt).await }.await;
     let crash = side.crash().await;
     side.stop().await;
-    crash.map_or(ended, |log| Err(Stop::Broken(log)))
+    crash.map_or(ended, |log| Err(Abort::Broken(log)))
 }
 
-fn side_config(args: &Args) -> Result<SideConfig, Stop> {
+fn side_config(args: &Args) -> Result<SideConfig, Abort> {
     let spec: SideSpec =
-        args.tested.parse().map_err(|why| Stop::bad_input(format!("--tested: {why}")))?;
+        args.tested.parse().map_err(|why| Abort::bad_input(format!("--tested: {why}")))?;
     if spec.is_ours() && args.data.is_none() && args.step == Step::Load {
         warn("the records are lost when the engine stops; --data DIR keeps them for `run`");
     }
     Ok(SideConfig {
         spec: with_password(spec, Role::Tested),
         settings: args.tested_set.iter().cloned().collect(),
-        // As `chperf run` lays it out, so that tests can query what was loaded.
+        // The layout is that of `chperf run`, so that tests can query what was loaded.
         data: args.data.as_ref().map(|folder| folder.join(Role::Tested.to_string())),
         ..SideConfig::default()
     })
 }
 
-/// Listens from now on.
+/// Starts listening for SIGINT and SIGTERM, and returns a future that ends at the first.
 fn interrupt() -> io::Result<impl Future<Output = ()>> {
     let mut ctrl_c = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
@@ -123,22 +123,22 @@ fn interrupt() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-async fn prepare(side: &Side, job: Job, args: &Args) -> Result<Driver, Stop> {
+async fn prepare(side: &Side, job: Job, args: &Args) -> Result<Driver, Abort> {
     let database = side.spec().database().map(str::to_owned);
     let config = SessionConfig { database, ..SessionConfig::default() };
-    let mut session = side.session(config).await.map_err(Stop::broken)?;
+    let mut session = side.session(config).await.map_err(Abort::broken)?;
     let table = table::prepare(&mut session, &job, args).await?;
-    let connections = connect(&session, &table, job.workers()).await.map_err(Stop::broken)?;
-    Driver::new(job, connections, rand::random()).map_err(Stop::broken)
+    let connections = connect(&session, &table, job.workers()).await.map_err(Abort::broken)?;
+    Driver::new(job, connections, rand::random()).map_err(Abort::broken)
 }
 
 async fn drive(
     mut driver: Driver,
     args: &Args,
     interrupt: impl Future<Output = ()>,
-) -> Result<ExitCode, Stop> {
+) -> Result<ExitCode, Abort> {
     let settings = driver.job.settings.clone();
-    let stretch = if args.step == Step::Load { driver.load() } else { driver.transactions() };
+    let phase = if args.step == Step::Load { driver.load() } else { driver.transactions() };
     let label = args.label.as_ref().map(|label| format!("{label} ")).unwrap_or_default();
     let report = |status: Status<'_>| {
         if args.status {
@@ -146,7 +146,7 @@ async fn drive(
             let _ = writeln!(io::stderr(), "{label}{line}");
         }
     };
-    let summary = driver.run_watched(stretch, interrupt, report).await.map_err(Stop::broken)?;
+    let summary = driver.run_watched(phase, interrupt, report).await.map_err(Abort::broken)?;
     let write = |out: &mut dyn Write| write_summary(&mut BufWriter::new(out), &summary, &settings);
     let written = match &settings.export_file {
         Some(path) => File::create(path).and_then(|mut file| write(&mut file)),
@@ -155,13 +155,13 @@ async fn drive(
     let mut failures = summary.measurements.failures();
     failures.extend(driver.cleanup().await.err().map(|error| error.to_string()));
     let done = summary.measurements.operations;
-    if let Some(wanted) = stretch.operations.filter(|&all| args.step == Step::Load && done < all) {
+    if let Some(wanted) = phase.operations.filter(|&all| args.step == Step::Load && done < all) {
         warn(format!("the load ended after {done} of {wanted} records"));
     }
     let code = conclude(&summary, &failures);
     match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Stop::broken(format!("cannot write the summary: {error}")))
+            Err(Abort::broken(format!("cannot write the summary: {error}")))
         }
         _ => Ok(code),
     }

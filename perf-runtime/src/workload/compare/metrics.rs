@@ -11,8 +11,8 @@ use crate::workload::driver::{Summary, rate};
 use crate::workload::measurements::Latencies;
 
 const THROUGHPUT: &str = "throughput";
-/// A percentile is taken once this many calls lie on its thinner side.
-const CALLS_BEYOND: f64 = 5.0;
+/// A percentile is computed once this many calls lie in its shorter tail.
+const MIN_TAIL_CALLS: f64 = 5.0;
 
 /// What the rounds measured. A round is one slice on each side.
 pub struct Rounds {
@@ -25,7 +25,7 @@ pub struct Rounds {
 
 struct TagRounds {
     total: Sides<Latencies>,
-    /// One for each percentile.
+    /// There is one pool for each percentile.
     pools: Vec<Pool>,
 }
 
@@ -76,40 +76,28 @@ impl Rounds {
         (all.count() > 0).then(|| Duration::from_micros(all.percentile(50.0)))
     }
 
-    /// Throughput first. The chance of a false alarm is shared among all of them.
+    /// Judges throughput, then each percentile. The false alarm rate is split among them.
     pub fn judge(&self, test: Sequential) -> Vec<Metric> {
         let test = test.one_of(1 + self.tags.len() * self.percentiles.len());
         let rates = self.totals.map(|(count, time)| (count > 0).then(|| rate(count, time)));
-        // Turned over, so that above zero is slower here too.
+        // The ratios are inverted, so that a value above zero means slower here too.
         let ratios = log_ratios(&self.throughput).map(|ratio| -ratio).collect();
-        let metric =
-            |name, unit: &str, values: Sides<Option<f64>>, slices: &Sides<_>, ratios: Vec<_>| {
-                let judged = test.judge(&ratios);
-                let one_sided = values.reference.is_some() != values.tested.is_some();
-                Metric {
-                    name,
-                    unit: unit.to_owned(),
-                    values,
-                    verdict: if one_sided { Verdict::Partial } else { judged.verdict },
-                    change: judged.change,
-                    interval: judged.interval,
-                    slices: slices.clone(),
-                }
-            };
-        let mut metrics = vec![metric(THROUGHPUT.into(), "ops/s", rates, &self.throughput, ratios)];
+        let metric = |name, unit: &str, values: Sides<Option<f64>>, slices, ratios: Vec<_>| {
+            let judged = test.judge(&ratios);
+            let one_sided = values.reference.is_some() != values.tested.is_some();
+            let verdict = if one_sided { Verdict::Partial } else { judged.verdict };
+            let (change, interval) = (judged.change, judged.interval);
+            Metric { name, unit: unit.to_owned(), values, verdict, change, interval, slices }
+        };
+        let slices = self.throughput.clone();
+        let mut metrics = vec![metric(THROUGHPUT.into(), "ops/s", rates, slices, ratios)];
         for (name, tag) in &self.tags {
             for (pool, &percentile) in tag.pools.iter().zip(&self.percentiles) {
                 let value =
                     |all: &Latencies| (all.count() > 0).then(|| all.percentile(percentile) as f64);
-                let (name, values) =
-                    (format!("{name} p{percentile}"), tag.total.each_ref().map(value));
-                metrics.push(metric(
-                    name,
-                    "us",
-                    values,
-                    &pool.values,
-                    log_ratios(&pool.values).collect(),
-                ));
+                let values = tag.total.each_ref().map(value);
+                let (slices, ratios) = (pool.values.clone(), log_ratios(&pool.values).collect());
+                metrics.push(metric(format!("{name} p{percentile}"), "us", values, slices, ratios));
             }
         }
         metrics
@@ -118,7 +106,7 @@ impl Rounds {
 
 impl Pool {
     fn take_if_full(&mut self, percentile: f64) {
-        let needed = CALLS_BEYOND * 100.0 / percentile.min(100.0 - percentile);
+        let needed = MIN_TAIL_CALLS * 100.0 / percentile.min(100.0 - percentile);
         if self.pending.iter().all(|(_, pending)| pending.count() as f64 >= needed) {
             for role in Role::BOTH {
                 let value = std::mem::take(&mut self.pending[role]).percentile(percentile);
@@ -132,8 +120,8 @@ fn log_ratios(values: &Sides<Vec<f64>>) -> impl Iterator<Item = f64> {
     values.reference.iter().zip(&values.tested).map(|(reference, tested)| (tested / reference).ln())
 }
 
-/// The first of the metrics whose verdict is the gravest, which speaks for the workload.
-pub fn gravest(metrics: &[Metric], threshold: f64) -> Option<&Metric> {
+/// Returns the first metric with the worst verdict, which becomes the workload's verdict.
+pub fn worst(metrics: &[Metric], threshold: f64) -> Option<&Metric> {
     metrics.iter().min_by_key(|metric| match metric.verdict {
         Verdict::Error | Verdict::Slower => 0,
         // A gain elsewhere must not hide what may be a loss.
@@ -145,9 +133,9 @@ pub fn gravest(metrics: &[Metric], threshold: f64) -> Option<&Metric> {
     })
 }
 
-/// Whether a second measurement has neither seen the gravest change of the first again, nor ruled
-/// it out.
-pub fn is_in_doubt(first: &[Metric], second: &[Metric]) -> bool {
+/// Whether a second measurement has neither repeated the worst change of the first, nor ruled it
+/// out.
+pub fn is_undecided(first: &[Metric], second: &[Metric]) -> bool {
     let slower = first.iter().any(|metric| metric.verdict == Verdict::Slower);
     let change = if slower { Verdict::Slower } else { Verdict::Faster };
     let had_changed = |name| first.iter().any(|seen| seen.name == name && seen.verdict == change);
@@ -157,15 +145,15 @@ pub fn is_in_doubt(first: &[Metric], second: &[Metric]) -> bool {
             .any(|metric| metric.verdict == Verdict::Unsure && had_changed(metric.name.as_str()))
 }
 
-/// Settles a second measurement against the first, and says whether the workload is still changed.
-/// A change that only the second saw has not been confirmed, so it is `unsure`.
+/// Compares a second measurement with the first, and returns whether the change stands. A change
+/// that only the second saw has not been confirmed, so it is `unsure`.
 pub fn reconcile(first: &[Metric], second: &mut [Metric], threshold: f64) -> bool {
     for metric in second.iter_mut().filter(|metric| metric.verdict.is_change()) {
         if !first.iter().any(|seen| seen.verdict == metric.verdict) {
             metric.verdict = Verdict::Unsure;
         }
     }
-    gravest(second, threshold).is_some_and(|metric| metric.verdict.is_change())
+    worst(second, threshold).is_some_and(|metric| metric.verdict.is_change())
 }
 
 #[cfg(test)]
@@ -192,7 +180,7 @@ mod tests {
     }
 
     fn verdict(metrics: &[Metric]) -> (&str, Verdict) {
-        gravest(metrics, 0.05).map(|metric| (metric.name.as_str(), metric.verdict)).unwrap()
+        worst(metrics, 0.05).map(|metric| (metric.name.as_str(), metric.verdict)).unwrap()
     }
 
     #[test]
@@ -218,9 +206,9 @@ mod tests {
     #[test]
     fn a_change_is_in_doubt_until_it_is_seen_again_or_ruled_out() {
         let slower = judge(30, &slice(2000), &slice(8000));
-        assert!(is_in_doubt(&slower, &judge(10, &slice(2000), &slice(8000))));
-        assert!(!is_in_doubt(&slower, &slower));
-        assert!(!is_in_doubt(&slower, &judge(20, &slice(2000), &slice(2000))));
+        assert!(is_undecided(&slower, &judge(10, &slice(2000), &slice(8000))));
+        assert!(!is_undecided(&slower, &slower));
+        assert!(!is_undecided(&slower, &judge(20, &slice(2000), &slice(2000))));
     }
 
     #[test]

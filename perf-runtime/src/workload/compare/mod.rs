@@ -1,7 +1,7 @@
 //! A workload inside a test: the same operations on both sides, in alternating slices.
 
-mod lane;
 mod metrics;
+mod side_run;
 mod slices;
 
 use std::sync::LazyLock;
@@ -9,8 +9,8 @@ use std::time::Instant;
 
 use futures_util::future::join_all;
 
-use self::lane::Lane;
-use self::metrics::{gravest, reconcile};
+use self::metrics::{reconcile, worst};
+use self::side_run::SideRun;
 use super::job::Job;
 use super::table::Table;
 use super::{PropertySet, Result};
@@ -35,7 +35,7 @@ pub fn check(
     Ok(())
 }
 
-/// What a query that is a workload does to its table, for the runner to allow and to undo.
+/// Returns what a workload does to its table, for the runner to check and to clean up.
 pub fn statements(plan: &Plan, index: usize, role: Role) -> Vec<String> {
     let Some(Ok(job)) = job(plan, index, role) else { return Vec::new() };
     let table = table(&job, index, role);
@@ -49,19 +49,19 @@ pub fn statements(plan: &Plan, index: usize, role: Role) -> Vec<String> {
 /// Loads, measures and judges a workload, and drops its tables. If the future is dropped, that
 /// is left to the runner, which knows them from [`statements`].
 pub async fn measure(subject: Subject<'_>, sessions: &mut Sessions) -> QueryOutcome {
-    let mut outcome = take(subject, sessions, None).await;
+    let mut outcome = run_once(subject, sessions, None).await;
     conclude(subject, &mut outcome, None);
     outcome
 }
 
-/// Measures a change again, on tables loaded afresh, and settles `first`.
+/// Measures a change again, on newly loaded tables, and replaces `first` with the result.
 pub async fn confirm(
     subject: Subject<'_>,
     sessions: &mut Sessions,
     first: &mut QueryOutcome,
     restarted: bool,
 ) {
-    let mut second = take(subject, sessions, Some(&first.metrics)).await;
+    let mut second = run_once(subject, sessions, Some(&first.metrics)).await;
     if second.failures.is_empty() {
         let stood = reconcile(&first.metrics, &mut second.metrics, second.threshold);
         second.confirmation = first.verdict.is_change().then_some(match stood {
@@ -75,7 +75,7 @@ pub async fn confirm(
     *first = second;
 }
 
-/// `None` for a query of another kind.
+/// Returns `None` for a query that is not a workload.
 fn job(plan: &Plan, index: usize, role: Role) -> Option<Result<Job>> {
     let query = &plan.queries[index];
     let Body::Workload(sides) = &query.body else { return None };
@@ -84,7 +84,8 @@ fn job(plan: &Plan, index: usize, role: Role) -> Option<Result<Job>> {
     Some(Job::new(&PropertySet::of(pairs, &place)))
 }
 
-/// A name that no table of the user's has, nor the other side's in the same database.
+/// Picks a name that differs from the user's tables, and from the other side's in the same
+/// database.
 fn table(job: &Job, index: usize, role: Role) -> Table {
     static PROCESS: LazyLock<u64> = LazyLock::new(rand::random);
     let name = format!("{}_{:016x}_{index}_{role}", job.settings.table, *PROCESS);
@@ -92,7 +93,7 @@ fn table(job: &Job, index: usize, role: Role) -> Table {
 }
 
 /// `first` is the measurement that this one is to confirm.
-async fn take(
+async fn run_once(
     subject: Subject<'_>,
     sessions: &mut Sessions,
     first: Option<&[Metric]>,
@@ -102,21 +103,21 @@ async fn take(
     (outcome.method, outcome.threshold) = (Method::Workload, subject.threshold());
     let reference = sessions.reference.as_mut().map(|session| (Role::Reference, session));
     let sides = reference.into_iter().chain([(Role::Tested, &mut sessions.tested)]);
-    let mut lanes: Vec<_> =
-        sides.map(|(role, session)| Lane::new(subject, role, session)).collect();
+    let mut sides: Vec<_> =
+        sides.map(|(role, session)| SideRun::new(subject, role, session)).collect();
 
-    let loads = join_all(lanes.iter_mut().map(Lane::load)).await;
+    let loads = join_all(sides.iter_mut().map(SideRun::load)).await;
     if loads.iter().all(Option::is_some) {
-        slices::alternate(subject, &mut lanes, first, &mut outcome).await;
+        slices::alternate(subject, &mut sides, first, &mut outcome).await;
     }
-    for lane in lanes {
-        lane.close(&mut outcome).await;
+    for side in sides {
+        side.close(&mut outcome).await;
     }
     outcome.elapsed = start.elapsed();
     outcome
 }
 
-/// Gives the outcome the verdict of its gravest metric, and checks what the test expects.
+/// Gives the outcome the verdict of its worst metric, and checks the test's expectations.
 fn conclude(subject: Subject<'_>, outcome: &mut QueryOutcome, earlier: Option<&QueryOutcome>) {
     if !outcome.failures.is_empty() {
         outcome.verdict = Verdict::Error;
@@ -126,8 +127,8 @@ fn conclude(subject: Subject<'_>, outcome: &mut QueryOutcome, earlier: Option<&Q
     let figures = |metric: &Metric| (metric.verdict, metric.change, metric.interval);
     let undecided =
         if outcome.partial_reason.is_some() { Verdict::Partial } else { Verdict::Unsure };
-    let gravest = gravest(&outcome.metrics, outcome.threshold).map(figures);
-    let (verdict, change, interval) = gravest.unwrap_or((undecided, None, None));
+    let worst = worst(&outcome.metrics, outcome.threshold).map(figures);
+    let (verdict, change, interval) = worst.unwrap_or((undecided, None, None));
     (outcome.verdict, outcome.change, outcome.interval) = (verdict, change, interval);
     expectations::check_figures(subject, outcome, earlier);
     unsure::explain(subject, outcome);

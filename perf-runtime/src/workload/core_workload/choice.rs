@@ -19,8 +19,8 @@ const MAX_DRAWS: usize = 1000;
 pub struct KeyChoice {
     distribution: Distribution,
     own: Range<u64>,
-    /// For `sequential`.
-    turn: AtomicU64,
+    /// The position of the `sequential` distribution.
+    next: AtomicU64,
 }
 
 #[derive(Clone, Copy)]
@@ -54,10 +54,10 @@ impl KeyChoice {
             ("sequential", Distribution::Sequential),
         ];
         let distribution = properties.choice("requestdistribution", choices[0].1, &choices)?;
-        Ok(KeyChoice { distribution, own, turn: AtomicU64::new(0) })
+        Ok(KeyChoice { distribution, own, next: AtomicU64::new(0) })
     }
 
-    /// A key number below `readable`. `latest` is the caller's, kept to save working it out again.
+    /// Draws a key number below `readable`. The caller keeps `latest` as a cache.
     pub fn choose(&self, readable: u64, latest: &mut Zipf, random: &mut Random) -> u64 {
         let mut draws = (0..MAX_DRAWS).filter_map(|_| self.draw(readable, latest, random));
         let drawn = draws.find(|&number| number < readable);
@@ -87,7 +87,7 @@ impl KeyChoice {
                 newest.checked_sub((-(1.0 - random.random::<f64>()).ln() / rate) as u64)
             }
             Distribution::Sequential => {
-                Some(start + self.turn.fetch_add(1, Ordering::Relaxed) % (end - start))
+                Some(start + self.next.fetch_add(1, Ordering::Relaxed) % (end - start))
             }
         }
     }
@@ -125,7 +125,7 @@ mod tests {
     }
 
     #[test]
-    fn each_distribution_has_its_shape() {
+    fn each_distribution_favours_the_right_keys() {
         assert_share(&draws("uniform", 0..1000, 0, DRAWS), 0..250, 0.25);
         assert_share(&draws("hotspot", 500..1500, 0, DRAWS), 500..700, 0.8);
         // 1 / zeta(1000).

@@ -27,7 +27,7 @@ impl KeyNames {
 
     pub fn name(&self, number: u64) -> String {
         let number = if self.hashed { scramble(number) } else { number };
-        // With room for any number, so that no operation pays for a reallocation.
+        // There is room for any number, so that no operation pays for a reallocation.
         let mut name = String::with_capacity(32);
         let _ = write!(name, "user{number:0digits$}", digits = self.digits);
         name
@@ -42,7 +42,7 @@ pub fn scramble(number: u64) -> u64 {
 pub struct Inserts {
     next: AtomicU64,
     readable: AtomicU64,
-    /// Finished, but behind one that is not.
+    /// These inserts have finished, but one with a lower number has not.
     waiting: Mutex<BTreeSet<u64>>,
 }
 

@@ -23,18 +23,18 @@ pub enum Lengths {
 }
 
 #[derive(Clone, Copy)]
-enum Shape {
+enum Distribution {
     Constant,
     Uniform,
     Zipfian,
     Histogram,
 }
 
-const SHAPES: [(&str, Shape); 4] = [
-    ("uniform", Shape::Uniform),
-    ("zipfian", Shape::Zipfian),
-    ("constant", Shape::Constant),
-    ("histogram", Shape::Histogram),
+const DISTRIBUTIONS: [(&str, Distribution); 4] = [
+    ("uniform", Distribution::Uniform),
+    ("zipfian", Distribution::Zipfian),
+    ("constant", Distribution::Constant),
+    ("histogram", Distribution::Histogram),
 ];
 
 impl Lengths {
@@ -43,27 +43,33 @@ impl Lengths {
         let most = properties.number("fieldlength", 100, 0..=limit)?;
         let least = properties.number("minfieldlength", most.min(1), 0..=most)?;
         let file = properties.get("fieldlengthhistogram").unwrap_or("hist.txt");
-        match properties.choice("fieldlengthdistribution", Shape::Constant, &SHAPES)? {
-            Shape::Constant => Ok(Lengths::Constant(most)),
-            Shape::Histogram => {
-                let text = text::read(Path::new(file))
-                    .map_err(|problem| Error::new(format!("`fieldlengthhistogram`: {problem}")))?;
-                histogram(&text, limit).map_err(|fault| Error::new(format!("{file}:{fault}")))
-            }
-            shape => Ok(Lengths::between(shape, least, most)),
+        match properties.choice(
+            "fieldlengthdistribution",
+            Distribution::Constant,
+            &DISTRIBUTIONS,
+        )? {
+            Distribution::Constant => Ok(Lengths::Constant(most)),
+            Distribution::Histogram => text::read(Path::new(file))
+                .map_err(|problem| Error::new(format!("`fieldlengthhistogram`: {problem}")))
+                .and_then(|text| histogram(file, &text, limit)),
+            distribution => Ok(Lengths::between(distribution, least, most)),
         }
     }
 
     pub fn of_scans(properties: &PropertySet) -> Result<Lengths> {
         let most = properties.number("maxscanlength", 1000, 1..=i32::MAX as u64)?;
         let least = properties.number("minscanlength", 1, 1..=most)?;
-        let shape = properties.choice("scanlengthdistribution", Shape::Uniform, &SHAPES[..2])?;
-        Ok(Lengths::between(shape, least, most))
+        let distribution = properties.choice(
+            "scanlengthdistribution",
+            Distribution::Uniform,
+            &DISTRIBUTIONS[..2],
+        )?;
+        Ok(Lengths::between(distribution, least, most))
     }
 
-    fn between(shape: Shape, least: u64, most: u64) -> Lengths {
-        match shape {
-            Shape::Zipfian => Lengths::Zipfian { least, ranks: Zipf::new(most - least + 1) },
+    fn between(distribution: Distribution, least: u64, most: u64) -> Lengths {
+        match distribution {
+            Distribution::Zipfian => Lengths::Zipfian { least, ranks: Zipf::new(most - least + 1) },
             _ => Lengths::Uniform(least..=most),
         }
     }
@@ -79,9 +85,9 @@ impl Lengths {
     }
 }
 
-/// `BlockSize N`, then a line `BUCKET COUNT` for each length of (BUCKET + 1) × N bytes.
-/// An error starts with its line number.
-fn histogram(text: &str, limit: u64) -> std::result::Result<Lengths, String> {
+/// Reads `BlockSize N`, then a line `BUCKET COUNT` for each length of (BUCKET + 1) × N bytes.
+fn histogram(file: &str, text: &str, limit: u64) -> Result<Lengths> {
+    let invalid = |line: usize, why: &str| Error::new(format!("{file}:{line}: {why}"));
     let words = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
     let mut lines = (1..).zip(words).filter(|(_, words)| !words.is_empty());
     let (first, header) = lines.next().unwrap_or((1, Vec::new()));
@@ -89,24 +95,25 @@ fn histogram(text: &str, limit: u64) -> std::result::Result<Lengths, String> {
         ["BlockSize", size] => size.parse::<u64>().ok(),
         _ => None,
     };
-    let block = block.ok_or(format!("{first}: the first line must be `BlockSize` and a number"))?;
+    let block = block.ok_or(invalid(first, "the first line must be `BlockSize` and a number"))?;
     let (mut lengths, mut counts) = (Vec::new(), Vec::new());
     for (line, words) in lines {
         let numbers: Vec<_> = words.iter().map(|word| word.parse::<u64>().ok()).collect();
         let [Some(bucket), Some(count)] = numbers[..] else {
-            return Err(format!(
-                "{line}: a line must hold two whole numbers: a bucket and its count"
+            return Err(invalid(
+                line,
+                "a line must hold two whole numbers: a bucket and its count",
             ));
         };
         let length = bucket.saturating_add(1).saturating_mul(block);
         if length > limit {
-            return Err(format!("{line}: a value may be at most {limit} bytes long"));
+            return Err(invalid(line, &format!("a value may be at most {limit} bytes long")));
         }
         lengths.push(length);
         counts.push(count);
     }
     let weights = WeightedIndex::new(counts)
-        .map_err(|_| format!("{first}: the counts must add up to between 1 and 2^64"))?;
+        .map_err(|_| invalid(first, "the counts must add up to between 1 and 2^64"))?;
     Ok(Lengths::Histogram { lengths, weights })
 }
 
@@ -126,9 +133,12 @@ mod tests {
 
     #[test]
     fn lengths_stay_within_their_bounds() {
-        let of = |shape| {
-            let given =
-                [("minfieldlength", "3"), ("fieldlength", "5"), ("fieldlengthdistribution", shape)];
+        let of = |distribution| {
+            let given = [
+                ("minfieldlength", "3"),
+                ("fieldlength", "5"),
+                ("fieldlengthdistribution", distribution),
+            ];
             by_frequency(&Lengths::of_values(&PropertySet::of(given, "-p"), 1).unwrap())
         };
         assert_eq!(of("constant"), [5]);
@@ -138,10 +148,11 @@ mod tests {
 
     #[test]
     fn a_histogram_gives_its_lengths_by_weight() {
-        let lengths = histogram("BlockSize\t10\n0\t1\n1\t0\n\n4\t9 \n", 100).unwrap();
+        let lengths = histogram("h", "BlockSize\t10\n0\t1\n1\t0\n\n4\t9 \n", 100).unwrap();
         assert_eq!(by_frequency(&lengths), [50, 10]);
         for (text, line) in [("", 1), ("BlockSize 1\n0 x", 2), ("BlockSize 60\n0 1\n1 1", 3)] {
-            assert!(histogram(text, 100).unwrap_err().starts_with(&format!("{line}: ")), "{text}");
+            let error = histogram("h", text, 100).unwrap_err().to_string();
+            assert!(error.starts_with(&format!("h:{line}: ")), "{text}");
         }
     }
 }

@@ -112,7 +112,8 @@ impl Workload for CoreWorkload {
 
     async fn transaction(&self, latest: &mut Zipf, client: &mut Client) -> Result {
         let (operation, ..) = MIX[client.random.sample(&self.mix)];
-        // Drawn before the key, which may take more draws on one side than on the other.
+        // The fields are drawn before the key, which may take more draws on one side than on the
+        // other.
         let read =
             (!self.read_all_fields).then(|| [self.any_field(&mut client.random)[0].as_str()]);
         let read = read.as_ref().map(|name| &name[..]);
@@ -157,7 +158,7 @@ impl Workload for CoreWorkload {
 }
 
 impl CoreWorkload {
-    /// One name.
+    /// Draws one field's name, as a slice.
     fn any_field(&self, random: &mut Random) -> &[String] {
         std::slice::from_ref(&self.fields[random.random_range(0..self.fields.len())])
     }

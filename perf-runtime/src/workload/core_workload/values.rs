@@ -4,7 +4,7 @@ use rand::Rng;
 
 use crate::workload::client::Random;
 
-/// Bytes from 32 to 127.
+/// Returns random bytes from 32 to 127.
 pub fn random(length: usize, random: &mut Random) -> Vec<u8> {
     let mut value = vec![0; length];
     random.fill_bytes(&mut value);

@@ -1,4 +1,4 @@
-//! One side's part in a comparison: its table, its workers and what went wrong there.
+//! One side of a comparison: its table, its workers and its failures.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,15 +10,16 @@ use crate::outcome::{Failure, FailureKind, QueryOutcome};
 use crate::plan::Role;
 use crate::side::{QueryError, Session};
 use crate::workload::connection::connect;
-use crate::workload::driver::{Driver, OnFailure, Stretch, Summary};
+use crate::workload::driver::{Driver, Summary};
 use crate::workload::settings::Settings;
 use crate::workload::table::Table;
+use crate::workload::worker::{OnFailure, Phase};
 use crate::workload::{Error, Result};
 
 /// Both sides draw the same operations, and so does every run of the test.
 const SEED: u64 = 0;
 
-pub struct Lane<'a> {
+pub struct SideRun<'a> {
     pub role: Role,
     subject: Subject<'a>,
     session: &'a mut Session,
@@ -26,55 +27,55 @@ pub struct Lane<'a> {
     driver: Option<Driver>,
     failures: Vec<String>,
     warnings: Vec<String>,
-    /// From the last slice that missed its target.
+    /// The warning of the last slice that missed its target.
     shortfall: Option<String>,
 }
 
-impl<'a> Lane<'a> {
-    pub fn new(subject: Subject<'a>, role: Role, session: &'a mut Session) -> Lane<'a> {
+impl<'a> SideRun<'a> {
+    pub fn new(subject: Subject<'a>, role: Role, session: &'a mut Session) -> SideRun<'a> {
         let (table, driver, failures, warnings, shortfall) = Default::default();
-        Lane { role, subject, session, table, driver, failures, warnings, shortfall }
+        SideRun { role, subject, session, table, driver, failures, warnings, shortfall }
     }
 
     pub fn settings(&self) -> Option<Arc<Settings>> {
         Some(self.driver.as_ref()?.job.settings.clone())
     }
 
-    /// Creates and fills the table. `None` after a failure, here and below.
+    /// Creates and fills the table. Like `slice`, it returns `None` after recording a failure.
     pub async fn load(&mut self) -> Option<()> {
         let loaded = self.try_load().await;
-        self.note("the load", loaded)
+        self.record_failure("the load", loaded)
     }
 
     /// Runs the test's reset statements, untimed, and then the next operations.
     pub async fn slice(&mut self, operations: u64, limit: Duration) -> Option<Summary> {
         for statement in &self.subject.query().reset {
             let reset = self.execute(&statement[self.role]).await;
-            self.note("the reset step", reset)?;
+            self.record_failure("the reset step", reset)?;
         }
         let driver = self.driver.as_mut()?;
-        let stretch = Stretch {
+        let phase = Phase {
             operations: Some(operations),
             time_limit: Some(limit),
             on_failure: OnFailure::Stop,
             statement_limit: self.subject.run_limit(),
             ..driver.transactions()
         };
-        let ran = run(driver, stretch).await;
-        let summary = self.note("the workload", ran)?;
+        let ran = run(driver, phase).await;
+        let summary = self.record_failure("the workload", ran)?;
         self.shortfall = summary.shortfall().or(self.shortfall.take());
         Some(summary)
     }
 
-    /// Cleans up, and hands over what it has to say.
+    /// Cleans up, and adds this side's failures and warnings to the outcome.
     pub async fn close(mut self, outcome: &mut QueryOutcome) {
         if let Some(driver) = self.driver.take() {
             let cleaned = driver.cleanup().await;
-            self.note("the workload", cleaned);
+            self.record_failure("the workload", cleaned);
         }
         if let Some(table) = self.table.take() {
             let dropped = self.execute(&table.drop_statement()).await;
-            self.note("dropping the table", dropped);
+            self.record_failure("dropping the table", dropped);
         }
         let failure = |message| Failure::new(FailureKind::Error, Some(self.role), message);
         outcome.failures.extend(self.failures.into_iter().map(failure));
@@ -86,10 +87,10 @@ impl<'a> Lane<'a> {
         let Subject { plan, index, .. } = self.subject;
         let job =
             super::job(plan, index, self.role).expect("the runner sends only workloads here")?;
-        let namesake = Table { database: None, name: job.settings.table.clone() };
-        if namesake.maker(self.session, &job).await?.is_some() {
+        let same_name = Table { database: None, name: job.settings.table.clone() };
+        if same_name.creator(self.session, &job).await?.is_some() {
             self.warnings.push(format!(
-                "a workload makes its own table and does not use {namesake}; \
+                "a workload makes its own table and does not use {same_name}; \
                  `clickhouse.engine` and `db` choose its schema"
             ));
         }
@@ -99,10 +100,10 @@ impl<'a> Lane<'a> {
         let connections = connect(self.session, &table, job.workers()).await?;
         let mut driver = Driver::new(job, connections, SEED)?;
         let statement_limit = self.subject.prewarm_limit();
-        let load = Stretch { time_limit: None, target: None, statement_limit, ..driver.load() };
+        let load = Phase { time_limit: None, target: None, statement_limit, ..driver.load() };
         run(&mut driver, load).await?;
         self.driver = Some(driver);
-        table.settle(self.session).await
+        table.optimize(self.session).await
     }
 
     async fn execute(&mut self, sql: &str) -> Result {
@@ -111,14 +112,14 @@ impl<'a> Lane<'a> {
         Ok(ended.unwrap_or(Err(QueryError::Timeout(limit)))?)
     }
 
-    fn note<T>(&mut self, what: &str, result: Result<T>) -> Option<T> {
+    fn record_failure<T>(&mut self, what: &str, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.failures.push(format!("{what} failed: {error}"))).ok()
     }
 }
 
-/// Any failed call is an error.
-async fn run(driver: &mut Driver, stretch: Stretch) -> Result<Summary> {
-    let summary = driver.run(stretch).await?;
+/// Runs a phase, in which any failed call is an error.
+async fn run(driver: &mut Driver, phase: Phase) -> Result<Summary> {
+    let summary = driver.run(phase).await?;
     let failures = summary.measurements.failures();
     if failures.is_empty() { Ok(summary) } else { Err(Error::Failed(failures.join("\n"))) }
 }

@@ -1,8 +1,10 @@
-//! What a user implements: a workload, or a way to keep its records.
+//! The trait that keeps a workload's records in a table.
 
 use std::collections::BTreeMap;
 
-use super::{Client, Connection, PropertySet, Result};
+use futures_util::future::BoxFuture;
+
+use super::{Connection, PropertySet, Result};
 
 /// A record's values by field name.
 pub type Fields = BTreeMap<String, Vec<u8>>;
@@ -14,44 +16,6 @@ pub struct Record {
     pub key: Vec<u8>,
     /// The values, any bytes too.
     pub fields: Fields,
-}
-
-/// A data set and a mix of transactions. Name it with [`register_workload!`](super::register_workload).
-///
-/// One value is shared by all workers of one side. It never counts, throttles or times anything:
-/// the [`Client`] does. Take all randomness from the client, so that both sides of a test get the
-/// same operations.
-pub trait Workload: Sized + Send + Sync + 'static {
-    /// What one worker keeps between operations; `()` if nothing.
-    type Worker: Send;
-
-    /// Reads the properties. It is also called just to check them, before any engine starts.
-    fn init(properties: &PropertySet) -> Result<Self>;
-
-    /// Makes the state of one worker; `index` counts from 0.
-    fn init_worker(&self, index: usize) -> Result<Self::Worker>;
-
-    /// Loads the record with this number. Each of the `insertcount` numbers from `insertstart`
-    /// goes to one worker.
-    fn insert(
-        &self,
-        worker: &mut Self::Worker,
-        client: &mut Client,
-        number: u64,
-    ) -> impl Future<Output = Result> + Send;
-
-    /// Does one operation, which may make any number of calls.
-    fn transaction(
-        &self,
-        worker: &mut Self::Worker,
-        client: &mut Client,
-    ) -> impl Future<Output = Result> + Send;
-
-    /// Runs once after the last operation. Its calls are left out of the figures, but its error
-    /// fails the run, so it is the place to check an invariant.
-    fn cleanup(&self, _client: &mut Client) -> impl Future<Output = Result> + Send {
-        async { Ok(()) }
-    }
 }
 
 /// A way to keep records in one ClickHouse table. Name it with [`register_db!`](super::register_db).
@@ -107,4 +71,65 @@ pub trait Db: Sized + Send + Sync + 'static {
         connection: &mut Connection,
         key: &[u8],
     ) -> impl Future<Output = Result> + Send;
+}
+
+pub(super) type Pending<'a, T = ()> = BoxFuture<'a, Result<T>>;
+
+/// A [`Db`] as a trait object.
+pub trait AnyDb: Send + Sync {
+    /// The columns and the engine.
+    fn schema(&self) -> (String, String);
+    fn read<'a>(
+        &'a self,
+        on: &'a mut Connection,
+        key: &'a [u8],
+        fields: Option<&'a [&'a str]>,
+    ) -> Pending<'a, Fields>;
+    fn scan<'a>(
+        &'a self,
+        on: &'a mut Connection,
+        start: &'a [u8],
+        count: usize,
+        fields: Option<&'a [&'a str]>,
+    ) -> Pending<'a, Vec<Record>>;
+    fn update<'a>(&'a self, on: &'a mut Connection, key: &'a [u8], to: &'a Fields) -> Pending<'a>;
+    fn insert<'a>(&'a self, on: &'a mut Connection, records: &'a [Record]) -> Pending<'a>;
+    fn delete<'a>(&'a self, on: &'a mut Connection, key: &'a [u8]) -> Pending<'a>;
+}
+
+impl<D: Db> AnyDb for D {
+    fn schema(&self) -> (String, String) {
+        (self.columns(), self.engine())
+    }
+
+    fn read<'a>(
+        &'a self,
+        on: &'a mut Connection,
+        key: &'a [u8],
+        fields: Option<&'a [&'a str]>,
+    ) -> Pending<'a, Fields> {
+        Box::pin(Db::read(self, on, key, fields))
+    }
+
+    fn scan<'a>(
+        &'a self,
+        on: &'a mut Connection,
+        start: &'a [u8],
+        count: usize,
+        fields: Option<&'a [&'a str]>,
+    ) -> Pending<'a, Vec<Record>> {
+        Box::pin(Db::scan(self, on, start, count, fields))
+    }
+
+    fn update<'a>(&'a self, on: &'a mut Connection, key: &'a [u8], to: &'a Fields) -> Pending<'a> {
+        Box::pin(Db::update(self, on, key, to))
+    }
+
+    fn insert<'a>(&'a self, on: &'a mut Connection, records: &'a [Record]) -> Pending<'a> {
+        Box::pin(Db::insert(self, on, records))
+    }
+
+    fn delete<'a>(&'a self, on: &'a mut Connection, key: &'a [u8]) -> Pending<'a> {
+        Box::pin(Db::delete(self, on, key))
+    }
 }
