@@ -7,7 +7,7 @@ use crate::outcome::Usage;
 
 pub const TSV_WITH_TYPES: &str = "TabSeparatedWithNamesAndTypes";
 
-/// All the state of a session. It goes with every statement, so none can be lost.
+/// The state of a session. It is sent with every statement, so a reconnect loses nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Context {
     pub database: Option<String>,
@@ -30,7 +30,7 @@ pub(super) enum Purpose {
 #[derive(Clone, Copy)]
 pub(super) struct Call<'a> {
     pub sql: &'a str,
-    /// Empty if nobody will ask for it.
+    /// The query id is empty if the server may choose one.
     pub id: &'a str,
     pub format: &'a str,
     pub purpose: Purpose,
@@ -38,7 +38,7 @@ pub(super) struct Call<'a> {
 
 pub(super) struct Reply {
     pub timing: Timing,
-    /// Only the figures that are known to be final.
+    /// This holds only the figures that are known to be final.
     pub usage: Usage,
 }
 

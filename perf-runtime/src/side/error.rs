@@ -9,7 +9,7 @@ pub struct SideError(pub(super) String);
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum QueryError {
-    /// Server code 159, a server that did not answer in time, or a shell query's expired limit.
+    /// The server reported code 159 or did not answer in time, or a shell query reached its limit.
     #[error("timed out after {0:?}")]
     Timeout(Duration),
     #[error("{message}")]
@@ -33,7 +33,7 @@ pub(super) mod code {
 }
 
 impl QueryError {
-    /// From an exception's text, which holds `Code: N`.
+    /// Reads an exception's text, which holds `Code: N`.
     pub(super) fn exception(text: &str) -> QueryError {
         let code = text
             .split_once("Code: ")

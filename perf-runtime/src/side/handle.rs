@@ -1,71 +1,49 @@
 //! A side that has been started or reached.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::call::Context;
 use super::error::code;
-use super::kill::kill_strays;
 use super::process::{Server, folder};
 use super::spec::{Endpoint, Kind, PARSES_ROWS, Protocol};
 use super::timing_settings::TimingSettings;
 use super::transport::Transport;
-use super::{QueryError, Session, SessionConfig, SideError, SideSpec, shell};
+use super::{QueryError, SideConfig, SideError, SideSpec};
 use crate::outcome::SideInfo;
 use crate::plan::Role;
 
-#[derive(Clone, Debug, Default)]
-pub struct SideConfig {
-    pub spec: SideSpec,
-    /// For every session on this side; they beat a session's own.
-    pub settings: BTreeMap<String, String>,
-    /// Leave the server's caches as they are configured, as `perf.py` does.
-    pub keeps_server_settings: bool,
-    /// Where a side that we start keeps its data; a temporary folder otherwise.
-    pub data: Option<PathBuf>,
-    /// Have the server refuse every write.
-    pub read_only: bool,
-    /// Whether we may flush the logs of a server that is not ours.
-    pub server_wide: bool,
-    /// Children of the root of the configuration file of a side that we start.
-    pub extra_config: String,
-    /// For shell queries on a server that is not ours.
-    pub binary: Option<PathBuf>,
-    pub http_port: Option<u16>,
-    pub tcp_port: Option<u16>,
-}
-
-/// A handle, cheap to clone and `Send + Sync`.
+/// A handle to a ClickHouse. It is cheap to clone, and `Send + Sync`.
 #[derive(Clone)]
 pub struct Side(Arc<Shared>);
 
 struct Shared {
     role: Role,
     config: SideConfig,
-    /// Absent for a server that is not ours.
+    /// The process, if we started it.
     server: Option<Server>,
-    /// With the number of restarts, which tells a session that its connection is stale.
+    /// The number of restarts, which tells a session that its connection is stale, and the
+    /// endpoint.
     endpoint: Mutex<(u64, Endpoint)>,
-    facts: OnceLock<Facts>,
+    server_info: OnceLock<ServerInfo>,
     /// A connection broke, so the process may be on its way out.
-    suspect: AtomicBool,
+    may_have_crashed: AtomicBool,
     /// A script was not seen to end, so its queries may still be running.
-    strays: AtomicBool,
+    orphaned_queries: AtomicBool,
 }
 
 /// What the server says of itself and of our user.
 #[derive(Default)]
-pub(super) struct Facts {
+pub(super) struct ServerInfo {
     version: String,
     commit: Option<String>,
     /// The user's profile is read-only already, and may then not set `readonly`.
     is_read_only: bool,
     /// The user's profile sets no time limit, and lets us set one.
     pub takes_time_limit: bool,
-    /// A wait for `system.query_log` was in vain.
+    /// An earlier wait for `system.query_log` timed out.
     pub lacks_query_log: AtomicBool,
     pub timing_settings: TimingSettings,
 }
@@ -86,12 +64,12 @@ impl Side {
             config,
             server,
             endpoint: Mutex::new((0, endpoint)),
-            facts: OnceLock::new(),
-            suspect: AtomicBool::new(false),
-            strays: AtomicBool::new(false),
+            server_info: OnceLock::new(),
+            may_have_crashed: AtomicBool::new(false),
+            orphaned_queries: AtomicBool::new(false),
         }));
-        let facts = side.ask_facts().await.map_err(|why| side.unreachable(&why))?;
-        side.0.facts.get_or_init(|| facts);
+        let server_info = side.query_server_info().await.map_err(|why| side.unreachable(&why))?;
+        side.0.server_info.get_or_init(|| server_info);
         Ok(side)
     }
 
@@ -106,17 +84,18 @@ impl Side {
     pub fn info(&self) -> SideInfo {
         SideInfo {
             address: self.spec().to_string(),
-            version: self.facts().version.clone(),
-            commit: self.facts().commit.clone(),
+            version: self.server_info().version.clone(),
+            commit: self.server_info().commit.clone(),
             settings: self.0.config.settings.clone(),
-            timing_settings: self.facts().timing_settings.applied.clone(),
-            locked_settings: self.facts().timing_settings.locked.clone(),
+            timing_settings: self.server_info().timing_settings.applied.clone(),
+            locked_settings: self.server_info().timing_settings.locked.clone(),
         }
     }
 
     /// Whether an INSERT's rows are sent as a SELECT, which must fit in `max_query_size`.
     pub fn inserts_by_select(&self) -> bool {
-        let major = self.facts().version.split('.').next().and_then(|major| major.parse().ok());
+        let major =
+            self.server_info().version.split('.').next().and_then(|major| major.parse().ok());
         matches!(self.endpoint().protocol, Protocol::Native)
             && major.is_some_and(|major: u64| major < PARSES_ROWS)
     }
@@ -126,12 +105,7 @@ impl Side {
         self.server()?.pid()
     }
 
-    /// Connects, applies the settings and proves them with a trivial query.
-    pub async fn session(&self, config: SessionConfig) -> Result<Session, QueryError> {
-        Session::open(self.clone(), config).await
-    }
-
-    /// A new process on the same data. Open sessions reconnect by themselves.
+    /// Starts a new process on the same data. Open sessions reconnect by themselves.
     pub async fn restart(&self) -> Result<(), SideError> {
         let not_ours = || SideError(format!("{} is not ours to restart", self.spec()));
         let server = self.server().ok_or_else(not_ours)?;
@@ -142,28 +116,11 @@ impl Side {
         Ok(())
     }
 
-    /// If our process has died: how, with the end of its log.
+    /// Returns the exit status and the end of the log if our process has died.
     pub async fn crash(&self) -> Option<String> {
         // A dying process closes its sockets before its status can be had.
-        let suspect = self.0.suspect.swap(false, Ordering::Relaxed);
-        self.server()?.death(Duration::from_secs(if suspect { 2 } else { 0 })).await
-    }
-
-    /// Dropping the future kills the script's process group; the next statement, its queries.
-    pub async fn shell(
-        &self,
-        script: &str,
-        database: &str,
-        limit: Duration,
-    ) -> Result<Duration, QueryError> {
-        self.0.strays.store(true, Ordering::Relaxed);
-        let ended = shell::run(self, script, database, limit).await;
-        self.0.strays.store(false, Ordering::Relaxed);
-        if ended.is_err() {
-            self.suspect();
-            kill_strays(self).await;
-        }
-        ended
+        let may_have_crashed = self.0.may_have_crashed.swap(false, Ordering::Relaxed);
+        self.server()?.exit_report(Duration::from_secs(if may_have_crashed { 2 } else { 0 })).await
     }
 
     pub async fn stop(&self) {
@@ -182,8 +139,8 @@ impl Side {
         self.0.server.as_ref()
     }
 
-    pub(super) fn facts(&self) -> &Facts {
-        self.0.facts.get_or_init(Facts::default)
+    pub(super) fn server_info(&self) -> &ServerInfo {
+        self.0.server_info.get_or_init(ServerInfo::default)
     }
 
     pub(super) fn endpoint(&self) -> Endpoint {
@@ -194,28 +151,29 @@ impl Side {
         self.0.endpoint.lock().unwrap().0
     }
 
-    pub(super) fn suspect(&self) {
-        self.0.suspect.store(true, Ordering::Relaxed);
+    pub(super) fn note_broken_connection(&self) {
+        self.0.may_have_crashed.store(true, Ordering::Relaxed);
     }
 
-    pub(super) fn take_strays(&self) -> bool {
-        self.0.strays.swap(false, Ordering::Relaxed)
+    /// Notes whether a script's queries may still be running, and returns the previous note.
+    pub(super) fn swap_orphaned_queries(&self, may_be_running: bool) -> bool {
+        self.0.orphaned_queries.swap(may_be_running, Ordering::Relaxed)
     }
 
-    /// A new connection, which is made when it is first used.
+    /// Returns a new transport, which connects when it is first used.
     pub(super) fn transport(&self) -> Result<Transport, QueryError> {
         Transport::new(self.endpoint(), self.spec().is_embedded())
     }
 
     pub(super) fn imposes_read_only(&self) -> bool {
-        self.0.config.read_only && !self.facts().is_read_only
+        self.0.config.read_only && !self.server_info().is_read_only
     }
 
     /// The settings that hold on this side whatever a session asks for.
     pub(super) fn imposed_settings(&self) -> BTreeMap<String, String> {
         let mut settings = self.0.config.settings.clone();
         if self.imposes_read_only() {
-            // Unlike 1, this lets a query have SETTINGS.
+            // Unlike `readonly = 1`, this lets a query have SETTINGS.
             settings.insert("readonly".into(), "2".into());
         }
         settings
@@ -224,13 +182,13 @@ impl Side {
     /// The settings that a script's tools start with. A client refuses a setting that it is given
     /// twice or does not know, and only on a side of ours is it as new as the server.
     pub(super) fn settings_for_script(&self, script: &str) -> BTreeMap<String, String> {
-        let mut settings = self.facts().timing_settings.applied.clone();
+        let mut settings = self.server_info().timing_settings.applied.clone();
         settings.retain(|name, _| self.spec().is_ours() && !script.contains(name));
         settings.extend(self.imposed_settings());
         settings
     }
 
-    async fn ask_facts(&self) -> Result<Facts, QueryError> {
+    async fn query_server_info(&self) -> Result<ServerInfo, QueryError> {
         const FACTS: &str = "SELECT 'version', version() UNION ALL SELECT name, value FROM \
                              system.settings WHERE name IN ('readonly', 'max_execution_time')";
         const COMMIT: &str =
@@ -249,7 +207,7 @@ impl Side {
             true => TimingSettings::default(),
             false => TimingSettings::find(&mut transport, is_named).await,
         };
-        Ok(Facts {
+        Ok(ServerInfo {
             timing_settings,
             version: fact("version").ok_or_else(not_clickhouse)?.to_owned(),
             commit: commits.into_iter().flatten().find(|commit| !commit.is_empty()),

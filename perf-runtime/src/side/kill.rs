@@ -1,4 +1,4 @@
-//! Ends a statement that nobody waits for any more.
+//! Kills statements that nobody waits for any more.
 
 use std::time::Duration;
 
@@ -11,11 +11,10 @@ use crate::sql;
 /// Returns once the statement is gone from the server, which may be never.
 pub(super) async fn kill(side: &Side, id: &str) -> Result<(), QueryError> {
     let (mut transport, context) = (side.transport()?, Context::default());
-    // Ids are unique only among one user's statements. `is_initial_query` and the last term keep
-    // a condition on the text from matching these very statements.
+    // Ids are unique only among one user's statements.
     let ours = format!(
-        "{} AND user = {} AND is_initial_query AND query NOT LIKE '%chperf-kill%'",
-        transport.condition(id),
+        "query_id = {} AND user = {} AND is_initial_query",
+        sql::literal(id),
         sql::literal(side.endpoint().user())
     );
     // A statement that was sent a moment ago may not be listed yet, so one miss proves nothing.
@@ -30,9 +29,9 @@ pub(super) async fn kill(side: &Side, id: &str) -> Result<(), QueryError> {
     }
 }
 
-/// Ends what a killed script left running, which would otherwise spoil later timings. On a server
-/// that is not ours we cannot tell which queries those are.
-pub(super) async fn kill_strays(side: &Side) {
+/// Kills the queries that a killed script left running, which would spoil later timings. On a
+/// server that we did not start, we cannot tell which queries those are.
+pub(super) async fn kill_orphaned_queries(side: &Side) {
     const ALL_OTHERS: &str = "KILL QUERY WHERE query NOT LIKE '%chperf-kill%' SYNC";
     if side.spec().is_ours()
         && let Ok(mut transport) = side.transport()

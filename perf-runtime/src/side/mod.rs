@@ -1,10 +1,12 @@
 //! A ClickHouse to run on: embedded, a binary that we start, or a server over HTTP or TCP.
 
 mod call;
+mod child;
+mod config;
 mod engine;
 mod error;
 mod handle;
-mod http;
+pub(crate) mod http;
 mod kill;
 pub mod libraries;
 #[cfg(feature = "native")]
@@ -13,18 +15,19 @@ mod process;
 mod protocol;
 mod session;
 mod shell;
+mod socket;
 mod spec;
 mod statement;
 mod timing_settings;
 #[cfg(feature = "tls")]
-pub(crate) mod tls;
+mod tls;
 mod transport;
 mod usage;
 
-pub use call::TSV_WITH_TYPES;
-pub use call::Timing;
+pub use call::{TSV_WITH_TYPES, Timing};
+pub use config::SideConfig;
 pub use engine::{chdb, serve_if_engine, use_engine_program};
 pub use error::{QueryError, SideError};
-pub use handle::{Side, SideConfig};
+pub use handle::Side;
 pub use session::{Request, Session, SessionConfig};
 pub use spec::SideSpec;

@@ -7,23 +7,23 @@ use tokio::time::{sleep, timeout};
 
 use super::call::{Call, Context, Purpose, Reply, Sink, TSV_WITH_TYPES, Timing};
 use super::error::code;
-use super::kill::{kill, kill_strays};
+use super::kill::{kill, kill_orphaned_queries};
 use super::statement::{self, Change};
 use super::transport::Transport;
 use super::{QueryError, Side, usage};
 use crate::outcome::Usage;
 use crate::sql;
 
-/// How long a timeout is held back so that its statement is gone by then.
-const QUICK_KILL: Duration = Duration::from_millis(700);
+/// How long we wait for a statement to be killed before we report its timeout.
+const SHORT_KILL_WAIT: Duration = Duration::from_millis(700);
 /// How long a killed statement may take to end.
-const SLOW_KILL: Duration = Duration::from_secs(10);
+const LONG_KILL_WAIT: Duration = Duration::from_secs(10);
 /// The settings that decide what a user may see and do.
-const RIGHTS: [&str; 3] = ["profile", "readonly", "role"];
+const ACCESS_SETTINGS: [&str; 3] = ["profile", "readonly", "role"];
 
 #[derive(Clone, Debug, Default)]
 pub struct SessionConfig {
-    /// The server's default if absent.
+    /// The default is the server's default database.
     pub database: Option<String>,
     pub settings: BTreeMap<String, String>,
     /// Values for `{name:Type}`.
@@ -37,9 +37,9 @@ pub struct SessionConfig {
 pub struct Request<'a> {
     pub sql: &'a str,
     pub id: &'a str,
-    /// Holds whatever the session or the statement sets `max_execution_time` to.
+    /// This limit applies whatever the session or the statement sets `max_execution_time` to.
     pub limit: Duration,
-    /// Used where the statement has no FORMAT clause.
+    /// The format of a statement that has no FORMAT clause.
     pub format: &'a str,
 }
 
@@ -48,7 +48,7 @@ pub struct Request<'a> {
 pub struct Session {
     side: Side,
     config: SessionConfig,
-    /// `config` under the side's own settings.
+    /// `config`, with the side's own settings applied over it.
     context: Context,
     transport: Transport,
     /// The side's count of restarts when `transport` was made.
@@ -60,23 +60,27 @@ pub struct Session {
     is_for_bookkeeping: bool,
 }
 
-impl Session {
-    pub(super) async fn open(side: Side, config: SessionConfig) -> Result<Session, QueryError> {
+impl Side {
+    /// Connects, applies the settings and checks them with a trivial query.
+    pub async fn session(&self, config: SessionConfig) -> Result<Session, QueryError> {
         let mut session = Session {
-            restarts: side.restarts(),
-            transport: side.transport()?,
-            side,
+            restarts: self.restarts(),
+            transport: self.transport()?,
+            side: self.clone(),
             config: SessionConfig::default(),
             context: Context::default(),
             unfinished: None,
             warm: false,
             is_for_bookkeeping: false,
         };
-        session.adopt(config).await?;
+        session.apply(config).await?;
         Ok(session)
     }
+}
 
-    /// Has it read without the side's settings, which could trim, cache or refuse a list of tables.
+impl Session {
+    /// Makes it read without the side's settings, which could trim, cache or refuse a list of
+    /// tables.
     pub(crate) fn for_bookkeeping(mut self) -> Session {
         self.is_for_bookkeeping = true;
         self
@@ -86,7 +90,7 @@ impl Session {
         &self.side
     }
 
-    /// What it was opened with, after any `USE` and `SET`.
+    /// Returns its current database, settings and parameters, after any `USE` and `SET`.
     pub fn config(&self) -> SessionConfig {
         self.config.clone()
     }
@@ -104,24 +108,24 @@ impl Session {
             (self.restarts, self.unfinished, self.warm) = (restarts, None, false);
         }
         if let Some(id) = &self.unfinished {
-            let killed = timeout(SLOW_KILL, kill(&self.side, id)).await;
+            let killed = timeout(LONG_KILL_WAIT, kill(&self.side, id)).await;
             // It is reported once: what follows is teardown, which must still be tried.
             let id = self.unfinished.take().unwrap_or_default();
             match killed {
                 // A user who may not kill has only the server's own time limit.
                 Ok(Ok(()) | Err(QueryError::Server { .. })) => {}
-                Ok(Err(why)) => return Err(self.noted(why)),
+                Ok(Err(why)) => return Err(self.note_error(why)),
                 Err(_) => {
                     let why =
-                        format!("the query {id} has not ended {SLOW_KILL:?} after KILL QUERY");
+                        format!("the query {id} has not ended {LONG_KILL_WAIT:?} after KILL QUERY");
                     // Its work would count towards every later sample of this process.
                     self.side.server().inspect(|server| server.kill(&why));
-                    return Err(self.noted(QueryError::Connection(why)));
+                    return Err(self.note_error(QueryError::Connection(why)));
                 }
             }
         }
-        if self.side.take_strays() {
-            kill_strays(&self.side).await;
+        if self.side.swap_orphaned_queries(false) {
+            kill_orphaned_queries(&self.side).await;
         }
         if !self.warm || self.transport.is_stale() {
             let mut answer = self.transport.ask(&self.context, "SELECT 1").await;
@@ -132,25 +136,25 @@ impl Session {
             match answer {
                 // The next statement may well be the one that puts this right.
                 Ok(_) | Err(QueryError::Server { .. }) => self.warm = true,
-                Err(why) => return Err(self.noted(QueryError::Connection(why.to_string()))),
+                Err(why) => return Err(self.note_error(QueryError::Connection(why.to_string()))),
             }
         }
         Ok(())
     }
 
-    /// With no time limit of ours; any result is discarded.
+    /// Runs a statement with no time limit of ours, and discards any result.
     pub async fn execute(&mut self, sql: &str) -> Result<(), QueryError> {
         let id = &random_id();
         let call = Call { sql, id, format: "Null", purpose: Purpose::Plain };
         self.run(call, None, &mut |_| {}).await.map(drop)
     }
 
-    /// A small result, each value as text.
+    /// Returns a small result, with each value as text.
     pub async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<String>>, QueryError> {
         Ok(statement::rows(&self.tsv(sql, None).await?))
     }
 
-    /// A small result as TabSeparated, byte for byte.
+    /// Returns a small result as TabSeparated, byte for byte.
     pub async fn tsv(&mut self, sql: &str, limit: Option<Duration>) -> Result<Vec<u8>, QueryError> {
         let (id, mut result) = (&random_id(), Vec::new());
         let call = Call { sql, id, format: "TabSeparated", purpose: Purpose::Plain };
@@ -158,12 +162,12 @@ impl Session {
         Ok(result)
     }
 
-    /// The result is streamed and discarded.
+    /// Times a statement. Its result is streamed and discarded.
     pub async fn timed(&mut self, request: Request<'_>) -> Result<Timing, QueryError> {
         Ok(self.timed_with_usage(request).await?.0)
     }
 
-    /// As [`Session::timed`], with whatever the answer itself tells of the statement's usage.
+    /// Like [`Session::timed`], but also returns the usage that the response reports.
     pub async fn timed_with_usage(
         &mut self,
         request: Request<'_>,
@@ -174,7 +178,7 @@ impl Session {
         Ok((timing, usage))
     }
 
-    /// Runs it once to learn what it uses, at whatever cost to its timing.
+    /// Runs a statement once, untimed, to learn its rows read, memory and ProfileEvents.
     pub async fn inspect(&mut self, request: Request<'_>) -> Result<Usage, QueryError> {
         let Request { sql, id, limit, format } = request;
         // The log may hold the same id from the other side, or from an earlier run.
@@ -209,7 +213,7 @@ impl Session {
         self.ready().await?;
         let started = Instant::now();
         if let Some(change) = statement::change(call.sql) {
-            self.adopt(changed(self.config(), change)).await?;
+            self.apply(changed(self.config(), change)).await?;
             let timing = Timing { wall: started.elapsed(), server_time: None };
             return Ok(Reply { timing, usage: Usage::default() });
         }
@@ -217,7 +221,7 @@ impl Session {
         (self.unfinished, self.warm) = (Some(call.id.to_owned()), false);
         let sent = self.send(call, limit, sink);
         let Ok(ended) = timeout(limit.unwrap_or(Duration::MAX), sent).await else {
-            if let Ok(Ok(())) = timeout(QUICK_KILL, kill(&self.side, call.id)).await {
+            if let Ok(Ok(())) = timeout(SHORT_KILL_WAIT, kill(&self.side, call.id)).await {
                 self.unfinished = None;
             }
             return Err(QueryError::Timeout(limit.unwrap_or_default()));
@@ -228,11 +232,11 @@ impl Session {
         self.warm = ended.is_ok();
         ended.map_err(|why| match why.code() {
             Some(code::TIMEOUT_EXCEEDED) => QueryError::Timeout(started.elapsed()),
-            _ => self.noted(why),
+            _ => self.note_error(why),
         })
     }
 
-    /// Sends it again only after a refusal that shows that it did not run.
+    /// Sends a statement, and retries only after an error that shows that it did not run.
     async fn send(
         &mut self,
         call: Call<'_>,
@@ -260,20 +264,21 @@ impl Session {
         }
     }
 
-    /// What the server is told beyond the session's settings.
+    /// Returns the context for a call that needs other settings than the session's.
     fn special_context(&self, call: Call<'_>, limit: Option<Duration>) -> Option<Context> {
         if self.side.imposes_read_only() && sql::writes(call.sql) {
-            // The usual 2 lets an INSERT into a table function through: file(), s3(), remote().
+            // `readonly = 2` would let an INSERT into a table function through: file(), s3(),
+            // remote().
             let mut context = self.context.clone();
             context.settings.insert("readonly".into(), "1".into());
             return Some(context);
         }
         if self.is_for_bookkeeping && !sql::writes(call.sql) {
             let mut context = self.context.clone();
-            context.settings.retain(|name, _| RIGHTS.contains(&name.as_str()));
+            context.settings.retain(|name, _| ACCESS_SETTINGS.contains(&name.as_str()));
             return Some(context);
         }
-        if self.side.spec().is_embedded() || !self.side.facts().takes_time_limit {
+        if self.side.spec().is_embedded() || !self.side.server_info().takes_time_limit {
             return None;
         }
         let mut context = self.context.clone();
@@ -283,7 +288,7 @@ impl Session {
         let own_limit = context.settings.get("max_execution_time").and_then(|it| it.parse().ok());
         if !self.side.spec().is_ours() && own_limit.is_none_or(|seconds: f64| seconds == 0.0) {
             // Should we be killed, the query still ends on a server that outlives us.
-            let seconds = limit?.as_secs().min(86_400) + SLOW_KILL.as_secs();
+            let seconds = limit?.as_secs().min(86_400) + LONG_KILL_WAIT.as_secs();
             context.settings.insert("max_execution_time".into(), seconds.to_string());
             // Older servers would refuse a query that they only expect to take longer.
             let estimates = "timeout_before_checking_execution_speed".into();
@@ -292,35 +297,36 @@ impl Session {
         Some(context)
     }
 
-    /// Takes on `config` if the server accepts it.
-    async fn adopt(&mut self, config: SessionConfig) -> Result<(), QueryError> {
+    /// Switches to `config` if the server accepts it.
+    async fn apply(&mut self, config: SessionConfig) -> Result<(), QueryError> {
         let SessionConfig { database, mut settings, parameters, overrides } = config.clone();
         if self.side.config().read_only && settings.get("readonly").is_some_and(|to| to == "0") {
             let message = "`readonly` cannot be turned off under --read-only".to_owned();
             return Err(QueryError::Server { code: Some(code::READONLY), message });
         }
-        for (name, value) in &self.side.facts().timing_settings.applied {
+        for (name, value) in &self.side.server_info().timing_settings.applied {
             settings.entry(name.clone()).or_insert_with(|| value.clone());
         }
         settings.extend(self.side.imposed_settings().into_iter().chain(overrides));
         let mut context = Context { database, settings, parameters };
         self.warm = false;
         if context.database.is_none() {
-            // Without the settings: the query cache refuses this function.
+            // No settings are sent, because the query cache refuses this function.
             let answer = self.transport.ask(&Context::default(), "SELECT currentDatabase()").await;
-            context.database = answer.map_err(|why| self.noted(why))?.into_iter().flatten().next();
+            context.database =
+                answer.map_err(|why| self.note_error(why))?.into_iter().flatten().next();
         }
         let proof = self.transport.ask(&context, "SELECT 1").await;
-        proof.map_err(|why| self.noted(why))?;
+        proof.map_err(|why| self.note_error(why))?;
         self.warm = true;
         self.config = SessionConfig { database: context.database.clone(), ..config };
         self.context = context;
         Ok(())
     }
 
-    fn noted(&self, error: QueryError) -> QueryError {
+    fn note_error(&self, error: QueryError) -> QueryError {
         if let QueryError::Connection(_) = error {
-            self.side.suspect();
+            self.side.note_broken_connection();
         }
         error
     }
@@ -331,12 +337,12 @@ impl Drop for Session {
         let unfinished = self.unfinished.take().filter(|_| self.restarts == self.side.restarts());
         if let (Some(id), Ok(runtime)) = (unfinished, tokio::runtime::Handle::try_current()) {
             let side = self.side.clone();
-            runtime.spawn(async move { timeout(QUICK_KILL, kill(&side, &id)).await });
+            runtime.spawn(async move { timeout(SHORT_KILL_WAIT, kill(&side, &id)).await });
         }
     }
 }
 
-/// Whether the server has answered the last statement, but not yet let go of it.
+/// Whether the server has answered the last statement, but has not yet released its id or session.
 fn is_still_busy(code: u32, sql: &str) -> bool {
     match code {
         // We name no session, but a proxy may.

@@ -62,7 +62,7 @@ impl Endpoint {
         self.password.as_deref().unwrap_or_default()
     }
 
-    /// For what others say, which may repeat it.
+    /// Masks the password in text from elsewhere, which may repeat it.
     pub fn without_password(&self, text: &str) -> String {
         match self.password() {
             "" => text.to_owned(),
@@ -140,47 +140,53 @@ impl FromStr for SideSpec {
         } else if let Some(engine) = text.strip_prefix("embedded:") {
             embedded(engine)
         } else if text.is_empty() {
-            Err(format!("the side is empty; {KINDS}"))
+            Err(SideError(format!("the side is empty; {KINDS}")))
         } else if text.contains(':') && !Path::new(text).exists() {
-            Err(format!("the side is no file, and a server's address needs a scheme; {KINDS}"))
+            Err(SideError(format!(
+                "the side is no file, and a server's address needs a scheme; {KINDS}"
+            )))
         } else {
             Ok(Kind::Binary(text.into()))
         };
-        kind.map(SideSpec).map_err(SideError)
+        kind.map(SideSpec)
     }
 }
 
-fn embedded(engine: &str) -> Result<Kind, String> {
+fn embedded(engine: &str) -> Result<Kind, SideError> {
     if libraries::is_release(engine) {
         Ok(Kind::Release(engine.to_owned()))
     } else if engine.contains('/') || Path::new(engine).is_file() {
         Ok(Kind::Library(engine.into()))
     } else {
-        Err(format!(
+        Err(SideError(format!(
             "`{engine}` is neither a pinned release nor the path of a libchdb; the newest release \
              is {}, and `chperf engine list` shows all",
             libraries::NEWEST
-        ))
+        )))
     }
 }
 
-fn server(scheme: &str, rest: &str) -> Result<Kind, String> {
+fn server(scheme: &str, rest: &str) -> Result<Kind, SideError> {
+    const SCHEMES: &str = "a server's URL begins with http://, https://, tcp:// or tcps://";
     const ESCAPE: &str = "in a user or password, write / ? # and % as %2F %3F %23 and %25";
     let (protocol, secure, usual_port) = match scheme.to_ascii_lowercase().as_str() {
         "http" => (Protocol::Http, false, 8123),
         "https" => (Protocol::Http, true, 8443),
         "tcp" => (Protocol::Native, false, 9000),
         "tcps" => (Protocol::Native, true, 9440),
-        _ => return Err("a server's URL begins with http://, https://, tcp:// or tcps://".into()),
+        _ => return Err(SideError(SCHEMES.into())),
     };
     let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
     let path = path.trim_matches('/');
     if rest.contains(['?', '#']) || path.contains(['/', '@']) {
-        return Err(format!("only /DATABASE may follow the port in a server's URL; {ESCAPE}"));
+        return Err(SideError(format!(
+            "only /DATABASE may follow the port in a server's URL; {ESCAPE}"
+        )));
     }
     let (login, address) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let invalid = |part| format!("the server's URL has no {part} that is valid; {ESCAPE}");
+    let invalid =
+        |part| SideError(format!("the server's URL has no {part} that is valid; {ESCAPE}"));
     let address: Authority = address.parse().map_err(|_| invalid("host"))?;
     let host =
         Some(address.host()).filter(|host| !host.is_empty()).ok_or_else(|| invalid("host"))?;
@@ -190,7 +196,7 @@ fn server(scheme: &str, rest: &str) -> Result<Kind, String> {
     };
     let decoded = |part: &str| match percent_decode_str(part).decode_utf8() {
         Ok(text) => Ok(Some(text.into_owned()).filter(|text| !text.is_empty())),
-        Err(_) => Err(format!("an escape in the server's URL is not UTF-8; {ESCAPE}")),
+        Err(_) => Err(SideError(format!("an escape in the server's URL is not UTF-8; {ESCAPE}"))),
     };
     let endpoint = Endpoint {
         protocol,

@@ -26,12 +26,13 @@ const NAMES: [&str; 8] = [
 pub(super) struct TimingSettings {
     /// Any session's own value replaces one of these.
     pub applied: BTreeMap<String, String>,
-    /// The names of those that the user may not change.
+    /// The settings that the user may not change.
     pub locked: Vec<String>,
 }
 
 impl TimingSettings {
-    /// Finds those that the server has at another value, less those that the user has named.
+    /// Finds the settings that the server has and that are not 0 yet, except those that the user
+    /// set.
     pub async fn find(transport: &mut Transport, is_named: impl Fn(&str) -> bool) -> Self {
         let names = NAMES.into_iter().filter(|name| !is_named(name)).map(sql::literal).join(", ");
         let query = format!(

@@ -8,10 +8,9 @@ use super::http::Http;
 use super::native::Native;
 use super::spec::{Endpoint, Protocol};
 use super::{QueryError, statement};
-use crate::sql;
 
 /// How long a trivial statement of our own may take, connecting included.
-pub(super) const PATIENCE: Duration = Duration::from_secs(20);
+pub(super) const OWN_QUERY_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(super) enum Transport {
     Http(Box<Http>),
@@ -56,12 +55,7 @@ impl Transport {
         }
     }
 
-    /// What picks out the statement sent with this id in `system.processes` and `query_log`.
-    pub fn condition(&self, id: &str) -> String {
-        format!("query_id = {}", sql::literal(id))
-    }
-
-    /// A quick statement of our own.
+    /// Runs a quick statement of our own, and returns its rows.
     pub async fn ask(
         &mut self,
         context: &Context,
@@ -70,8 +64,9 @@ impl Transport {
         let call = Call { sql, id: "", format: "TabSeparated", purpose: Purpose::Plain };
         let mut result = Vec::new();
         let mut keep = |chunk: &[u8]| result.extend_from_slice(chunk);
-        let sent = tokio::time::timeout(PATIENCE, self.send(context, call, &mut keep)).await;
-        sent.unwrap_or(Err(QueryError::Timeout(PATIENCE)))?;
+        let sent =
+            tokio::time::timeout(OWN_QUERY_TIMEOUT, self.send(context, call, &mut keep)).await;
+        sent.unwrap_or(Err(QueryError::Timeout(OWN_QUERY_TIMEOUT)))?;
         Ok(statement::rows(&result))
     }
 }

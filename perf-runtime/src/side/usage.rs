@@ -10,23 +10,23 @@ use crate::outcome::Usage;
 /// Servers write their log out every 7.5 s unless configured otherwise.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(9);
 
-/// Improves on what the server's answer told. Where we may not flush the log, the wait is not
-/// worth it for ProfileEvents alone.
-pub(super) async fn complete(side: &Side, id: &str, told: Usage) -> Usage {
-    if !may_flush(side) && told.rows_read.is_some() && told.peak_memory.is_some() {
-        return told;
+/// Completes the usage that the response reported. If we may not flush the log, ProfileEvents alone
+/// are not worth the wait.
+pub(super) async fn complete(side: &Side, id: &str, reported: Usage) -> Usage {
+    if !may_flush(side) && reported.rows_read.is_some() && reported.peak_memory.is_some() {
+        return reported;
     }
-    from_query_log(side, id).await.unwrap_or(told)
+    from_query_log(side, id).await.unwrap_or(reported)
 }
 
 fn may_flush(side: &Side) -> bool {
     side.spec().is_ours() || side.config().server_wide
 }
 
-/// Absent where the server keeps no log, or does not let us read it.
+/// Returns `None` if the server keeps no log, or does not let us read it.
 async fn from_query_log(side: &Side, id: &str) -> Option<Usage> {
     const UNKNOWN_TABLE: u32 = 60;
-    let lacks_log = &side.facts().lacks_query_log;
+    let lacks_log = &side.server_info().lacks_query_log;
     if lacks_log.load(Ordering::Relaxed) {
         return None;
     }
@@ -36,14 +36,14 @@ async fn from_query_log(side: &Side, id: &str) -> Option<Usage> {
         "SELECT query_duration_ms, read_rows, read_bytes, memory_usage, \
          arrayStringConcat(`ProfileEvents.Names`, ' '), \
          arrayStringConcat(arrayMap(n -> toString(n), `ProfileEvents.Values`), ' ') \
-         FROM system.query_log WHERE event_date >= yesterday() AND toUInt8(type) = 2 AND {} \
-         AND query NOT LIKE '%ProfileEvents.Names%' LIMIT 1",
-        transport.condition(id)
+         FROM system.query_log WHERE event_date >= yesterday() AND toUInt8(type) = 2 \
+         AND query_id = {} LIMIT 1",
+        crate::sql::literal(id)
     );
     let started = Instant::now();
     while started.elapsed() < FLUSH_INTERVAL {
         if may_flush(side) {
-            // A user who lacks the right waits.
+            // A user who may not flush has to wait for the server's own flush.
             _ = transport.ask(&context, "SYSTEM FLUSH LOGS").await;
         }
         match transport.ask(&context, &lookup).await {

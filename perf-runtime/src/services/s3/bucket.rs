@@ -8,7 +8,7 @@ use rusty_s3::actions::{DeleteObjectsResponse, ListObjectsV2, ObjectIdentifier};
 use rusty_s3::{Credentials, S3Action, UrlStyle};
 use url::Url;
 
-use super::http::{self, Http};
+use super::http;
 use crate::services::{Result, ServiceError};
 
 /// How long a signed URL is valid.
@@ -18,7 +18,6 @@ const DELETE_BATCH: usize = 1000;
 
 #[derive(Clone)]
 pub struct Bucket {
-    http: Http,
     bucket: rusty_s3::Bucket,
     pub keys: Credentials,
 }
@@ -30,14 +29,13 @@ pub struct Object {
 
 impl Bucket {
     pub fn new(server: Url, name: &str, region: &str, keys: Credentials) -> Result<Bucket> {
-        let http = Http::to(&server)?;
+        if server.scheme() == "https" && !cfg!(feature = "tls") {
+            let why = crate::feature::missing("an https:// --s3-endpoint", "tls");
+            return Err(ServiceError::Refused(why));
+        }
         let bucket =
             rusty_s3::Bucket::new(server, UrlStyle::Path, name.to_owned(), region.to_owned());
-        Ok(Bucket {
-            http,
-            bucket: bucket.map_err(|why| ServiceError::Refused(why.to_string()))?,
-            keys,
-        })
+        Ok(Bucket { bucket: bucket.map_err(|why| ServiceError::Refused(why.to_string()))?, keys })
     }
 
     pub fn url(&self, key: &str) -> Url {
@@ -46,25 +44,25 @@ impl Bucket {
 
     pub async fn create(&self) -> Result {
         let url = self.bucket.create_bucket(&self.keys).sign(EXPIRY);
-        self.http.send(request(Method::PUT, &url), http::text("")).await.map(drop)
+        http::send(request(Method::PUT, &url), http::text("")).await.map(drop)
     }
 
     /// Writes an object and removes it again.
     pub async fn try_writing(&self, key: &str) -> Result {
         let url = self.bucket.put_object(Some(&self.keys), key).sign(EXPIRY);
-        self.http.send(request(Method::PUT, &url), http::text("trial")).await?;
+        http::send(request(Method::PUT, &url), http::text("trial")).await?;
         self.empty(key).await
     }
 
     pub async fn get(&self, key: &str) -> Result<String> {
         let url = self.bucket.get_object(Some(&self.keys), key).sign(EXPIRY);
-        self.http.send(request(Method::GET, &url), http::text("")).await
+        http::send(request(Method::GET, &url), http::text("")).await
     }
 
     pub async fn put(&self, key: &str, file: File, bytes: u64) -> Result {
         let url = self.bucket.put_object(Some(&self.keys), key).sign(EXPIRY);
         let request = request(Method::PUT, &url).header("content-length", bytes);
-        self.http.upload(request, file, bytes).await
+        http::upload(request, file, bytes).await
     }
 
     pub async fn list(&self, prefix: &str) -> Result<Vec<Object>> {
@@ -73,7 +71,7 @@ impl Bucket {
         action.with_prefix(prefix);
         loop {
             let url = action.sign(EXPIRY);
-            let page = self.http.send(request(Method::GET, &url), http::text("")).await?;
+            let page = http::send(request(Method::GET, &url), http::text("")).await?;
             let page = ListObjectsV2::parse_response(&page)
                 .map_err(|why| self.error(format!("the answer is no S3 listing: {why}")))?;
             for listed in page.contents {
@@ -99,7 +97,7 @@ impl Bucket {
             let url = action.sign(EXPIRY);
             let (body, md5) = action.body_with_md5();
             let request = request(Method::POST, &url).header("content-md5", md5);
-            let answer = self.http.send(request, http::text(body)).await?;
+            let answer = http::send(request, http::text(body)).await?;
             let answer = DeleteObjectsResponse::parse(&answer).map_err(|why| self.error(why))?;
             if let Some(refusal) = answer.errors.first() {
                 return Err(

@@ -8,7 +8,7 @@ use hyper::Request;
 use serde_json::{Value, json};
 
 use super::bucket::Bucket;
-use super::http::{self, Http};
+use super::http;
 use super::weed::Weed;
 use crate::plan::Role;
 use crate::services::side_config::Additions;
@@ -22,7 +22,6 @@ const TABLES: usize = 200;
 const WRITERS: usize = 4;
 
 struct Catalog {
-    http: Http,
     namespaces: String,
     bucket: Bucket,
 }
@@ -30,7 +29,6 @@ struct Catalog {
 pub async fn seed(weed: &Weed) -> Result {
     weed.create_table_bucket(TABLE_BUCKET).await?;
     let catalog = Catalog {
-        http: Http::to(&weed.catalog_url())?,
         namespaces: format!("{}v1/{TABLE_BUCKET}/namespaces", weed.catalog_url()),
         bucket: weed.bucket(TABLE_BUCKET)?,
     };
@@ -97,6 +95,6 @@ impl Catalog {
     async fn post(&self, path: &str, body: Value) -> Result {
         let request = Request::post(format!("{}{path}", self.namespaces));
         let request = request.header("content-type", "application/json");
-        self.http.send(request, http::text(body.to_string())).await.map(drop)
+        http::send(request, http::text(body.to_string())).await.map(drop)
     }
 }

@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 use url::Url;
 
 use super::catalog::TABLE_BUCKET;
-use super::http::{self, Body, Http};
+use super::http::{self, Body};
 use crate::services::{Result, ServiceError};
 
 pub const CATALOG_PORT: u16 = 8181;
@@ -37,11 +37,10 @@ impl Gateway {
     }
 
     pub async fn forward_to_catalog(&mut self, port: u16, catalog: Url) -> Result {
-        let http = Http::to(&catalog)?;
         let forward = move |client| {
-            let (http, catalog) = (http.clone(), catalog.clone());
+            let catalog = catalog.clone();
             async move {
-                let service = service_fn(|request| answer(request, &http, &catalog));
+                let service = service_fn(|request| answer(request, &catalog));
                 _ = http1::Builder::new().serve_connection(TokioIo::new(client), service).await;
             }
         };
@@ -82,7 +81,6 @@ impl Gateway {
 
 async fn answer(
     request: Request<Incoming>,
-    http: &Http,
     catalog: &Url,
 ) -> std::result::Result<Response<Body>, Infallible> {
     let uri = request.uri();
@@ -111,7 +109,8 @@ async fn answer(
         let mut url = catalog.clone();
         url.set_path(uri.path());
         url.set_query(uri.query());
-        let answered = http.exchange(Request::get(url.as_str()), http::text("")).await;
+        let answered =
+            http::exchange(http::TIMEOUT, Request::get(url.as_str()), http::text("")).await;
         answered.unwrap_or_else(|why| error(StatusCode::BAD_GATEWAY, &why.to_string()))
     };
     let mut response = Response::new(http::text(body));

@@ -1,22 +1,17 @@
 //! One HTTP connection. There is no pool, so that no reconnect can hide in a sample.
 
-use std::error::Error;
-use std::time::Duration;
-
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
-use hyper::rt::{Read, Write};
-use hyper::{HeaderMap, Request, StatusCode, Uri};
-use hyper_util::client::legacy::connect::HttpConnector;
-use tower_service::Service;
+use hyper::header::HOST;
+use hyper::{HeaderMap, Request, StatusCode};
+use hyper_util::rt::TokioIo;
 
 use super::exception::Tail;
-use super::explain;
 use super::request::Body;
-use crate::side::QueryError;
-use crate::side::spec::Endpoint;
+use crate::side::spec::{Endpoint, Protocol};
+use crate::side::{QueryError, socket};
 
 pub(in crate::side) struct Connection {
     endpoint: Endpoint,
@@ -33,23 +28,12 @@ pub(in crate::side) struct Response<'a> {
 
 impl Connection {
     pub async fn open(endpoint: &Endpoint) -> Result<Connection, QueryError> {
-        let mut tcp = HttpConnector::new();
-        tcp.set_nodelay(true);
-        tcp.set_keepalive(Some(Duration::from_secs(30)));
-        tcp.set_connect_timeout(Some(Duration::from_secs(10)));
-        tcp.enforce_http(!endpoint.secure);
-        let sender = match endpoint.secure {
-            false => connect(tcp, endpoint).await,
-            #[cfg(feature = "tls")]
-            true => {
-                let config = crate::side::tls::config()?.as_ref().clone();
-                let tls = hyper_rustls::HttpsConnectorBuilder::new().with_tls_config(config);
-                connect(tls.https_only().enable_http1().wrap_connector(tcp), endpoint).await
-            }
-            #[cfg(not(feature = "tls"))]
-            true => return Err(QueryError::Connection(crate::feature::missing("https://", "tls"))),
-        };
-        let sender = sender.map_err(|why| explain::cannot_connect(endpoint, &*why))?;
+        let stream = TokioIo::new(socket::connect(endpoint).await?);
+        let handshake = http1::handshake(stream).await;
+        let (mut sender, connection) = handshake.map_err(|why| socket::broken(endpoint, &why))?;
+        tokio::spawn(connection);
+        // This wait keeps the start of that task out of the first sample. `send` reports a failure.
+        let _ = sender.ready().await;
         Ok(Connection { endpoint: endpoint.clone(), sender })
     }
 
@@ -65,7 +49,7 @@ impl Connection {
         let (head, body) = match self.sender.try_send_request(request).await {
             Ok(response) => response.into_parts(),
             Err(unsent) if unsent.message().is_some() => return Ok(None),
-            Err(failed) => return Err(explain::broken(endpoint, &failed.into_error())),
+            Err(failed) => return Err(socket::broken(endpoint, &failed.into_error())),
         };
         let code = head.headers.get("x-clickhouse-exception-code");
         if head.status == StatusCode::OK && code.is_none() {
@@ -78,31 +62,46 @@ impl Connection {
             ("", None) => head.status.to_string(),
             (text, _) => text.to_owned(),
         };
-        Err(explain::refused(endpoint, &text))
+        Err(refused(endpoint, &text))
     }
 
     /// The error for a new connection on which nothing could be sent.
     pub fn closed(&self) -> QueryError {
-        let endpoint = &self.endpoint;
-        QueryError::Connection(format!("the connection to {endpoint} broke: the server closed it"))
+        socket::broken(&self.endpoint, &std::io::Error::other("the server closed it"))
     }
 }
 
-async fn connect(
-    mut connector: impl Service<
-        Uri,
-        Response: Read + Write + Unpin + Send + 'static,
-        Error: Into<Box<dyn Error + Send + Sync>>,
-    >,
-    endpoint: &Endpoint,
-) -> Result<SendRequest<Body>, Box<dyn Error + Send + Sync>> {
-    let uri = endpoint.to_string().parse()?;
-    let stream = connector.call(uri).await.map_err(Into::into)?;
-    let (mut sender, connection) = http1::handshake(stream).await?;
-    tokio::spawn(connection);
-    // This wait keeps the start of that task out of the first sample. `send` reports a failure.
-    let _ = sender.ready().await;
-    Ok(sender)
+/// Sends one request to any HTTP server, on a connection of its own. The URI must be absolute.
+pub async fn send_once(
+    mut request: Request<Body>,
+) -> Result<hyper::Response<Incoming>, Box<dyn std::error::Error + Send + Sync>> {
+    let uri = request.uri().clone();
+    let (address, path) = uri.authority().zip(uri.path_and_query()).ok_or("the URL has no host")?;
+    let secure = uri.scheme_str() == Some("https");
+    let host = address.host().trim_matches(['[', ']']).to_owned();
+    let port = address.port_u16().unwrap_or(if secure { 443 } else { 80 });
+    let endpoint =
+        Endpoint { protocol: Protocol::Http, secure, host, port, user: None, password: None };
+    *request.uri_mut() = path.clone().into();
+    request.headers_mut().insert(HOST, address.as_str().parse()?);
+    Ok(Connection::open(&endpoint).await?.sender.send_request(request).await?)
+}
+
+/// Explains the body of a response whose status or headers report a failure.
+fn refused(endpoint: &Endpoint, text: &str) -> QueryError {
+    if text.contains("Code: ") {
+        return QueryError::exception(text);
+    }
+    QueryError::Connection(if text.contains("is for clickhouse-client") {
+        let native = Endpoint { protocol: Protocol::Native, ..endpoint.clone() };
+        format!(
+            "{endpoint} is the port of the native protocol: use {native}, or the server's HTTP port"
+        )
+    } else {
+        // A proxy's answer does not say whether the statement ran.
+        let text: String = endpoint.without_password(text).chars().take(300).collect();
+        format!("{endpoint} gave an answer that is not ClickHouse's: {text}")
+    })
 }
 
 impl Response<'_> {
@@ -112,7 +111,7 @@ impl Response<'_> {
             // A server breaks the response off after it has written an exception.
             let frame = frame.map_err(|why| match self.tail.exception() {
                 Some(text) => QueryError::exception(&text),
-                None => explain::broken(self.endpoint, &why),
+                None => socket::broken(self.endpoint, &why),
             })?;
             if let Ok(chunk) = frame.into_data() {
                 self.tail.push(chunk.clone());

@@ -2,14 +2,15 @@
 
 mod connection;
 mod exception;
-mod explain;
-pub(super) mod request;
+pub mod request;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 pub(super) use self::connection::Connection;
 use self::connection::Response;
+#[cfg(feature = "s3")]
+pub use self::connection::send_once;
 use self::request::Options;
 use super::QueryError;
 use super::call::{Call, Context, Purpose, Reply, Sink, Timing};

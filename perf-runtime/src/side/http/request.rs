@@ -15,7 +15,7 @@ use hyper::http::request::Builder;
 use crate::side::QueryError;
 use crate::side::spec::Endpoint;
 
-pub(super) type Body = BoxBody<Bytes, io::Error>;
+pub type Body = BoxBody<Bytes, io::Error>;
 
 /// Settings, `param_NAME` values, and options of the HTTP interface such as `query_id`.
 pub(in crate::side) type Options<'a> = BTreeMap<Cow<'a, str>, &'a str>;
@@ -42,7 +42,7 @@ pub(in crate::side) fn statement(
         head = head.header(CONTENT_TYPE, format!("multipart/form-data; boundary={boundary}"));
     }
     let head = head.header(CONTENT_LENGTH, body.len());
-    head.body(Full::from(body).map_err(|never| match never {}).boxed()).map_err(unsendable)
+    head.body(text(body)).map_err(unsendable)
 }
 
 /// The INSERT goes in the URL, and its rows are streamed as the body.
@@ -56,8 +56,12 @@ pub(in crate::side) fn insert<'a>(
     head(endpoint, &options).body(streamed(rows)).map_err(unsendable)
 }
 
-/// A body that is read a mebibyte at a time.
-fn streamed(mut source: impl Read + Send + Sync + 'static) -> Body {
+pub fn text(text: impl Into<String>) -> Body {
+    Full::from(text.into()).map_err(|never| match never {}).boxed()
+}
+
+/// Makes a body that reads `source` a mebibyte at a time.
+pub fn streamed(mut source: impl Read + Send + Sync + 'static) -> Body {
     let chunks = std::iter::from_fn(move || {
         let mut chunk = Vec::new();
         match source.by_ref().take(1 << 20).read_to_end(&mut chunk) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{env, io};
 
 use super::download::download;
-use super::progress::say;
+use super::progress::print_line;
 use super::releases::Release;
 use crate::side::SideError;
 
@@ -23,7 +23,7 @@ pub struct Cached {
 }
 
 impl Cache {
-    /// Under `CHPERF_CACHE`, or else the user's cache folder.
+    /// Opens the cache under `CHPERF_CACHE`, or else under the user's cache folder.
     pub fn of_user() -> Result<Cache, SideError> {
         let chosen = env::var_os(VARIABLE).filter(|folder| !folder.is_empty()).map(PathBuf::from);
         let root = chosen.or_else(|| Some(dirs::cache_dir()?.join("chperf")));
@@ -58,7 +58,7 @@ impl Cache {
         Ok(library)
     }
 
-    /// Returns what was there. Engines that have it loaded run on.
+    /// Removes a library and returns what it was. Engines that have loaded it keep running.
     pub async fn remove(&self, release: &Release) -> Result<Option<Cached>, SideError> {
         let library = self.library(release)?;
         let _lock = self.lock(release, &library).await?;
@@ -75,21 +75,21 @@ impl Cache {
         Ok(self.folder.join(format!("libchdb-{}-{}.so", package.version, package.platform)))
     }
 
-    /// Polls, so that the wait can be cancelled.
+    /// Takes the library's lock. It polls, so that the wait can be cancelled.
     async fn lock(&self, release: &Release, library: &Path) -> Result<File, SideError> {
         let open =
             || File::options().create(true).append(true).open(library.with_extension("lock"));
         let file = fs::create_dir_all(&self.folder).and_then(|()| open());
         let file = file.map_err(|error| self.unwritable(error))?;
-        let mut told = false;
+        let mut announced = false;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
                 Err(TryLockError::Error(error)) => return Err(self.unwritable(error)),
-                Err(TryLockError::WouldBlock) if told => tokio::time::sleep(LOCK_POLL).await,
+                Err(TryLockError::WouldBlock) if announced => tokio::time::sleep(LOCK_POLL).await,
                 Err(TryLockError::WouldBlock) => {
-                    say(format_args!("waiting for a fetch of ClickHouse {}", release.name));
-                    told = true;
+                    print_line(format_args!("waiting for a fetch of ClickHouse {}", release.name));
+                    announced = true;
                 }
             }
         }

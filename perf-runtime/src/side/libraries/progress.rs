@@ -17,7 +17,7 @@ const REDRAW: Duration = Duration::from_millis(200);
 /// The two sides may fetch at once. It draws nothing unless stderr is a terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-pub fn say(line: impl Display) {
+pub fn print_line(line: impl Display) {
     let _ = BARS.suspend(|| writeln!(io::stderr(), "{line}"));
 }
 
@@ -32,7 +32,7 @@ impl Progress {
     }
 
     /// Awaits `download`, which writes its archive somewhere under `folder`.
-    pub async fn watching<T>(&self, folder: &Path, download: impl Future<Output = T>) -> T {
+    pub async fn watch<T>(&self, folder: &Path, download: impl Future<Output = T>) -> T {
         let mut download = pin!(download);
         loop {
             if let Ok(result) = tokio::time::timeout(REDRAW, &mut download).await {

@@ -9,7 +9,7 @@ use crate::side::SideError;
 /// What plain `embedded` means.
 pub const NEWEST: &str = RELEASES[0].name;
 
-/// Newest first.
+/// The releases, newest first.
 pub const RELEASES: &[Release] = &[
     Release {
         name: "26.7",
@@ -25,9 +25,9 @@ pub const RELEASES: &[Release] = &[
 
 #[derive(Debug, PartialEq)]
 pub struct Release {
-    /// As in `embedded:26.5`.
+    /// The name in `embedded:26.5`.
     pub name: &'static str,
-    /// Of the npm package.
+    /// The version of the npm package.
     pub version: &'static str,
     linux_x64_sha256: &'static str,
 }
@@ -37,7 +37,7 @@ pub struct Release {
 pub(super) struct Package {
     pub platform: &'static str,
     pub version: &'static str,
-    /// Of the archive. Where none is pinned, npm's own check against its registry is the only one.
+    /// The archive's checksum. Where none is pinned, only npm checks the download.
     pub sha256: Option<&'static str>,
 }
 
@@ -78,7 +78,7 @@ impl Release {
 }
 
 impl Package {
-    /// As npm takes it.
+    /// Returns the argument of `npm pack`.
     pub fn spec(&self) -> String {
         format!("@chdb/lib-{}@{}", self.platform, self.version)
     }

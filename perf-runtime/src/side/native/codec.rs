@@ -1,4 +1,5 @@
-//! klickhouse, off the socket: it encodes what we send, and decodes the blocks that we hand it.
+//! Runs klickhouse on a pipe in place of the socket. It encodes what we send, and decodes the
+//! blocks that we hand it.
 
 use std::io;
 use std::pin::Pin;
@@ -18,7 +19,7 @@ const QUERY_START: [u8; 2] = [1, 36];
 
 /// klickhouse failed, most likely on a type that it does not know.
 #[derive(Debug)]
-pub struct GaveUp;
+pub struct CodecError;
 
 /// A login whose hello has yet to be answered.
 pub struct Login {
@@ -39,58 +40,59 @@ struct Pipes {
 }
 
 impl Login {
-    pub async fn start(options: ClientOptions) -> Result<Login, GaveUp> {
+    pub async fn start(options: ClientOptions) -> Result<Login, CodecError> {
         let (to_client, client_reads) = tokio::io::duplex(1 << 16);
         let (sender, mut from_client) = unbounded_channel();
         let client_writes = WholePackets { unflushed: Vec::new(), sender };
         let client = tokio::spawn(Client::connect_stream(client_reads, client_writes, options));
-        let hello = from_client.recv().await.ok_or(GaveUp)?;
+        let hello = from_client.recv().await.ok_or(CodecError)?;
         Ok(Login { hello, pipes: Pipes { to_client, from_client }, client })
     }
 
-    pub async fn finish(mut self, servers_hello: &[u8]) -> Result<Codec, GaveUp> {
+    pub async fn finish(mut self, servers_hello: &[u8]) -> Result<Codec, CodecError> {
         self.pipes.feed(servers_hello).await?;
         // It opens with a SET of its own, which would change how dates are read and is refused to
         // a read-only user. That never reaches the server.
         self.pipes.query().await?;
         self.pipes.feed(&[END_OF_STREAM]).await?;
-        let client = self.client.await.or(Err(GaveUp))?.or(Err(GaveUp))?;
+        let client = self.client.await.or(Err(CodecError))?.or(Err(CodecError))?;
         Ok(Codec { client, pipes: self.pipes, blocks: None })
     }
 }
 
 impl Codec {
     /// The bytes that start a query. With an empty id the server chooses one.
-    pub async fn query(&mut self, sql: &str, id: &str) -> Result<Vec<u8>, GaveUp> {
+    pub async fn query(&mut self, sql: &str, id: &str) -> Result<Vec<u8>, CodecError> {
         if let Some(mut last) = self.blocks.take() {
             self.pipes.feed(&[END_OF_STREAM]).await?;
             last.next().await;
         }
-        self.blocks = Some(self.client.query_raw(sql, None).await.or(Err(GaveUp))?.boxed());
+        self.blocks = Some(self.client.query_raw(sql, None).await.or(Err(CodecError))?.boxed());
         let bytes = self.pipes.query().await?;
         let after_id =
             bytes.strip_prefix(&QUERY_START).and_then(|id| id.get(QUERY_START[1].into()..));
-        Ok([&QUERY_START[..1], &length(id.len()), id.as_bytes(), after_id.ok_or(GaveUp)?].concat())
+        Ok([&QUERY_START[..1], &length(id.len()), id.as_bytes(), after_id.ok_or(CodecError)?]
+            .concat())
     }
 
     /// Decodes the frames of one block of the last query's result.
-    pub async fn decode(&mut self, frames: &[u8]) -> Result<Block, GaveUp> {
+    pub async fn decode(&mut self, frames: &[u8]) -> Result<Block, CodecError> {
         let no_table_name = 0;
         self.pipes.feed(&[DATA, no_table_name]).await?;
         self.pipes.feed(frames).await?;
-        self.blocks.as_mut().ok_or(GaveUp)?.next().await.and_then(Result::ok).ok_or(GaveUp)
+        self.blocks.as_mut().ok_or(CodecError)?.next().await.and_then(Result::ok).ok_or(CodecError)
     }
 }
 
 impl Pipes {
-    async fn feed(&mut self, bytes: &[u8]) -> Result<(), GaveUp> {
-        self.to_client.write_all(bytes).await.or(Err(GaveUp))
+    async fn feed(&mut self, bytes: &[u8]) -> Result<(), CodecError> {
+        self.to_client.write_all(bytes).await.or(Err(CodecError))
     }
 
     /// A query's packet, and the empty block that must follow it.
-    async fn query(&mut self) -> Result<Vec<u8>, GaveUp> {
-        let mut bytes = self.from_client.recv().await.ok_or(GaveUp)?;
-        bytes.extend(self.from_client.recv().await.ok_or(GaveUp)?);
+    async fn query(&mut self) -> Result<Vec<u8>, CodecError> {
+        let mut bytes = self.from_client.recv().await.ok_or(CodecError)?;
+        bytes.extend(self.from_client.recv().await.ok_or(CodecError)?);
         Ok(bytes)
     }
 }

@@ -7,24 +7,24 @@ use klickhouse::ClientOptions;
 use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
 
-use super::codec::{Codec, GaveUp, Login};
+use super::codec::{Codec, CodecError, Login};
 use super::packets::{Packet, Packets, invalid};
-use super::socket::{self, Stream};
 use super::{insert, needs_http, text};
 use crate::outcome::Usage;
 use crate::side::QueryError;
 use crate::side::call::{Reply, Sink, Timing};
+use crate::side::socket::{self, Stream};
 use crate::side::spec::Endpoint;
 
 const LOGIN_LIMIT: Duration = Duration::from_secs(10);
 
-/// Of no further use after any error.
+/// A connection cannot be used again after any error.
 pub struct Connection {
     pub major_version: u64,
     /// Whether the next result is to start with the names and types of its columns.
-    pub owes_header: bool,
+    pub wants_header: bool,
     is_in_utc: bool,
-    address: String,
+    endpoint: Endpoint,
     packets: Packets<Box<dyn Stream>>,
     codec: Codec,
 }
@@ -43,8 +43,8 @@ impl From<io::Error> for Failure {
     }
 }
 
-impl From<GaveUp> for Failure {
-    fn from(_: GaveUp) -> Failure {
+impl From<CodecError> for Failure {
+    fn from(_: CodecError) -> Failure {
         Failure::Statement(needs_http("reading a result of these types, or in this compression,"))
     }
 }
@@ -54,7 +54,7 @@ impl Connection {
         let silent = || io::Error::other(format!("no answer in {LOGIN_LIMIT:?}")).into();
         let opened = timeout(LOGIN_LIMIT, Connection::log_in(endpoint)).await;
         opened.unwrap_or_else(|_| Err(silent())).map_err(|failure| match failure {
-            Failure::Socket(why) => socket::wrong_port(endpoint, &why),
+            Failure::Socket(why) => socket::handshake_failed(endpoint, &why),
             Failure::Statement(why) => why,
         })
     }
@@ -69,9 +69,9 @@ impl Connection {
         match packets.next().await? {
             Packet::Hello(hello) => Ok(Connection {
                 major_version: hello.major_version,
-                owes_header: false,
+                wants_header: false,
                 is_in_utc: matches!(hello.time_zone.as_str(), "UTC" | "Etc/UTC"),
-                address: endpoint.to_string(),
+                endpoint: endpoint.clone(),
                 packets,
                 codec: login.finish(&hello.bytes).await?,
             }),
@@ -88,9 +88,7 @@ impl Connection {
         sink: Option<Sink<'_>>,
     ) -> Result<Reply, QueryError> {
         self.exchange(sql, id, sink).await.map_err(|failure| match failure {
-            Failure::Socket(why) => {
-                QueryError::Connection(format!("the connection to {} broke: {why}", self.address))
-            }
+            Failure::Socket(why) => socket::broken(&self.endpoint, &why),
             Failure::Statement(why) => why,
         })
     }
@@ -108,7 +106,8 @@ impl Connection {
         send(self.packets.stream(), &query).await?;
         loop {
             match self.packets.next().await? {
-                // It is the table's header, after which the server would wait for ever.
+                // This block is the table's header, after which the server would wait for rows for
+                // ever.
                 Packet::Block { .. } if takes_rows => {
                     return Err(Failure::Statement(needs_http("an INSERT that waits for rows")));
                 }
@@ -137,7 +136,7 @@ impl Connection {
         let block = self.codec.decode(&frames).await?;
         // An empty line sets totals and extremes apart.
         let mut lines = Vec::from_iter(summary.then_some(b'\n'));
-        if !block.column_types.is_empty() && std::mem::take(&mut self.owes_header) {
+        if !block.column_types.is_empty() && std::mem::take(&mut self.wants_header) {
             text::header(&block, &mut lines);
         }
         text::tab_separated(&block, self.is_in_utc, &mut lines)

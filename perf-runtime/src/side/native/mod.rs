@@ -10,7 +10,6 @@ mod codec;
 mod connection;
 mod insert;
 mod packets;
-mod socket;
 mod state;
 mod text;
 
@@ -25,11 +24,11 @@ use super::spec::{Endpoint, PARSES_ROWS};
 use crate::sql;
 
 /// Servers keep an idle connection for long, but a proxy may not.
-const FRESH: Duration = Duration::from_secs(1);
+const MAX_IDLE: Duration = Duration::from_secs(1);
 
 pub(super) struct Native {
     endpoint: Endpoint,
-    /// Only while it is known to be in step: after an error or a dropped future there is none.
+    /// After an error or a dropped future the protocol's state is unknown, so the link is not kept.
     idle: Option<(Link, Instant)>,
 }
 
@@ -44,7 +43,7 @@ impl Native {
     }
 
     pub fn is_stale(&self) -> bool {
-        self.idle.as_ref().is_some_and(|(_, since)| since.elapsed() > FRESH)
+        self.idle.as_ref().is_some_and(|(_, since)| since.elapsed() > MAX_IDLE)
     }
 
     pub async fn send(
@@ -53,19 +52,19 @@ impl Native {
         call: Call<'_>,
         sink: Sink<'_>,
     ) -> Result<Reply, QueryError> {
-        let mut link = self.link_in(context).await?;
+        let mut link = self.link_with(context).await?;
         let is_read =
             matches!(call.purpose, Purpose::Plain | Purpose::Streamed) && call.format != "Null";
         let statement = statement(call, is_read, link.connection.major_version)?;
-        link.connection.owes_header = call.format == TSV_WITH_TYPES;
+        link.connection.wants_header = call.format == TSV_WITH_TYPES;
         let reply = link.connection.run(&statement, call.id, is_read.then_some(sink)).await?;
         self.idle = Some((link, Instant::now()));
         Ok(reply)
     }
 
-    async fn link_in(&mut self, context: &Context) -> Result<Link, QueryError> {
+    async fn link_with(&mut self, context: &Context) -> Result<Link, QueryError> {
         if let Some((mut link, _)) = self.idle.take()
-            && link.state.can_become(context)
+            && link.state.can_change_to(context)
             && link.state.change(&mut link.connection, context).await.is_ok()
         {
             return Ok(link);
@@ -83,7 +82,7 @@ impl Native {
     }
 }
 
-/// The statement as this protocol needs it: formats are the client's work here.
+/// Adapts a statement to this protocol, in which formats are the client's work.
 fn statement(
     call: Call<'_>,
     is_read: bool,

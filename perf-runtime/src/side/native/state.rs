@@ -18,14 +18,14 @@ pub struct State {
     applied: Context,
     /// What numeric settings were before we set them. A time limit comes and goes with each
     /// statement, which must not cost a new connection.
-    originals: BTreeMap<String, String>,
+    defaults: BTreeMap<String, String>,
 }
 
 impl State {
-    /// Whether all that `wanted` lacks can be taken back.
-    pub fn can_become(&self, wanted: &Context) -> bool {
+    /// Whether the connection can undo everything that `wanted` does not have.
+    pub fn can_change_to(&self, wanted: &Context) -> bool {
         let Context { database, settings, parameters } = &self.applied;
-        let can_go = |name| wanted.settings.contains_key(name) || self.originals.contains_key(name);
+        let can_go = |name| wanted.settings.contains_key(name) || self.defaults.contains_key(name);
         (database.is_none() || wanted.database.is_some())
             && settings.keys().all(can_go)
             && parameters.keys().all(|name| wanted.parameters.contains_key(name))
@@ -40,12 +40,12 @@ impl State {
         {
             on.run(&format!("USE {}", sql::identifier(database)), "", None).await?;
         }
-        self.note_originals(on, to).await?;
+        self.read_defaults(on, to).await?;
 
         let Context { settings, parameters, .. } = &self.applied;
         let changed = to.settings.iter().filter(|(name, value)| settings.get(*name) != Some(value));
         let gone = |name: &String| settings.contains_key(name) && !to.settings.contains_key(name);
-        let restored = self.originals.iter().filter(|(name, _)| gone(name));
+        let restored = self.defaults.iter().filter(|(name, _)| gone(name));
         let settings = changed.chain(restored).map(|(name, value)| {
             let is_bare = on.major_version < PARSES_SETTINGS && is_number(value);
             (name.clone(), if is_bare { value.clone() } else { sql::literal(value) })
@@ -53,7 +53,7 @@ impl State {
         let parameters = (to.parameters.iter())
             .filter(|(name, value)| parameters.get(*name) != Some(value))
             .map(|(name, value)| (format!("param_{name}"), sql::literal(value)));
-        // In one statement, since `readonly` would forbid a second.
+        // They are set in one statement, since `readonly` would forbid a second.
         let assignments = (settings.chain(parameters))
             .map(|(name, value)| format!("{} = {value}", sql::identifier(&name)))
             .join(", ");
@@ -64,13 +64,9 @@ impl State {
         Ok(())
     }
 
-    async fn note_originals(
-        &mut self,
-        on: &mut Connection,
-        to: &Context,
-    ) -> Result<(), QueryError> {
+    async fn read_defaults(&mut self, on: &mut Connection, to: &Context) -> Result<(), QueryError> {
         let is_new = |name: &&String| {
-            !self.applied.settings.contains_key(*name) && !self.originals.contains_key(*name)
+            !self.applied.settings.contains_key(*name) && !self.defaults.contains_key(*name)
         };
         let names = to.settings.keys().filter(is_new).map(|name| sql::literal(name)).join(", ");
         if names.is_empty() {
@@ -81,7 +77,7 @@ impl State {
         on.run(&query, "", Some(&mut |chunk| result.extend_from_slice(chunk))).await?;
         let rows = statement::rows(&result).into_iter();
         let pairs = rows.filter_map(|row| row.into_iter().collect_tuple::<(_, _)>());
-        self.originals.extend(pairs.filter(|(_, value)| is_number(value)));
+        self.defaults.extend(pairs.filter(|(_, value)| is_number(value)));
         Ok(())
     }
 }

@@ -9,9 +9,13 @@ use klickhouse::block::Block;
 use klickhouse::{Date, DateTime, Type, Value};
 
 /// The name of a type that has no text here.
-pub type Unwritable = String;
+pub type UnsupportedType = String;
 
-pub fn tab_separated(block: &Block, in_utc: bool, out: &mut Vec<u8>) -> Result<(), Unwritable> {
+pub fn tab_separated(
+    block: &Block,
+    in_utc: bool,
+    out: &mut Vec<u8>,
+) -> Result<(), UnsupportedType> {
     if !in_utc && block.column_types.values().any(has_time) {
         return Err("a DateTime from a server that is not in UTC".into());
     }
@@ -53,7 +57,12 @@ enum Place {
     Inside,
 }
 
-fn write(value: &Value, kind: &Type, place: Place, out: &mut Vec<u8>) -> Result<(), Unwritable> {
+fn write(
+    value: &Value,
+    kind: &Type,
+    place: Place,
+    out: &mut Vec<u8>,
+) -> Result<(), UnsupportedType> {
     match (value, kind) {
         (Value::Null, _) => plain(if place == Place::Cell { "\\N" } else { "NULL" }, out),
         (_, Type::Nullable(inner) | Type::LowCardinality(inner)) => {
@@ -100,7 +109,7 @@ fn list<'a>(
     items: impl Iterator<Item = (&'a Value, &'a Type)>,
     [open, close]: [u8; 2],
     out: &mut Vec<u8>,
-) -> Result<(), Unwritable> {
+) -> Result<(), UnsupportedType> {
     out.push(open);
     for (at, (item, kind)) in items.enumerate() {
         out.extend((at > 0).then_some(b','));
@@ -153,7 +162,7 @@ fn name<'a, N: PartialEq>(
     n: &N,
     names: &'a [(String, N)],
     kind: &Type,
-) -> Result<&'a str, Unwritable> {
+) -> Result<&'a str, UnsupportedType> {
     let found = names.iter().find(|(_, number)| number == n);
     found.map(|(name, _)| name.as_str()).ok_or_else(|| kind.to_string())
 }

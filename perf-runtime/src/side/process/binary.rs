@@ -27,7 +27,7 @@ impl Ports {
     }
 }
 
-/// A path as it stands, or a bare name from the working folder or `PATH`.
+/// Finds a program by its path, or by its bare name in the working folder or on `PATH`.
 pub(in crate::side) fn locate(binary: &Path) -> Result<PathBuf, SideError> {
     let found = which::which(Path::new(".").join(binary)).or_else(|_| which::which(binary));
     found.ok().and_then(|path| std::path::absolute(path).ok()).ok_or_else(|| {
@@ -44,7 +44,7 @@ pub(in crate::side) fn locate(binary: &Path) -> Result<PathBuf, SideError> {
     })
 }
 
-/// The words that start `server`, `client` or `local`. Packages that name the binary
+/// Returns the command that starts `server`, `client` or `local`. Packages that name the binary
 /// `clickhouse-server` have a program for each, which need not be installed.
 pub(in crate::side) fn program(binary: &Path, tool: &str) -> Option<Vec<PathBuf>> {
     let name = binary.file_name()?.to_string_lossy();
@@ -60,8 +60,8 @@ pub(in crate::side) fn xml_text(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
-/// One file for releases from 18.16 on, each of which ignores what it does not know. Of two
-/// elements with one name the first counts, so `extra` can change only what follows it.
+/// One configuration serves releases from 18.16 on, since each ignores what it does not know. Of
+/// two elements with one name the first counts, so `extra` overrides only what follows it.
 pub(super) fn config(data: &Path, users: &Path, ports: Ports, extra: &str) -> String {
     let Ports { http, tcp, flight } = ports;
     let [data, users] = [data, users].map(|path| xml_text(&path.to_string_lossy()));

@@ -15,13 +15,13 @@ const PREFIX: &str = "chperf-side-";
 const LOCK: &str = "chperf.lock";
 
 /// A temporary folder that only this user can enter.
-pub(in crate::side) struct Private {
+pub(in crate::side) struct PrivateFolder {
     folder: TempDir,
     _lock: File,
 }
 
-impl Private {
-    pub fn new() -> io::Result<Private> {
+impl PrivateFolder {
+    pub fn new() -> io::Result<PrivateFolder> {
         let folder = tempfile::Builder::new()
             .prefix(PREFIX)
             .permissions(Permissions::from_mode(0o700))
@@ -31,7 +31,7 @@ impl Private {
         let lock = File::create(&unnamed)?;
         lock.lock()?;
         fs::rename(unnamed, folder.path().join(LOCK))?;
-        Ok(Private { folder, _lock: lock })
+        Ok(PrivateFolder { folder, _lock: lock })
     }
 
     pub fn path(&self) -> &Path {
@@ -53,8 +53,8 @@ pub(in crate::side) fn remove_abandoned() {
     }
 }
 
-/// Takes the user's `--data` folder for as long as the file stays open.
-pub(super) async fn claim(data: &Path) -> Result<(PathBuf, File), SideError> {
+/// Locks the user's `--data` folder for as long as the returned file stays open.
+pub(super) async fn lock_data_folder(data: &Path) -> Result<(PathBuf, File), SideError> {
     let failed = |why| SideError(format!("cannot keep data in {}: {why}", data.display()));
     DirBuilder::new().recursive(true).mode(0o700).create(data).map_err(failed)?;
     let lock = File::create(data.join(LOCK)).map_err(failed)?;
@@ -73,7 +73,7 @@ pub(super) async fn claim(data: &Path) -> Result<(PathBuf, File), SideError> {
 }
 
 /// The last lines of a log.
-pub(in crate::side) fn end_of(log: &Path) -> String {
+pub(in crate::side) fn tail(log: &Path) -> String {
     let mut bytes = Vec::new();
     _ = File::open(log).and_then(|mut file| {
         file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(8192)))?;

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::child;
+use crate::side::child;
 
 /// Its leader is a shell that waits for our end of a pipe to close, as it does however we end,
 /// and then kills the group. Being a group of its own, it does not get the terminal's Ctrl-C.
@@ -26,8 +26,8 @@ impl Group {
         Ok(Group { leader })
     }
 
-    /// Has the process that `command` starts join the group.
-    pub fn admit(&self, command: &mut Command) {
+    /// Makes the process that `command` starts join the group.
+    pub fn add(&self, command: &mut Command) {
         command.process_group(self.leader.id() as i32);
     }
 }

@@ -1,7 +1,6 @@
 //! A ClickHouse process that we start, watch and stop.
 
 pub(super) mod binary;
-pub(super) mod child;
 pub(super) mod folder;
 pub(super) mod group;
 
@@ -17,13 +16,13 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::sleep;
 
 use self::binary::Ports;
-use self::folder::Private;
+use self::folder::PrivateFolder;
 use self::group::Group;
 use super::call::Context;
 use super::protocol::{self, Launch};
 use super::spec::{Endpoint, Kind, Protocol};
 use super::transport::Transport;
-use super::{SideConfig, SideError, engine, libraries};
+use super::{SideConfig, SideError, child, engine, libraries};
 
 /// Loading many tables takes long; a process that dies is noticed at once.
 const START_LIMIT: Duration = Duration::from_secs(300);
@@ -42,14 +41,14 @@ pub(super) struct Server {
     /// Holds the configuration and the log.
     home: PathBuf,
     data: PathBuf,
-    // In this order, so that the process is gone before its folders are given up.
+    // Fields are dropped in order, so the process is gone before its folders are released.
     running: Mutex<Option<Running>>,
-    folders: Mutex<Option<(Private, Option<File>)>>,
+    folders: Mutex<Option<(PrivateFolder, Option<File>)>>,
 }
 
 struct Running {
     child: Child,
-    /// Absent for the embedded engine, which picks its own port.
+    /// The embedded engine has none, since it picks its own port.
     ports: Option<Ports>,
     _group: Group,
 }
@@ -72,12 +71,14 @@ impl Server {
             Kind::Release(name) => Program::Library(libraries::fetch(name).await?),
             _ => Program::Library(libraries::fetch(libraries::NEWEST).await?),
         };
-        let private = Private::new().map_err(|why| {
+        let private = PrivateFolder::new().map_err(|why| {
             SideError(format!("cannot make a temporary folder: {why}; check TMPDIR"))
         })?;
         let home = private.path().to_owned();
         let (data, lock) = match &config.data {
-            Some(data) => folder::claim(data).await.map(|(data, lock)| (data, Some(lock)))?,
+            Some(data) => {
+                folder::lock_data_folder(data).await.map(|(data, lock)| (data, Some(lock)))?
+            }
             None => (home.clone(), None),
         };
         Ok(Server {
@@ -98,11 +99,12 @@ impl Server {
         loop {
             let running = self.spawn().map_err(|why| self.not_started(&why.to_string()))?;
             *self.running.lock().unwrap() = Some(running);
-            match self.answering().await {
-                Ok(endpoint) => return Ok(endpoint),
+            match self.wait_until_ready().await {
                 // Another program took a port between our choosing it and the server's binding it.
-                Err(why) if why.contains("Address already in use") && attempts < 3 => attempts += 1,
-                Err(why) => return Err(self.not_started(&why)),
+                Err(why) if why.0.contains("Address already in use") && attempts < 3 => {
+                    attempts += 1
+                }
+                started => return started,
             }
         }
     }
@@ -115,10 +117,10 @@ impl Server {
         self.running.lock().unwrap().as_ref()?.ports
     }
 
-    /// How the process ended, if it has or does within `wait`.
-    pub async fn death(&self, wait: Duration) -> Option<String> {
+    /// Describes how the process ended, if it ends within `wait`.
+    pub async fn exit_report(&self, wait: Duration) -> Option<String> {
         let status = self.exit(wait).await?;
-        Some(format!("{} ended ({status}). {}", self.name, self.last_words()))
+        Some(format!("{} ended ({status}). {}", self.name, self.log_tail()))
     }
 
     /// Ends the process, giving it time to save what it holds.
@@ -130,8 +132,8 @@ impl Server {
                 Program::Binary(_) => _ = kill_process(pid, Signal::TERM),
                 Program::Library(_) => _ = self.ask(endpoint, protocol::SHUT_DOWN).await,
             }
-            // A server waits for idle connections to close, which ours will not do, and that
-            // after it has shut its tables down.
+            // A server shuts its tables down and then waits for idle connections to close. Ours
+            // stay open, so the wait has a limit.
             self.exit(STOP_LIMIT).await;
         }
         self.running.lock().unwrap().take();
@@ -182,17 +184,17 @@ impl Server {
             }
         };
         let (log, group) = (File::create(self.log())?, Group::new()?);
-        group.admit(&mut command);
+        group.add(&mut command);
         command.current_dir(files).env("AWS_EC2_METADATA_DISABLED", "true");
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         Ok(Running { child: command.spawn()?, ports, _group: group })
     }
 
-    async fn answering(&self) -> Result<Endpoint, String> {
+    async fn wait_until_ready(&self) -> Result<Endpoint, SideError> {
         let started = Instant::now();
         while started.elapsed() < START_LIMIT {
             if let Some(status) = self.status() {
-                return Err(format!("it ended ({status}). {}", self.last_words()));
+                return Err(self.not_started(&format!("it ended ({status}). {}", self.log_tail())));
             }
             // Only our own process knows the password, so no other can be taken for it.
             if let Some(endpoint) = self.endpoint()
@@ -202,7 +204,8 @@ impl Server {
             }
             sleep(Duration::from_millis(5).max(started.elapsed() / 50)).await;
         }
-        Err(format!("it did not answer within {START_LIMIT:?}. {}", self.last_words()))
+        let why = format!("it did not answer within {START_LIMIT:?}. {}", self.log_tail());
+        Err(self.not_started(&why))
     }
 
     fn endpoint(&self) -> Option<Endpoint> {
@@ -236,8 +239,8 @@ impl Server {
         self.home.join("log")
     }
 
-    fn last_words(&self) -> String {
-        match folder::end_of(&self.log()).replace(&self.password, "…") {
+    fn log_tail(&self) -> String {
+        match folder::tail(&self.log()).replace(&self.password, "…") {
             end if end.is_empty() => "Its log is empty.".to_owned(),
             end => format!("The end of its log:\n{end}"),
         }

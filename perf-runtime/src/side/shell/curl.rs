@@ -1,11 +1,11 @@
-//! Has `curl` log in and pick the database, with nothing secret on its command line.
+//! Configures `curl` to log in and pick the database, with nothing secret on its command line.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{fs, io};
 
-use crate::side::process::child;
+use crate::side::child;
 use crate::side::spec::Endpoint;
 
 /// `--url-query` came with curl 7.87.

@@ -7,18 +7,20 @@ use std::sync::{LazyLock, Mutex};
 use std::{fs, io};
 
 use super::curl;
-use crate::side::engine;
+use crate::side::process::Program;
 use crate::side::process::binary::{self, xml_text};
-use crate::side::process::{Program, child};
 use crate::side::protocol::Launch;
 use crate::side::spec::{Endpoint, Kind, Protocol};
-use crate::side::{Side, SideSpec};
+use crate::side::{Side, SideSpec, child, engine};
 
-/// A value, or what the user must do to have it.
-type Value = Result<String, String>;
+/// What the user must do for a variable to have a value.
+#[derive(Clone)]
+struct Fix(String);
+
+type Value = Result<String, Fix>;
 
 /// What is known of a side's programs and ports.
-struct Parts {
+struct Tools {
     endpoint: Endpoint,
     binary: Option<PathBuf>,
     library: Option<PathBuf>,
@@ -34,62 +36,55 @@ pub(super) fn of(
     database: &str,
     home: &Path,
 ) -> io::Result<Vec<(String, String)>> {
-    let parts = Parts::of(side)?;
+    let tools = Tools::of(side)?;
     let (role, settings) = (side.role(), side.settings_for_script(script));
-    let option = |name: &str| format!("give --{role}-{name}");
+    let option = |name: &str| Fix(format!("give --{role}-{name}"));
     let flags: Vec<_> = settings.iter().map(|(name, value)| format!("--{name}={value}")).collect();
     // `local` has no tables but its own, and must be able to make those.
     let local_flags = flags.iter().filter(|flag| !flag.starts_with("--readonly=")).cloned();
     let local_flags: Vec<_> = local_flags.collect();
-    let command = |words: Option<Vec<String>>, flags: &[String], needs: String| -> Value {
+    let command = |words: Option<Vec<String>>, flags: &[String], needs: Fix| -> Value {
         unquoted([&words.ok_or(needs)?, flags].concat())
     };
-    let http = parts.http().ok_or(option("http-port"));
+    let http = tools.http().ok_or(option("http-port"));
 
     let stand_in = match &http {
-        Ok(endpoint) => parts.stand_in(endpoint, database, home).ok(),
+        Ok(endpoint) => tools.stand_in(endpoint, database, home).ok(),
         Err(_) => None,
     };
     let stand_in_for = |tool: &str| Some(vec![text(stand_in.as_ref()?), tool.to_owned()]);
-    let client = parts.real_client(database, home)?.or_else(|| stand_in_for("client"));
-    let local = match parts.library {
+    let client = tools.real_client(database, home)?.or_else(|| stand_in_for("client"));
+    let local = match tools.library {
         Some(_) => stand_in_for("local"),
-        None => parts.real_local(script),
+        None => tools.real_local(script),
     };
-    let curl = curl::configure(home, &parts.endpoint, database, &settings);
-    let curl = curl.map_err(|why| why.to_string()).and_then(|file| {
+    let curl = curl::configure(home, &tools.endpoint, database, &settings);
+    let curl = curl.map_err(|why| Fix(why.to_string())).and_then(|file| {
         Ok(format!("curl -q -sS --fail --max-time 120 --config {}", unquoted(vec![text(&file)])?))
     });
     // The embedded engine has no native port; its `client` takes the one that it has.
-    let tcp_port = parts.tcp_port.or(parts.library.as_ref().and(parts.http_port));
-    let binary = parts.binary.as_ref().or(stand_in.as_ref());
+    let tcp_port = tools.tcp_port.or(tools.library.as_ref().and(tools.http_port));
+    let binary = tools.binary.as_ref().or(stand_in.as_ref());
 
     let values: [(&str, Value); 9] = [
         ("BINARY", binary.map(|path| text(path)).ok_or(option("binary"))),
-        ("HOST", Ok(parts.endpoint.host.clone())),
+        ("HOST", Ok(tools.endpoint.host.clone())),
         ("PORT_TCP", tcp_port.map(|port| port.to_string()).ok_or(option("tcp-port"))),
         ("PORT_HTTP", http.clone().map(|endpoint| endpoint.port.to_string())),
         ("DATABASE", Ok(database.to_owned())),
-        ("CLIENT", command(client, &flags, format!("{} or --{role}-http-port", option("binary")))),
-        (
-            "LOCAL",
-            command(
-                local,
-                &local_flags,
-                format!("{} with a program that has `local`", option("binary")),
-            ),
-        ),
+        ("CLIENT", command(client, &flags, option(&format!("binary or --{role}-http-port")))),
+        ("LOCAL", command(local, &local_flags, option("binary with a program that has `local`"))),
         ("URL", curl.clone().and(http).map(|endpoint| format!("{endpoint}/"))),
         ("CURL", curl),
     ];
     let mut variables = vec![
-        // For a script that calls plain `curl`.
+        // This serves a script that calls plain `curl`.
         ("CURL_HOME".to_owned(), text(home)),
         ("AWS_EC2_METADATA_DISABLED".to_owned(), "true".to_owned()),
     ];
     for (name, value) in values {
         let name = format!("CLICKHOUSE_{name}");
-        if let Err(fix) = &value
+        if let Err(Fix(fix)) = &value
             && script.contains(&name)
         {
             return Err(io::Error::other(format!(
@@ -102,8 +97,8 @@ pub(super) fn of(
     Ok(variables)
 }
 
-impl Parts {
-    fn of(side: &Side) -> io::Result<Parts> {
+impl Tools {
+    fn of(side: &Side) -> io::Result<Tools> {
         let (endpoint, config) = (side.endpoint(), side.config());
         let port_of = |protocol| Some(endpoint.port).filter(|_| endpoint.protocol == protocol);
         let (binary, library, tcp_port) = match side.server().map(|it| (&it.program, it.ports())) {
@@ -121,7 +116,7 @@ impl Parts {
             }
         };
         let http_port = port_of(Protocol::Http).or(config.http_port);
-        Ok(Parts { endpoint, binary, library, http_port, tcp_port })
+        Ok(Tools { endpoint, binary, library, http_port, tcp_port })
     }
 
     fn http(&self) -> Option<Endpoint> {
@@ -143,7 +138,8 @@ impl Parts {
         let (Some(mut words), Some(port)) = (self.program("client"), self.tcp_port) else {
             return Ok(None);
         };
-        // In a file, the script's own --database beats it, and the password is on no command line.
+        // In a file, the password is on no command line, and the script's own --database overrides
+        // ours.
         let endpoint = &self.endpoint;
         let [user, password, database] =
             [endpoint.user(), endpoint.password(), database].map(xml_text);
@@ -186,7 +182,7 @@ impl Parts {
 /// Scripts expand these variables unquoted, which splits them at blanks.
 fn unquoted(words: Vec<String>) -> Value {
     match words.iter().find(|word| word.contains(char::is_whitespace)) {
-        Some(word) => Err(format!("the shell would split `{word}`; write it without blanks")),
+        Some(word) => Err(Fix(format!("the shell would split `{word}`; write it without blanks"))),
         None => Ok(words.join(" ")),
     }
 }

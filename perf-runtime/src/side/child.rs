@@ -1,9 +1,9 @@
-//! How a child process is begun.
+//! Starts child processes without the passwords in our environment.
 
 use std::ffi::OsStr;
 use std::process::Command;
 
-/// Those that may hold a server's password, which a child could print.
+/// These variables may hold a server's password, which a child could print.
 const SECRET_VARIABLES: [&str; 7] = [
     "PERF_HISTORY",
     "PERF_HISTORY_PASSWORD",
@@ -14,8 +14,7 @@ const SECRET_VARIABLES: [&str; 7] = [
     "PERF_TESTED_PASSWORD",
 ];
 
-/// With our environment, less the passwords.
-pub(in crate::side) fn command(program: impl AsRef<OsStr>) -> Command {
+pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     for name in SECRET_VARIABLES {
         command.env_remove(name);
