@@ -185,45 +185,17 @@ pub mod internal {
     pub mod dsl {
         pub use crate::dsl::{Declared, declared};
     }
-    pub mod harness {
-        pub use crate::harness::*;
+
+    macro_rules! expose {
+        ($($module:ident),*) => {
+            $(pub mod $module { pub use crate::$module::*; })*
+        };
     }
-    pub mod history {
-        pub use crate::history::*;
-    }
-    pub mod measure {
-        pub use crate::measure::*;
-    }
-    pub mod outcome {
-        pub use crate::outcome::*;
-    }
-    pub mod plan {
-        pub use crate::plan::*;
-    }
-    pub mod report {
-        pub use crate::report::*;
-    }
-    pub mod runner {
-        pub use crate::runner::*;
-    }
-    pub mod source {
-        pub use crate::source::*;
-    }
-    pub mod sql {
-        pub use crate::sql::*;
-    }
-    pub mod services {
-        pub use crate::services::Needs;
-    }
-    pub mod stats {
-        pub use crate::stats::*;
-    }
-    pub mod store {
-        pub use crate::store::*;
-    }
-    pub mod side {
-        pub use crate::side::*;
-    }
+    expose!(
+        harness, history, measure, outcome, plan, report, runner, services, side, source, sql,
+        stats, store
+    );
+
     #[cfg(feature = "workloads")]
     pub mod ycsb {
         pub use crate::ycsb::run;

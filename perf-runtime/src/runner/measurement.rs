@@ -9,6 +9,7 @@ use crate::outcome::{Failure, QueryOutcome, Verdict};
 use crate::plan::{Body, Sides};
 use crate::side::{Session, SessionConfig};
 use crate::sql::REDIRECTING_SETTINGS;
+#[cfg(feature = "workloads")]
 use crate::workload::internal as workload;
 
 /// Settings to change on each side. They beat the test's and the side's own, but not a `SETTINGS`
@@ -32,10 +33,11 @@ pub async fn measure_query(
         }
     };
     let sessions = copies.as_mut().unwrap_or(sessions);
-    match subject.query().body {
-        Body::Workload(_) => workload::measure(subject, sessions).await,
-        _ => measure::measure(subject, sessions).await,
+    #[cfg(feature = "workloads")]
+    if let Body::Workload(_) = subject.query().body {
+        return workload::measure(subject, sessions).await;
     }
+    measure::measure(subject, sessions).await
 }
 
 /// Measures the query again, and returns what the two measurements show together.
@@ -45,10 +47,12 @@ pub async fn confirm_query(
     mut first: QueryOutcome,
     restarted: bool,
 ) -> QueryOutcome {
-    match subject.query().body {
-        Body::Workload(_) => workload::confirm(subject, sessions, &mut first, restarted).await,
-        _ => measure::confirm(subject, sessions, &mut first, restarted).await,
+    #[cfg(feature = "workloads")]
+    if let Body::Workload(_) = subject.query().body {
+        workload::confirm(subject, sessions, &mut first, restarted).await;
+        return first;
     }
+    measure::confirm(subject, sessions, &mut first, restarted).await;
     first
 }
 

@@ -105,6 +105,7 @@ impl Runner {
         if let Some(reason) = self.halted() {
             return Err(error(None, format!("not run: {reason}")).into());
         }
+        #[cfg(feature = "workloads")]
         for &index in selected {
             crate::workload::internal::check(plan, index, &mut outcome.warnings)?;
         }

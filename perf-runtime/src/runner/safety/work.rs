@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::plan::{Body, Plan, Role, Step};
 use crate::runner::{RunConfig, quote};
 use crate::sql::{self, Effect, Object, REDIRECTING_SETTINGS, Reach, Resumption, effects};
-use crate::workload::internal as workload;
 
 #[derive(Default)]
 pub struct Work {
@@ -66,7 +65,8 @@ impl Work {
                 let effects = vec![Effect::Beyond(Reach::Shell)];
                 work.actions.push(Action { name: format!("query {index}"), effects });
             }
-            for sql in workload::statements(plan, index, role) {
+            #[cfg(feature = "workloads")]
+            for sql in crate::workload::internal::statements(plan, index, role) {
                 work.add((&sql, query.origin.as_deref()), &databases);
             }
         }
