@@ -1,4 +1,4 @@
-//! The `chperf` binary: what needs no Rust.
+//! The `chperf` binary, which runs tests that are not written in Rust and manages their results.
 
 mod commands;
 mod inputs;

@@ -27,13 +27,13 @@ enum Action {
     List,
     /// Downloads releases with npm, unless they are cached, and prints their paths
     Fetch {
-        /// As in embedded:26.5
+        /// A release, such as 26.5
         #[arg(value_name = "RELEASE", default_value = NEWEST, value_parser = release())]
         releases: Vec<&'static Release>,
     },
     /// Deletes releases from the cache
     Remove {
-        /// As in embedded:26.5
+        /// A release, such as 26.5
         #[arg(value_name = "RELEASE", required = true, value_parser = release())]
         releases: Vec<&'static Release>,
     },
@@ -45,7 +45,7 @@ fn release() -> impl TypedValueParser<Value = &'static Release> {
 }
 
 pub fn run(args: Args) -> ExitCode {
-    match act(args.action) {
+    match execute(args.action) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             print_error(error);
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> ExitCode {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn act(action: Action) -> Result<(), Box<dyn Error>> {
+async fn execute(action: Action) -> Result<(), Box<dyn Error>> {
     let cache = Cache::of_user()?;
     match action {
         Action::List => {

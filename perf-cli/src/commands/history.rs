@@ -81,7 +81,7 @@ struct Show {
 pub fn run(args: Args) -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|why| HistoryError::Broken(why.to_string()));
-    match runtime.and_then(|runtime| runtime.block_on(act(args.action))) {
+    match runtime.and_then(|runtime| runtime.block_on(execute(args.action))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(HistoryError::Refused(why)) => BadInput::new(why).exit(),
         Err(HistoryError::Broken(why)) => {
@@ -91,7 +91,7 @@ pub fn run(args: Args) -> ExitCode {
     }
 }
 
-async fn act(action: Action) -> Result<(), HistoryError> {
+async fn execute(action: Action) -> Result<(), HistoryError> {
     match action {
         Action::Show { show, options } => {
             let options = options.resolve().map_err(refused)?;

@@ -7,10 +7,10 @@ use perf_runtime::internal::harness::{BadInput, Flags, run_files};
 
 use crate::inputs;
 
-/// Prints what `run` would run, as a line of JSON a test; starts no engine
+/// Prints what `run` would run, as one line of JSON for each test; starts no engine
 #[derive(clap::Args)]
 #[command(
-    mut_args = hide_unless_it_shapes_the_plan,
+    mut_args = hide_unless_it_affects_the_plan,
     after_help = "\
 The other options of `chperf run` are accepted too.
 
@@ -37,7 +37,7 @@ fn try_run(args: Args) -> Result<ExitCode, BadInput> {
     run_files(inputs::load(&args.files)?, inputs::extent(&args.files), &options)
 }
 
-fn hide_unless_it_shapes_the_plan(option: clap::Arg) -> clap::Arg {
+fn hide_unless_it_affects_the_plan(option: clap::Arg) -> clap::Arg {
     const SHOWN: &str = "batch job placement nightly calibration param options-file list-queries \
                          print-queries print-settings";
     let hidden = option.get_long().is_some_and(|name| SHOWN.split(' ').all(|shown| shown != name));

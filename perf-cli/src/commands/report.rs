@@ -24,8 +24,8 @@ pub struct Args {
     /// The folder to write to [default: that of the one report; required for several]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Batches and jobs without which the result is red [default: with --out, all M where a report
-    /// is of a batch N/M]
+    /// Fail unless there is a report for each of these batches and jobs [default: with --out, all M
+    /// batches if a report is of a batch N/M]
     #[arg(long, value_name = "JOB", value_delimiter = ',')]
     expect: Vec<String>,
     /// Print only the summary, without each test's table
@@ -48,8 +48,8 @@ fn try_run(mut args: Args) -> Result<ExitCode, BadInput> {
             print(report::terminal_titled(test) + "\n");
         }
     }
-    let is_as_stored = args.out.is_none() && args.expect.is_empty();
-    let write = if is_as_stored { store::write_renderings } else { store::write_all };
+    let is_unchanged = args.out.is_none() && args.expect.is_empty();
+    let write = if is_unchanged { store::write_renderings } else { store::write_all };
     if let Err(error) = write(&merged, &folder) {
         print_error(format_args!("{error}; choose another folder with --out"));
         return Ok(ExitCode::from(3));
@@ -62,7 +62,7 @@ fn try_run(mut args: Args) -> Result<ExitCode, BadInput> {
 fn merged(args: &Args) -> Result<Report, BadInput> {
     let reports = args.reports.iter().map(|path| store::read(path).map_err(BadInput::new));
     let mut merged = store::merge(reports.collect::<Result<_, _>>()?);
-    // Also for a single report, which is what `batches/*` gives if all other jobs died.
+    // This applies to a single report too, which is what `batches/*` gives if all other jobs died.
     let expected = match args.expect.is_empty() && args.out.is_some() {
         true => store::sibling_batches(&merged),
         false => args.expect.clone(),

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 #[command(disable_help_flag = true)]
 pub struct Args {
     /// `load` or `run`, then YCSB's flags; `chperf ycsb --help` lists them
-    // Parsed later, since clap takes `-threads` for a row of short flags.
+    // These are parsed later, since clap takes `-threads` for a row of short flags.
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     words: Vec<OsString>,
 }

@@ -1,4 +1,4 @@
-//! Deals tests over the jobs of a CI matrix.
+//! Distributes tests over the jobs of a CI matrix.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use super::messages::{BadInput, did_you_mean};
 
-/// The Nth of M, counted from 1.
+/// Batch N of M, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Batch {
     number: usize,
@@ -21,31 +21,31 @@ pub enum Placement {
     Skip,
 }
 
-/// The part of the suite that one run takes.
+/// The part of the suite that one CI job runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Share {
+pub enum CiJob {
     Whole,
     Batch(Batch),
     Job(String),
 }
 
-pub type Table = BTreeMap<String, Placement>;
+pub type Placements = BTreeMap<String, Placement>;
 
-impl Share {
-    /// Whether the test at `position` among all sorted names belongs here. A skipped test stays in
-    /// the batch that it was dealt to, so that exactly one report lists it.
-    pub fn holds(&self, position: usize, placement: Option<&Placement>) -> bool {
+impl CiJob {
+    /// Whether the test at `position` among all sorted names belongs to this job. A skipped test
+    /// stays in its batch, so that exactly one report lists it.
+    pub fn includes(&self, position: usize, placement: Option<&Placement>) -> bool {
         match (self, placement) {
-            (Share::Whole, _) => true,
-            (Share::Job(job), Some(Placement::Job(placed))) => job == placed,
-            (Share::Job(_), _) | (Share::Batch(_), Some(Placement::Job(_))) => false,
-            (Share::Batch(batch), Some(Placement::Batch(pinned))) => batch == pinned,
-            (Share::Batch(batch), _) => position % batch.of + 1 == batch.number,
+            (CiJob::Whole, _) => true,
+            (CiJob::Job(job), Some(Placement::Job(placed))) => job == placed,
+            (CiJob::Job(_), _) | (CiJob::Batch(_), Some(Placement::Job(_))) => false,
+            (CiJob::Batch(batch), Some(Placement::Batch(pinned))) => batch == pinned,
+            (CiJob::Batch(batch), _) => position % batch.of + 1 == batch.number,
         }
     }
 
     /// Refuses a table under which a test would run in no job, or this job could hold no test.
-    pub fn check(&self, table: &Table) -> Result<(), BadInput> {
+    pub fn check(&self, table: &Placements) -> Result<(), BadInput> {
         let jobs = || {
             table.values().filter_map(|placement| match placement {
                 Placement::Job(job) => Some(job.as_str()),
@@ -53,11 +53,11 @@ impl Share {
             })
         };
         let problem = match self {
-            Share::Whole => None,
-            Share::Job(job) => jobs().all(|placed| placed != job).then(|| {
+            CiJob::Whole => None,
+            CiJob::Job(job) => jobs().all(|placed| placed != job).then(|| {
                 format!("--job {job}: no test is placed in that job{}", did_you_mean(job, jobs()))
             }),
-            Share::Batch(batch) => table.iter().find_map(|(test, placement)| match placement {
+            CiJob::Batch(batch) => table.iter().find_map(|(test, placement)| match placement {
                 Placement::Batch(pinned) if pinned.of != batch.of => Some(format!(
                     "placement: `{test}` is pinned to {pinned}, but this run has {0} batches; \
                      pin it to one of 1/{0} to {0}/{0}",
@@ -69,12 +69,12 @@ impl Share {
         problem.map_or(Ok(()), |why| Err(BadInput::new(why)))
     }
 
-    /// Its name in the report.
+    /// Returns the job's name in the report.
     pub fn label(&self) -> Option<String> {
         match self {
-            Share::Whole => None,
-            Share::Batch(batch) => Some(batch.to_string()),
-            Share::Job(job) => Some(job.clone()),
+            CiJob::Whole => None,
+            CiJob::Batch(batch) => Some(batch.to_string()),
+            CiJob::Job(job) => Some(job.clone()),
         }
     }
 }
@@ -128,20 +128,20 @@ mod tests {
 
         #[test]
         fn every_test_is_in_exactly_one_job(of in 1..9_usize, position in 0..99_usize, pin in 0..9_usize) {
-            let batches = (1..=of).map(|number| Share::Batch(Batch { number, of }));
-            let jobs: Vec<_> = batches.chain(["a", "b"].map(|job| Share::Job(job.into()))).collect();
+            let batches = (1..=of).map(|number| CiJob::Batch(Batch { number, of }));
+            let jobs: Vec<_> = batches.chain(["a", "b"].map(|job| CiJob::Job(job.into()))).collect();
             let pinned = Placement::Batch(Batch { number: pin % of + 1, of });
             for placement in [None, Some(pinned), Some(Placement::Job("a".into())), Some(Placement::Skip)] {
-                let holding = jobs.iter().filter(|job| job.holds(position, placement.as_ref()));
-                prop_assert_eq!(holding.count(), 1);
+                let ancestor_with = jobs.iter().filter(|job| job.includes(position, placement.as_ref()));
+                prop_assert_eq!(ancestor_with.count(), 1);
             }
         }
     }
 
     #[test]
     fn batches_count_from_one() {
-        let first = Share::Batch("1/3".parse().unwrap());
-        assert_eq!((0..7).filter(|at| first.holds(*at, None)).collect::<Vec<_>>(), [0, 3, 6]);
+        let first = CiJob::Batch("1/3".parse().unwrap());
+        assert_eq!((0..7).filter(|at| first.includes(*at, None)).collect::<Vec<_>>(), [0, 3, 6]);
         for text in ["0/3", "4/3", "1/0", "1", "a/b", "-1/3", "1/3/5"] {
             assert!(text.parse::<Batch>().is_err(), "{text}");
         }

@@ -111,13 +111,13 @@ fn plans(options: &Options) -> Result<Vec<Plan>, BadInput> {
 }
 
 impl Bench {
-    /// `None` if criterion asked for none of its queries, so that it was never set up.
+    /// Returns `None` if criterion selected none of its queries, so that it was never set up.
     fn test(&mut self, plan: &Plan) -> Option<TestOutcome> {
         let Bench { criterion, runtime, runner } = self;
         let requests = runner.criterion_bridge();
         let mut quiet = |_: Event<'_>| {};
         // It advances only while a request is waited for, and once more for its teardown.
-        let mut course = pin!(runner.run(plan, &mut quiet).fuse());
+        let mut test_run = pin!(runner.run(plan, &mut quiet).fuse());
         let (mut has_begun, mut ended, mut failures) = (false, None, Vec::new());
 
         let mut group = criterion.benchmark_group(&plan.name);
@@ -130,7 +130,7 @@ impl Bench {
                 let total = runtime.block_on(async {
                     tokio::select! {
                         biased;
-                        outcome = &mut course => { ended = Some(outcome); None }
+                        outcome = &mut test_run => { ended = Some(outcome); None }
                         total = answered => total.ok(),
                     }
                 });
@@ -138,7 +138,8 @@ impl Bench {
             };
             let benchmarked = catch_unwind(AssertUnwindSafe(|| {
                 group.bench_function(&name, |bencher| {
-                    // Setup and the prewarm, which would otherwise count as criterion's warm-up.
+                    // This runs setup and the prewarm, which would otherwise count as criterion's
+                    // warm-up.
                     time(0);
                     bencher.iter_custom(&mut time);
                 });
@@ -152,7 +153,7 @@ impl Bench {
             }
         }
         drop(requests);
-        let mut outcome = ended.or_else(|| has_begun.then(|| runtime.block_on(course)));
+        let mut outcome = ended.or_else(|| has_begun.then(|| runtime.block_on(test_run)));
         if !failures.is_empty() {
             let blank = || TestOutcome { name: plan.name.clone(), ..TestOutcome::default() };
             outcome.get_or_insert_with(blank).failures.extend(failures);
@@ -161,7 +162,7 @@ impl Bench {
     }
 }
 
-/// Each query's index, and a name that keeps its baselines when a named query moves.
+/// Returns each query's index, and a name that keeps its baselines when a named query moves.
 fn benchmarks(plan: &Plan) -> Vec<(usize, String)> {
     let mut taken = HashSet::new();
     let mut named = Vec::new();
@@ -180,13 +181,13 @@ fn benchmarks(plan: &Plan) -> Vec<(usize, String)> {
     named
 }
 
-/// What criterion has not said: why a test is red or skipped, and its warnings.
+/// Prints what criterion does not: why a test is red or skipped, and its warnings.
 fn show(test: &TestOutcome) {
     if test.status == Status::Green && test.failures.is_empty() {
         test.warnings.iter().for_each(|warning| warn(format_args!("{}: {warning}", test.name)));
         return;
     }
     let queries = test.queries.iter().filter(|query| !query.failures.is_empty()).cloned().collect();
-    let trouble = TestOutcome { queries, not_run: Vec::new(), ..test.clone() };
-    print(format_args!("\n{}\n", report::terminal_titled(&trouble)));
+    let failed = TestOutcome { queries, not_run: Vec::new(), ..test.clone() };
+    print(format_args!("\n{}\n", report::terminal_titled(&failed)));
 }

@@ -1,4 +1,4 @@
-//! Runs tests that were read from files: all of `chperf run` but the reading.
+//! Runs the tests that `chperf run` has read from files.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,7 +8,7 @@ use super::invocation::Invocation;
 use super::messages::{BadInput, print, warn};
 use super::options::Options;
 use super::schedule::{Extent, schedule};
-use super::suite::{Front, Suite, exit_code};
+use super::suite::{Reporter, Suite, exit_code};
 use crate::outcome::TestOutcome;
 use crate::plan::Plan;
 use crate::report;
@@ -32,26 +32,26 @@ pub fn run_files(
     }
     let plans =
         tests.into_iter().map(|(_, plan)| options.selection.with_parameters(plan)).collect();
-    let turns = schedule(plans, &options.selection, extent)?;
-    for plan in turns.iter().map(|turn| &turn.test) {
+    let scheduled = schedule(plans, &options.selection, extent)?;
+    for plan in scheduled.iter().map(|entry| &entry.test) {
         // An XML test may give its parameters values in ways that we do not follow.
         if files.0[&plan.name].extension().is_some_and(|kind| kind.eq_ignore_ascii_case("sql")) {
             sql_file::check_parameters(plan).map_err(BadInput::new)?;
         }
     }
     if let Some(listing) = options.output.listing() {
-        return Ok(listing.print(turns.iter().map(|turn| &turn.test)));
+        return Ok(listing.print(scheduled.iter().map(|entry| &entry.test)));
     }
-    if let Some(share) = options.selection.share()?.label().filter(|_| turns.is_empty()) {
-        warn(format_args!("none of these tests belongs to {share}"));
+    if let Some(ci_job) = options.selection.ci_job()?.label().filter(|_| scheduled.is_empty()) {
+        warn(format_args!("none of these tests belongs to {ci_job}"));
     }
-    let suite = Suite { options, turns: &turns, invocation: Invocation::Alone };
+    let suite = Suite { options, scheduled: &scheduled, invocation: Invocation::Alone };
     let report = suite.run(&mut files)?;
     suite.summarize(&report);
     Ok(exit_code(&report))
 }
 
-impl Front for Files {
+impl Reporter for Files {
     fn select(&self, test: &str) -> Vec<String> {
         let path = self.0[test].display().to_string();
         let path = if path.starts_with('-') { format!("./{path}") } else { path };

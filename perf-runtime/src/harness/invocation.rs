@@ -7,9 +7,9 @@ use std::os::unix::process::parent_id;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Invocation {
     Alone,
-    /// A process for each test binary; the text is the same in all of them, and never again.
+    /// Cargo starts a process for each test binary. The id is the same in all of them, and unique.
     Cargo(String),
-    /// A process for each test.
+    /// Nextest starts a process for each test.
     Nextest(String),
 }
 

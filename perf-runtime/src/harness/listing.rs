@@ -3,10 +3,9 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anstyle::AnsiColor;
 use itertools::Itertools;
 
-use super::messages::tell;
+use super::messages::print_error;
 use super::options::OutputOptions;
 use crate::plan::{Plan, Query, Role};
 
@@ -50,19 +49,19 @@ impl Listing {
     }
 }
 
-/// A reader that has had enough, such as `head`, is not an error; a full disk is.
+/// Prints lines. A closed pipe, as after `head`, is not an error; a full disk is.
 pub fn print_lines(mut lines: impl Iterator<Item = String>) -> ExitCode {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
     match lines.try_for_each(|line| writeln!(stdout, "{line}")).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            tell(AnsiColor::Red, "error", format!("cannot write the listing: {error}"));
+            print_error(format!("cannot write the listing: {error}"));
             ExitCode::from(3)
         }
         _ => ExitCode::SUCCESS,
     }
 }
 
-/// Test, index, name, values and text, between tabs.
+/// Returns the test, index, name, values and text, separated by tabs.
 fn row(plan: &Plan, index: usize, query: &Query) -> String {
     let values = query.values.iter().map(|(name, value)| format!("{name}={value}")).join(", ");
     let mark = if query.disabled { "(disabled) " } else { "" };

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anstyle::AnsiColor;
 
-use super::messages::{BadInput, tell};
+use super::messages::{BadInput, print_labelled};
 
-/// Held until it is dropped or the process ends, however it ends.
+/// The lock is held until it is dropped or the process ends, however it ends.
 pub struct Lock {
     _file: File,
 }
@@ -16,7 +16,7 @@ pub struct Lock {
 impl Lock {
     /// Waits for the lock in `path`, or for the user's own on this machine.
     pub fn acquire(path: Option<&Path>) -> Result<Lock, BadInput> {
-        let path = path.map_or_else(usual_path, Path::to_owned);
+        let path = path.map_or_else(default_path, Path::to_owned);
         let file = wait_for(&path).map_err(|error| {
             let path = path.display();
             BadInput::new(format!("cannot lock {path}: {error}; choose another file with --lock"))
@@ -39,7 +39,7 @@ fn wait_for(path: &Path) -> io::Result<File> {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => {
             let why = format!("another run is measuring, and holds the lock {}", path.display());
-            tell(AnsiColor::Cyan, "waiting", why);
+            print_labelled(AnsiColor::Cyan, "waiting", why);
             file.lock()?;
         }
         Err(TryLockError::Error(error)) => return Err(error),
@@ -47,8 +47,8 @@ fn wait_for(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// Not under `TMPDIR`, which differs between a user's sessions, nor the home folder, which several
-/// machines may share.
-fn usual_path() -> PathBuf {
+/// The file is not under `TMPDIR`, which differs between a user's sessions, nor under the home
+/// folder, which several machines may share.
+fn default_path() -> PathBuf {
     format!("/tmp/chperf-{}.lock", rustix::process::getuid().as_raw()).into()
 }

@@ -1,4 +1,4 @@
-//! What is said about bad input, with passwords left out.
+//! Prints errors and warnings, with passwords left out.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -9,7 +9,7 @@ use clap::error::ContextValue;
 
 use crate::plan::Problem;
 
-/// Something that the user must put right before anything can run.
+/// A mistake that the user must fix before anything can run.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
 pub struct BadInput(String);
@@ -52,14 +52,14 @@ pub fn parse_or_exit<T>(parsed: Result<T, clap::Error>) -> T {
 }
 
 pub fn print_error(message: impl Display) {
-    tell(AnsiColor::Red, "error", message);
+    print_labelled(AnsiColor::Red, "error", message);
 }
 
 pub fn warn(message: impl Display) {
-    tell(AnsiColor::Yellow, "warning", message);
+    print_labelled(AnsiColor::Yellow, "warning", message);
 }
 
-pub fn tell(colour: AnsiColor, label: &str, message: impl Display) {
+pub fn print_labelled(colour: AnsiColor, label: &str, message: impl Display) {
     let style = colour.on_default().bold();
     let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}: {message}");
 }
@@ -70,7 +70,7 @@ pub fn print(text: impl Display) {
     let _ = write!(stdout, "{text}").and_then(|()| stdout.flush());
 }
 
-/// `text`, less the password of any URL in it. Where in doubt, more is cut rather than less.
+/// Removes the password of any URL in `text`. In doubt, it removes too much.
 pub fn without_password(text: &str) -> String {
     let Some(scheme_end) = text.find("://") else {
         return text.into();
@@ -88,7 +88,7 @@ pub fn without_password(text: &str) -> String {
     format!("{scheme}{before}{}", without_password(after))
 }
 
-/// One value as the user gave it. A URL that lacks its scheme may still hold a password.
+/// Removes the password from one value, which may be a URL that lacks its scheme.
 pub fn word_without_password(word: &str) -> String {
     let scheme = if word.contains("://") { "" } else { "://" };
     without_password(&format!("{scheme}{word}")).split_off(scheme.len())
@@ -99,7 +99,7 @@ pub fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
 }
 
-/// The end of a message about an unknown word; empty if nothing is close.
+/// Returns a suggestion to append to a message, or nothing if no known word is close.
 pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     closest(word, known).map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default()
 }

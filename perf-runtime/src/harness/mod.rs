@@ -1,9 +1,9 @@
 //! The `main` of a test crate, and what it shares with `chperf run`.
 
 mod batch;
-mod conditions;
 #[cfg(feature = "criterion")]
 mod criterion;
+mod environment;
 mod files;
 mod invocation;
 mod libtest;
@@ -11,10 +11,10 @@ mod listing;
 mod lock;
 mod messages;
 mod options;
-mod parts;
+mod partial_reports;
 mod progress;
 mod project;
-mod record;
+mod report_writer;
 mod rerun;
 mod schedule;
 mod suite;

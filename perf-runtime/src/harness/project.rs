@@ -3,18 +3,20 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-/// The nearest `perf.toml`, looking no higher than the repository or, outside one, the workspace.
+/// Finds the nearest `perf.toml`, no higher than the repository or, outside one, the workspace.
 pub fn options_file() -> Option<PathBuf> {
     let here = env::current_dir().ok()?;
-    let top = holding(&here, ".git").or_else(|| holding(&here, "Cargo.lock")).unwrap_or(&here);
-    let folder = holding(&here, "perf.toml").filter(|folder| folder.starts_with(top))?;
+    let top = ancestor_with(&here, ".git")
+        .or_else(|| ancestor_with(&here, "Cargo.lock"))
+        .unwrap_or(&here);
+    let folder = ancestor_with(&here, "perf.toml").filter(|folder| folder.starts_with(top))?;
     Some(folder.join("perf.toml"))
 }
 
-/// The workspace; outside one, the working directory.
+/// Returns the workspace's folder or, outside one, the working directory.
 pub fn root() -> PathBuf {
     let here = env::current_dir().unwrap_or_default();
-    holding(&here, "Cargo.lock").unwrap_or(&here).to_owned()
+    ancestor_with(&here, "Cargo.lock").unwrap_or(&here).to_owned()
 }
 
 pub fn target_folder() -> PathBuf {
@@ -22,6 +24,6 @@ pub fn target_folder() -> PathBuf {
     root().join(name.unwrap_or("target".into()))
 }
 
-fn holding<'a>(start: &'a Path, name: &str) -> Option<&'a Path> {
+fn ancestor_with<'a>(start: &'a Path, name: &str) -> Option<&'a Path> {
     start.ancestors().find(|folder| folder.join(name).exists())
 }

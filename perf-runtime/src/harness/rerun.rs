@@ -5,12 +5,12 @@ use std::borrow::Cow;
 use itertools::Itertools;
 
 use super::messages::without_password;
-use super::options::{Given, Layer};
+use super::options::{Layer, RawOption};
 use crate::outcome::TestOutcome;
 
-/// Options that choose among tests and queries, or that would send a rerun's results where the
-/// whole run's are.
-const DROPPED: &[&str] = &[
+/// A rerun leaves out the options that select tests and queries, and those that would send its
+/// results to where the whole run's are.
+const NOT_REPEATED: &[&str] = &[
     "long",
     "queries-to-run",
     "max-queries",
@@ -25,9 +25,9 @@ const DROPPED: &[&str] = &[
 ];
 
 /// Gives the test and each of its queries a command. `start` is the words that select the test.
-pub fn annotate(test: &mut TestOutcome, start: Vec<String>, long: bool, given: &[Given]) {
+pub fn annotate(test: &mut TestOutcome, start: Vec<String>, long: bool, given: &[RawOption]) {
     let words = start.into_iter().chain(long.then(|| "--long".into()));
-    let words = words.chain(given.iter().flat_map(repeated));
+    let words = words.chain(given.iter().flat_map(repeated_words));
     let command = words.map(|word| quote(&without_password(&word)).into_owned()).join(" ");
     let variables = given.iter().filter_map(password_variable).join(" and ");
     let note = if variables.is_empty() { variables } else { format!("  # needs {variables}") };
@@ -37,19 +37,19 @@ pub fn annotate(test: &mut TestOutcome, start: Vec<String>, long: bool, given: &
     test.rerun = Some(format!("{command}{note}"));
 }
 
-fn repeated(given: &Given) -> Vec<String> {
+fn repeated_words(given: &RawOption) -> Vec<String> {
     match given.layer {
-        Layer::Flag if given.is_share() => Vec::new(),
-        // It may still be in force, and would deal the one test to another batch.
-        _ if given.is_share() => vec![format!("--{}=", given.name)],
+        Layer::Flag if given.selects_ci_job() => Vec::new(),
+        // A variable or key may still be in force, and would assign the one test to another batch.
+        _ if given.selects_ci_job() => vec![format!("--{}=", given.name)],
         Layer::File => Vec::new(),
-        _ if DROPPED.contains(&given.name.as_str()) => Vec::new(),
+        _ if NOT_REPEATED.contains(&given.name.as_str()) => Vec::new(),
         _ => given.words(),
     }
 }
 
-/// The variable that stands in for a password that was cut from a side's URL.
-fn password_variable(given: &Given) -> Option<String> {
+/// Names the variable that replaces a password that was removed from a side's URL.
+fn password_variable(given: &RawOption) -> Option<String> {
     let is_side = ["reference", "tested"].contains(&given.name.as_str());
     (is_side
         && given.layer != Layer::File
@@ -57,7 +57,7 @@ fn password_variable(given: &Given) -> Option<String> {
     .then(|| format!("PERF_{}_PASSWORD", given.name.to_ascii_uppercase()))
 }
 
-/// For a POSIX shell. Unlike `shlex`, this leaves `--name=value` bare.
+/// Quotes a word for a POSIX shell. Unlike `shlex`, this leaves `--name=value` bare.
 fn quote(word: &str) -> Cow<'_, str> {
     if !word.is_empty()
         && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-=:/.,@+%".contains(c))
@@ -83,7 +83,7 @@ mod tests {
             (Layer::Variable, "strict", "1"),
             (Layer::Flag, "param", "who=it's $HOME"),
         ];
-        let given = given.map(|(layer, name, value)| Given {
+        let given = given.map(|(layer, name, value)| RawOption {
             layer,
             name: name.into(),
             values: vec![value.into()],

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::batch::{Placement, Share, Table};
+use super::batch::{CiJob, Placement, Placements};
 use super::messages::{BadInput, did_you_mean, warn};
 use super::options::SelectionOptions;
 use crate::plan::Plan;
@@ -29,40 +29,40 @@ impl Schedulable for Plan {
 }
 
 /// A test that belongs to this run.
-pub struct Turn<T = Plan> {
+pub struct ScheduledTest<T = Plan> {
     pub test: T,
-    /// It is reported, but not run.
-    pub left_out: Option<LeftOut>,
+    /// A test with a skip reason is reported, but not run.
+    pub skip_reason: Option<SkipReason>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum LeftOut {
+pub enum SkipReason {
     Long,
     Placement,
 }
 
-/// Whether the plans at hand are all that the placement table may name.
+/// Whether a run has the whole suite, so that the placement table can be checked against it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
     WholeSuite,
     SomeFiles,
 }
 
-impl LeftOut {
-    pub fn reason(&self) -> &str {
+impl SkipReason {
+    pub fn message(&self) -> &str {
         match self {
-            LeftOut::Long => "long; run it with --long",
-            LeftOut::Placement => "placed as `skip`",
+            SkipReason::Long => "long; run it with --long",
+            SkipReason::Placement => "placed as `skip`",
         }
     }
 }
 
 impl SelectionOptions {
-    pub fn share(&self) -> Result<Share, BadInput> {
+    pub fn ci_job(&self) -> Result<CiJob, BadInput> {
         match (self.batch, &self.job) {
-            (None, None) => Ok(Share::Whole),
-            (Some(batch), None) => Ok(Share::Batch(batch)),
-            (None, Some(job)) => Ok(Share::Job(job.clone())),
+            (None, None) => Ok(CiJob::Whole),
+            (Some(batch), None) => Ok(CiJob::Batch(batch)),
+            (None, Some(job)) => Ok(CiJob::Job(job.clone())),
             (Some(_), Some(_)) => Err(BadInput::new("a run takes --batch or --job, not both")),
         }
     }
@@ -90,37 +90,37 @@ impl SelectionOptions {
         }
         if self.nightly && !names.iter().any(|test| self.is_calibration(test)) {
             warn(
-                "no test is named `calibration`, so the night has no yardstick; see --calibration",
+                "no test is named `calibration`, so this run is not calibrated; see --calibration",
             );
         }
         Ok(())
     }
 }
 
-/// This run's share of `tests`, sorted by name, under `--nightly` the calibration first.
+/// Returns this job's tests, sorted by name. Under `--nightly` the calibration comes first.
 pub fn schedule<T: Schedulable>(
     mut tests: Vec<T>,
     options: &SelectionOptions,
     extent: Extent,
-) -> Result<Vec<Turn<T>>, BadInput> {
+) -> Result<Vec<ScheduledTest<T>>, BadInput> {
     tests.sort_by(|a, b| a.name().cmp(b.name()));
-    let share = options.share()?;
-    let table: Table = options.placement.iter().cloned().collect();
-    share.check(&table)?;
-    if extent == Extent::WholeSuite || share != Share::Whole {
+    let ci_job = options.ci_job()?;
+    let table: Placements = options.placement.iter().cloned().collect();
+    ci_job.check(&table)?;
+    if extent == Extent::WholeSuite || ci_job != CiJob::Whole {
         options.check_names(tests.iter().map(T::name).collect())?;
     }
 
-    let turns = tests.into_iter().enumerate().filter_map(|(position, test)| {
+    let scheduled = tests.into_iter().enumerate().filter_map(|(position, test)| {
         let placement = table.get(test.name());
-        let left_out = match placement {
-            Some(Placement::Skip) => Some(LeftOut::Placement),
-            _ => (test.is_long() && !options.long && !options.nightly).then_some(LeftOut::Long),
+        let skip_reason = match placement {
+            Some(Placement::Skip) => Some(SkipReason::Placement),
+            _ => (test.is_long() && !options.long && !options.nightly).then_some(SkipReason::Long),
         };
-        (options.is_calibration(test.name()) || share.holds(position, placement))
-            .then_some(Turn { test, left_out })
+        (options.is_calibration(test.name()) || ci_job.includes(position, placement))
+            .then_some(ScheduledTest { test, skip_reason })
     });
-    Ok(turns.sorted_by_key(|turn| !options.is_calibration(turn.test.name())).collect())
+    Ok(scheduled.sorted_by_key(|entry| !options.is_calibration(entry.test.name())).collect())
 }
 
 #[cfg(test)]
@@ -129,8 +129,8 @@ mod tests {
 
     use super::*;
 
-    /// The turns, with those left out in brackets.
-    fn turns(flags: &str) -> Result<String, String> {
+    /// Lists the scheduled tests, with the skipped ones in brackets.
+    fn scheduled(flags: &str) -> Result<String, String> {
         let command = SelectionOptions::augment_args(Command::new("t").no_binary_name(true));
         let matches = command.get_matches_from(flags.split_whitespace());
         let options = SelectionOptions::from_arg_matches(&matches).unwrap();
@@ -139,36 +139,36 @@ mod tests {
             long: name.ends_with("long"),
             ..Plan::default()
         });
-        let turns = schedule(plans.into(), &options, Extent::WholeSuite);
-        let show = |turn: Turn| match turn.left_out {
-            Some(_) => format!("({})", turn.test.name),
-            None => turn.test.name,
+        let scheduled = schedule(plans.into(), &options, Extent::WholeSuite);
+        let show = |entry: ScheduledTest| match entry.skip_reason {
+            Some(_) => format!("({})", entry.test.name),
+            None => entry.test.name,
         };
-        turns.map(|turns| turns.into_iter().map(show).join(" ")).map_err(|bad| bad.to_string())
+        scheduled.map(|all| all.into_iter().map(show).join(" ")).map_err(|bad| bad.to_string())
     }
 
     #[test]
     fn sorted_tests_are_dealt_round_robin() {
-        assert_eq!(turns("").unwrap(), "a (b_long) calibration d e");
-        assert_eq!(turns("--batch 1/2").unwrap(), "a calibration e");
-        assert_eq!(turns("--batch 2/2 --long").unwrap(), "b_long d");
-        assert_eq!(turns("--batch 9/9").unwrap(), "");
+        assert_eq!(scheduled("").unwrap(), "a (b_long) calibration d e");
+        assert_eq!(scheduled("--batch 1/2").unwrap(), "a calibration e");
+        assert_eq!(scheduled("--batch 2/2 --long").unwrap(), "b_long d");
+        assert_eq!(scheduled("--batch 9/9").unwrap(), "");
     }
 
     #[test]
     fn a_placement_moves_only_its_own_test() {
         let table = "--placement a=2/2 --placement e=big --placement d=skip";
-        assert_eq!(turns(&format!("{table} --batch 1/2")).unwrap(), "calibration");
-        assert_eq!(turns(&format!("{table} --batch 2/2")).unwrap(), "a (b_long) (d)");
-        assert_eq!(turns(&format!("{table} --job big")).unwrap(), "e");
-        assert_eq!(turns(table).unwrap(), "a (b_long) calibration (d) e");
+        assert_eq!(scheduled(&format!("{table} --batch 1/2")).unwrap(), "calibration");
+        assert_eq!(scheduled(&format!("{table} --batch 2/2")).unwrap(), "a (b_long) (d)");
+        assert_eq!(scheduled(&format!("{table} --job big")).unwrap(), "e");
+        assert_eq!(scheduled(table).unwrap(), "a (b_long) calibration (d) e");
     }
 
     #[test]
     fn the_calibration_opens_every_nightly_job() {
-        assert_eq!(turns("--nightly --batch 1/2").unwrap(), "calibration a e");
-        assert_eq!(turns("--nightly --batch 2/2").unwrap(), "calibration b_long d");
-        assert_eq!(turns("--nightly --placement a=x --job x --calibration e").unwrap(), "e a");
+        assert_eq!(scheduled("--nightly --batch 1/2").unwrap(), "calibration a e");
+        assert_eq!(scheduled("--nightly --batch 2/2").unwrap(), "calibration b_long d");
+        assert_eq!(scheduled("--nightly --placement a=x --job x --calibration e").unwrap(), "e a");
     }
 
     #[test]
@@ -180,7 +180,7 @@ mod tests {
             ("--placement a=x --job x --batch 1/2", "not both"),
             ("--nightly --calibration z", "no test named `z`"),
         ] {
-            let message = turns(flags).unwrap_err();
+            let message = scheduled(flags).unwrap_err();
             assert!(message.contains(expected), "{message}");
         }
     }

@@ -9,9 +9,9 @@ use super::invocation::Invocation;
 use super::messages::{BadInput, print, warn};
 use super::options::Options;
 use super::progress::Progress;
-use super::record::Record;
-use super::schedule::Turn;
-use super::{conditions, parts, rerun};
+use super::report_writer::ReportWriter;
+use super::schedule::ScheduledTest;
+use super::{environment, partial_reports, rerun};
 use crate::history::{self, Location};
 use crate::outcome::{
     FORMAT, Failure, FailureKind, NotRun, NotRunReason, Report, Run, Status, TestOutcome,
@@ -20,9 +20,9 @@ use crate::plan::{Plan, Role};
 use crate::report;
 use crate::runner::{RunConfig, Runner};
 
-/// What differs between `cargo test` and `chperf run`.
-pub trait Front {
-    /// The words of a command that runs just this test, to which options can be added.
+/// Prints results in the style of `cargo test` or of `chperf run`.
+pub trait Reporter {
+    /// Returns a command that runs just this test, to which options can be added.
     fn select(&self, test: &str) -> Vec<String>;
     fn begin(&mut self, _test: &str) {}
     fn show(&mut self, test: &TestOutcome);
@@ -30,30 +30,30 @@ pub trait Front {
 
 pub struct Suite<'a> {
     pub options: &'a Options,
-    pub turns: &'a [Turn],
+    pub scheduled: &'a [ScheduledTest],
     pub invocation: Invocation,
 }
 
 impl Suite<'_> {
     /// Fails only before any engine has started. The report that it returns has been written.
-    pub fn run(&self, front: &mut dyn Front) -> Result<Report, BadInput> {
+    pub fn run(&self, reporter: &mut dyn Reporter) -> Result<Report, BadInput> {
         let config = self.options.run_config()?;
-        let plans: Vec<_> = self.turns.iter().map(|turn| &turn.test).collect();
+        let plans: Vec<_> = self.scheduled.iter().map(|entry| &entry.test).collect();
         self.options.unused_parameters(&plans).into_iter().for_each(warn);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(BadInput::new)?;
-        let mut record = Record::open(
+        let mut writer = ReportWriter::open(
             self.blank_report(&config)?,
             self.options.out(),
             self.options.output.lock.as_deref(),
             self.invocation.shared_id(),
         )?;
-        let halted = runtime.block_on(self.take_turns(config, &mut record, front));
-        runtime.block_on(self.add_to_history(&mut record));
-        Ok(record.close(halted.as_deref()))
+        let halted = runtime.block_on(self.run_tests(config, &mut writer, reporter));
+        runtime.block_on(self.add_to_history(&mut writer));
+        Ok(writer.close(halted.as_deref()))
     }
 
-    /// The closing counts, and where the report is.
+    /// Prints the closing counts and the report's path.
     pub fn summarize(&self, report: &Report) {
         let html = self.options.out().join("report.html");
         let summary = report::terminal_summary(report);
@@ -61,22 +61,22 @@ impl Suite<'_> {
     }
 
     /// Returns why the batch stopped, if it did.
-    async fn take_turns(
+    async fn run_tests(
         &self,
         config: RunConfig,
-        record: &mut Record,
-        front: &mut dyn Front,
+        writer: &mut ReportWriter,
+        reporter: &mut dyn Reporter,
     ) -> Option<String> {
         let mut runner = Runner::new(config);
-        let mut halted = record.halted();
-        for (at, turn) in self.turns.iter().enumerate() {
-            let plan = &turn.test;
-            front.begin(&plan.name);
-            let mut test = match (&turn.left_out, &halted) {
-                (Some(left_out), _) => unrun(plan, left_out.reason(), NotRunReason::Skipped),
+        let mut halted = writer.halted();
+        for (at, entry) in self.scheduled.iter().enumerate() {
+            let plan = &entry.test;
+            reporter.begin(&plan.name);
+            let mut test = match (&entry.skip_reason, &halted) {
+                (Some(skip), _) => unrun(plan, skip.message(), NotRunReason::Skipped),
                 (None, Some(why)) => unrun(plan, &format!("not run: {why}"), NotRunReason::Stopped),
                 (None, None) => {
-                    let title = format!("[{}/{}] {}", at + 1, self.turns.len(), plan.name);
+                    let title = format!("[{}/{}] {}", at + 1, self.scheduled.len(), plan.name);
                     let mut progress = Progress::start(title);
                     runner.run(plan, &mut |event| progress.show(&event)).await
                 }
@@ -84,77 +84,79 @@ impl Suite<'_> {
             if self.invocation.is_nextest() {
                 fail_if_skipped(&mut test);
             }
-            test.run.clone_from(&record.report.runs[0].id);
-            rerun::annotate(&mut test, front.select(&plan.name), plan.long, &self.options.given);
-            front.show(&test);
-            record.report.tests[at] = test;
-            record.report.runs[0].sides = runner.sides();
+            test.run.clone_from(&writer.report.runs[0].id);
+            rerun::annotate(&mut test, reporter.select(&plan.name), plan.long, &self.options.given);
+            reporter.show(&test);
+            writer.report.tests[at] = test;
+            writer.report.runs[0].sides = runner.sides();
             halted = halted.or_else(|| runner.halted().map(str::to_owned));
-            if at + 1 < self.turns.len() {
-                record.checkpoint();
+            if at + 1 < self.scheduled.len() {
+                writer.checkpoint();
             }
         }
         if let Some(why) = &halted {
             // A stop that the user's input caused is still bad input.
-            let worst = record.report.all_failures().map(|failure| failure.kind).max();
+            let worst = writer.report.all_failures().map(|failure| failure.kind).max();
             let kind = worst.filter(|kind| *kind == FailureKind::Refused);
             let failure = Failure::new(kind.unwrap_or(FailureKind::Error), None, why);
-            record.report.failures.push(failure);
+            writer.report.failures.push(failure);
         }
-        record.report.failures.extend(runner.finish().await);
+        writer.report.failures.extend(runner.finish().await);
         halted
     }
 
-    async fn add_to_history(&self, record: &mut Record) {
+    async fn add_to_history(&self, writer: &mut ReportWriter) {
         let location = self.options.history();
         if let Location::Server(_) = location {
             // An upload may hang until the job is killed, and must be repeatable from the report.
-            record.save();
+            writer.save();
         }
-        if let Err(why) = history::record(&location, &record.report).await {
+        if let Err(why) = history::record(&location, &writer.report).await {
             let message = format!(
                 "the upload to the history in {location} failed: {why}\n\
                  repeat it with `chperf history upload {}` and the same --history; \
                  --history off keeps none",
                 self.options.out().join("report.json").display()
             );
-            record.report.failures.push(Failure::new(FailureKind::Error, None, message));
+            writer.report.failures.push(Failure::new(FailureKind::Error, None, message));
         }
     }
 
     fn blank_report(&self, config: &RunConfig) -> Result<Report, BadInput> {
         let binary = env::current_exe().unwrap_or_default();
         let id = match self.invocation.shared_id() {
-            Some(shared) => parts::digest(&format!("{shared} {}", binary.display())),
+            Some(shared) => partial_reports::digest(&format!("{shared} {}", binary.display())),
             None => format!("{:016x}", rand::random::<u64>()),
         };
         let method = config.rules.method.to_possible_value();
         let run = Run {
             id: id.clone(),
             chperf_version: env!("CARGO_PKG_VERSION").into(),
-            machine: conditions::machine(self.options),
+            machine: environment::machine(self.options),
             method: method.map(|method| method.get_name().into()).unwrap_or_default(),
             threshold: config.rules.threshold(),
             strict: config.strict,
             nightly: self.options.selection.nightly,
-            job: self.options.selection.share()?.label(),
-            labels: conditions::labels(self.options),
+            job: self.options.selection.ci_job()?.label(),
+            labels: environment::labels(self.options),
             ..Run::default()
         };
-        let placeholder = |turn: &Turn| TestOutcome {
+        let placeholder = |entry: &ScheduledTest| TestOutcome {
             run: id.clone(),
-            ..unrun(&turn.test, "not run: the run has not finished", NotRunReason::Stopped)
+            ..unrun(&entry.test, "not run: the run has not finished", NotRunReason::Stopped)
         };
-        let tests = self.turns.iter().map(placeholder).collect();
+        let tests = self.scheduled.iter().map(placeholder).collect();
         Ok(Report { format: FORMAT, runs: vec![run], tests, failures: Vec::new() })
     }
 }
 
-/// 0 for green, 1 for a regression or a failed expectation, 2 for bad input, 3 for a broken run.
+/// Returns 0 for green, 1 for a regression or a failed expectation, 2 for bad input, and 3 for a
+/// broken run.
 pub fn exit_code(report: &Report) -> ExitCode {
     report::Summary::of(report).exit_code.into()
 }
 
+/// Returns the outcome of a test that was not run.
 fn unrun(plan: &Plan, why: &str, reason: NotRunReason) -> TestOutcome {
     let not_run = plan.queries.iter().enumerate().map(|(index, query)| NotRun {
         index,

@@ -7,8 +7,8 @@ use perf_runtime::internal::side::{SessionConfig, Side, SideConfig, SideSpec};
 use perf_runtime::internal::sql;
 
 /// Queries that differ only in their literals.
-pub struct Logged {
-    /// That of the slowest run.
+pub struct LoggedQuery {
+    /// The text of the slowest run.
     pub text: String,
     pub runs: u64,
     pub total_milliseconds: u64,
@@ -21,20 +21,20 @@ pub struct Logged {
 const COLUMNS: &str =
     "SELECT name FROM system.columns WHERE database = 'system' AND table = 'query_log'";
 
-/// What recent servers log and old ones do not.
+/// Only recent servers log these columns.
 const RECENT_COLUMNS: [&str; 4] =
     ["current_database", "databases", "normalized_query_hash", "tables"];
 
 /// The default of `log_queries_cut_to_length`.
 const CUT_LENGTH: u32 = 100_000;
 
-/// Most time in total first.
+/// Returns the queries with the most total time, in descending order.
 #[tokio::main(flavor = "current_thread")]
 pub async fn costliest(
     server: &SideSpec,
     top: u16,
     days: u16,
-) -> Result<Vec<Logged>, Box<dyn Error>> {
+) -> Result<Vec<LoggedQuery>, Box<dyn Error>> {
     let config = SideConfig { spec: server.clone(), read_only: true, ..SideConfig::default() };
     let side = Side::start(Role::Tested, config).await?;
     let unreadable = |why| format!("cannot read system.query_log on {server}: {why}");
@@ -45,7 +45,7 @@ pub async fn costliest(
         return Err(format!("{server} shows no system.query_log; {fix}").into());
     }
     let is_recent = RECENT_COLUMNS.iter().all(|name| columns.iter().any(|column| column == name));
-    // Some are left out below.
+    // More rows are fetched than needed, since some are filtered out below.
     let ranking = ranking(is_recent, days, 2 * top + 20);
     let rows = session.rows(&ranking).await.map_err(unreadable)?;
     let queries = rows.into_iter().filter_map(logged).filter(|query| can_be_rerun(&query.text));
@@ -61,7 +61,7 @@ fn ranking(is_recent: bool, days: u16, limit: u16) -> String {
     // Old servers misread the flags of a regular expression.
     let reads = sql::literal(r"^(\s|\(|--[^\n]*\n|/\*[\s\S]*?\*/)*(select|with|from)\b");
     let our_ids = sql::literal(r"^chperf-|\.query\d+\.");
-    let (database, tables, shape, reads_users_data) = if is_recent {
+    let (database, tables, query_hash, reads_users_data) = if is_recent {
         (
             "current_database",
             r"arrayStringConcat(tables, '\n')",
@@ -87,17 +87,17 @@ fn ranking(is_recent: bool, days: u16, limit: u16) -> String {
          WHERE event_date >= today() - {days} AND event_time >= now() - {days} * 86400 \
            AND toUInt8(type) = 2 AND is_initial_query AND length(query) < {CUT_LENGTH} \
            AND match(lower(query), {reads}) AND NOT match(query_id, {our_ids}) AND {reads_users_data} \
-         GROUP BY {shape}, current ORDER BY total DESC, runs DESC, slowest LIMIT {limit}"
+         GROUP BY {query_hash}, current ORDER BY total DESC, runs DESC, slowest LIMIT {limit}"
     )
 }
 
-fn logged(row: Vec<String>) -> Option<Logged> {
+fn logged(row: Vec<String>) -> Option<LoggedQuery> {
     let [text, runs, total, database, tables] = row.try_into().ok()?;
     let tables = tables.lines().filter(|name| !name.starts_with("_table_function."));
     let tables: Vec<_> = tables.map(str::to_owned).collect();
     let prefixes = [format!("{database}."), format!("{}.", sql::identifier(&database))];
     let is_read = tables.iter().any(|name| prefixes.iter().any(|it| name.starts_with(it)));
-    Some(Logged {
+    Some(LoggedQuery {
         text: text.trim().trim_end_matches(';').to_owned(),
         runs: runs.parse().ok()?,
         total_milliseconds: total.parse().ok()?,

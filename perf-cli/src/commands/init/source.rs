@@ -3,12 +3,12 @@
 use perf_runtime::internal::sql;
 use xml_import::rust_string;
 
-use super::query_log::Logged;
+use super::query_log::LoggedQuery;
 
 pub const COMMAND: &str = "cargo test -- --read-only --reference URL --tested URL";
 
 /// A test for each query, so that one whose tables are absent is skipped alone.
-pub fn module(queries: &[Logged], days: u16) -> String {
+pub fn module(queries: &[LoggedQuery], days: u16) -> String {
     let tests: String = (1..).zip(queries).map(|(rank, query)| test(rank, query)).collect();
     format!(
         "//! The costliest SELECTs of {days} days of a query log. Their literals may be private.\n\
@@ -17,7 +17,7 @@ pub fn module(queries: &[Logged], days: u16) -> String {
     )
 }
 
-fn test(rank: u16, query: &Logged) -> String {
+fn test(rank: u16, query: &LoggedQuery) -> String {
     let tables: Vec<_> =
         query.tables.iter().map(|name| format!("table = {}", rust_string(name))).collect();
     let options = if tables.is_empty() {

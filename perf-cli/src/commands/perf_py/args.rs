@@ -54,22 +54,22 @@ pub struct Args {
     /// Connect with TLS
     #[arg(long)]
     secure: bool,
-    /// Raise the fewest runs to this
+    /// Raise the minimum number of runs to this
     #[arg(long, value_name = "N")]
     runs: Option<usize>,
-    /// The fewest runs
+    /// The minimum number of runs
     #[arg(long, value_name = "N", default_value = "5")]
     min_runs: NonZeroUsize,
-    /// Stop once the noise is at most this
+    /// Stop once the relative noise is at most this
     #[arg(long, value_name = "FRACTION", default_value = "0.08", value_parser = fraction)]
     tau: f64,
-    /// The most runs
+    /// The maximum number of runs
     #[arg(long, value_name = "N", default_value = "7")]
     cap: NonZeroUsize,
-    /// The most runs of a fast query
+    /// The maximum number of runs of a fast query
     #[arg(long, value_name = "N", default_value = "30")]
     cap_fast: NonZeroUsize,
-    /// A query below this is fast
+    /// A query that takes less than this counts as fast
     #[arg(long, value_name = "SECONDS", default_value = "0.02", value_parser = seconds)]
     fast_query_seconds: Duration,
     /// Run a random sample of this many queries; 0 is all
@@ -84,7 +84,7 @@ pub struct Args {
     /// The time limit of a timed run
     #[arg(long, value_name = "SECONDS", default_value = "15", value_parser = limit)]
     max_query_seconds: Duration,
-    /// The time limit of a prewarm
+    /// The time limit of a query's first, untimed run
     #[arg(long, value_name = "SECONDS", default_value = "180", value_parser = limit)]
     prewarm_max_query_seconds: Duration,
     /// Profile each changed query for this long
@@ -93,7 +93,8 @@ pub struct Args {
     /// Profile unchanged queries too
     #[arg(long)]
     profile_all_queries: bool,
-    /// Run a test that is tagged long, and be lenient with the reference
+    /// Run a test that is tagged long; also tolerate timeouts and failing shell queries on the
+    /// reference
     #[arg(long)]
     pub long: bool,
     /// Print the queries and exit
@@ -102,16 +103,16 @@ pub struct Args {
     /// Print the settings as --name=value and exit
     #[arg(long)]
     pub print_settings: bool,
-    /// Leave out teardown
+    /// Skip teardown, so that the test's tables stay
     #[arg(long)]
     keep_created_tables: bool,
-    /// Leave out setup and teardown
+    /// Skip setup and teardown, and query the tables that exist
     #[arg(long)]
     use_existing_tables: bool,
     /// Stop background merges between setup and teardown
     #[arg(long)]
     stop_merges: bool,
-    /// When to empty the allocator's caches
+    /// When to run SYSTEM JEMALLOC PURGE
     #[arg(long, value_name = "WHEN", default_value = "before-each-run")]
     jemalloc_purge: Purge,
     /// The pull request under test, for do_not_check_in_pr; 0 is none
@@ -119,7 +120,7 @@ pub struct Args {
     pr_number: u32,
 }
 
-/// One position in the parallel lists.
+/// One server, taken from the same position of --host, --port and the other lists.
 pub struct Server<'a> {
     pub host: &'a str,
     pub port: u16,
@@ -130,7 +131,7 @@ pub struct Server<'a> {
 }
 
 impl Args {
-    /// One or two; the tested one is last.
+    /// Returns one or two servers. The tested one is last.
     pub fn servers(&self) -> Result<Vec<Server<'_>>, BadInput> {
         fn nth<T>(list: &[T], at: usize) -> Option<&T> {
             list.get(at).or(list.first())
@@ -217,7 +218,7 @@ impl Args {
 impl Server<'_> {
     fn spec(&self) -> Result<SideSpec, BadInput> {
         let Server { host, port, user, secure, .. } = *self;
-        // Not quoted, since what is no host may be `user:password@host`.
+        // The value is not repeated, since it may be `user:password@host`.
         let not_a_host =
             || BadInput::new("--host: expected a name or an address alone; see --port and --user");
         if host.contains(['@', '/']) {

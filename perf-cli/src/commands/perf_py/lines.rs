@@ -27,12 +27,12 @@ const STAGES: [(&str, &str); 7] = [
 
 pub struct Lines<W> {
     out: W,
-    /// Kept for the end, since a closed pipe must not stop a test before its teardown.
+    /// A write error is kept for the end, since a closed pipe must not stop a test before teardown.
     written: io::Result<()>,
     servers: usize,
     started: Instant,
     stage_started: Instant,
-    /// The one under way, as `perf.py` names it.
+    /// The current stage, as `perf.py` names it.
     stage: Option<&'static str>,
     profile_total: Duration,
 }
@@ -62,7 +62,7 @@ impl<W: Write> Lines<W> {
         self.line("skipped", &[&reason]);
     }
 
-    /// What comes before any server is reached.
+    /// Prints the lines that come before any server is reached.
     pub fn opening(&mut self, plan: &Plan, servers: &[Server<'_>]) {
         if let Some(threshold) = plan.attributes.max_ignored_relative_change {
             self.line("report-threshold", &[&float(threshold)]);
@@ -74,7 +74,7 @@ impl<W: Write> Lines<W> {
         }
     }
 
-    pub fn tell(&mut self, plan: &Plan, event: Event<'_>) {
+    pub fn on_event(&mut self, plan: &Plan, event: Event<'_>) {
         match event {
             Event::Stage(next) => {
                 if let Some((_, name)) = STAGES.into_iter().find(|(ours, _)| *ours == next) {
@@ -141,7 +141,7 @@ impl<W: Write> Lines<W> {
         self.warn(index, &query.warnings);
     }
 
-    /// A line for each run of one kind, round by round; returns their total time.
+    /// Prints a line for each run of one kind, round by round, and returns their total time.
     fn runs(&mut self, tag: &str, query: &QueryOutcome, kind: SampleKind) -> Duration {
         let of_side = |role| samples(query, role, kind).enumerate().map(move |run| (run, role));
         let mut runs: Vec<_> = Role::BOTH.into_iter().flat_map(of_side).collect();
@@ -203,7 +203,7 @@ fn seconds(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1e9
 }
 
-/// As Python prints one: `1.0`, `2e-9`, `nan`.
+/// Formats a number as Python does: `1.0`, `2e-9`, `nan`.
 fn float(number: f64) -> String {
     format!("{number:?}").to_lowercase()
 }

@@ -15,7 +15,7 @@ use perf_runtime::internal::runner::{RunConfig, Runner};
 use xml_import::XmlTest;
 
 /// Why the exit code is not 0.
-enum Stop {
+enum Abort {
     Usage(BadInput),
     Failed(Vec<String>),
 }
@@ -23,17 +23,17 @@ enum Stop {
 /// Writes to stderr only on failure: the scripts around `perf.py` take anything there for one.
 pub fn run(args: Args) -> ExitCode {
     try_run(&args).unwrap_or_else(|stop| match stop {
-        Stop::Usage(bad) => bad.exit(),
-        Stop::Failed(messages) => {
+        Abort::Usage(bad) => bad.exit(),
+        Abort::Failed(messages) => {
             messages.iter().for_each(print_error);
             ExitCode::FAILURE
         }
     })
 }
 
-fn try_run(args: &Args) -> Result<ExitCode, Stop> {
-    let servers = args.servers().map_err(Stop::Usage)?;
-    let config = args.run_config(&servers).map_err(Stop::Usage)?;
+fn try_run(args: &Args) -> Result<ExitCode, Abort> {
+    let servers = args.servers().map_err(Abort::Usage)?;
+    let config = args.run_config(&servers).map_err(Abort::Usage)?;
     let mut lines = Lines::new(io::stdout(), servers.len());
     let plan = read(args)?;
     if args.print_queries {
@@ -53,18 +53,18 @@ fn try_run(args: &Args) -> Result<ExitCode, Stop> {
         failures = measure(&plan, config, &mut lines).map_err(failed)?;
     }
     failures.extend(lines.close().err().map(|why| format!("cannot write the output: {why}")));
-    if failures.is_empty() { Ok(ExitCode::SUCCESS) } else { Err(Stop::Failed(failures)) }
+    if failures.is_empty() { Ok(ExitCode::SUCCESS) } else { Err(Abort::Failed(failures)) }
 }
 
-fn read(args: &Args) -> Result<Plan, Stop> {
+fn read(args: &Args) -> Result<Plan, Abort> {
     if let Err(why) = std::fs::File::open(&args.file) {
         let message = format!("cannot open {}: {why}", args.file.display());
-        return Err(Stop::Usage(BadInput::new(message)));
+        return Err(Abort::Usage(BadInput::new(message)));
     }
     let XmlTest { plan, diagnostics, .. } = XmlTest::read(&args.file);
     let mut plan =
         plan.ok_or_else(|| failed(diagnostics.to_string().trim_start_matches("error: ")))?;
-    // Datasets and services are the caller's business, and a missing one fails the queries.
+    // The caller provides datasets and services, and a missing one fails the queries.
     plan.requires.clear();
     let count = plan.queries.len();
     match args.queries_to_run.iter().find(|&&index| index >= count) {
@@ -76,7 +76,7 @@ fn read(args: &Args) -> Result<Plan, Stop> {
     }
 }
 
-/// With just these queries, in this order; with all if none is named.
+/// Keeps just these queries, in this order, or all if none is named.
 fn only(mut plan: Plan, indexes: &[usize]) -> Plan {
     if !indexes.is_empty() {
         plan.queries = indexes.iter().map(|&index| plan.queries[index].clone()).collect();
@@ -92,13 +92,13 @@ fn measure(
 ) -> io::Result<Vec<String>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut runner = Runner::new(config);
-    let mut outcome = runtime.block_on(runner.run(plan, &mut |event| lines.tell(plan, event)));
+    let mut outcome = runtime.block_on(runner.run(plan, &mut |event| lines.on_event(plan, event)));
     outcome.failures.extend(runtime.block_on(runner.finish()));
     lines.closing(&outcome);
     Ok(failures(&outcome))
 }
 
-/// A slowdown is none: whoever reads the lines judges that.
+/// Lists the failures. A slowdown is not one, since whoever reads the lines judges that.
 fn failures(test: &TestOutcome) -> Vec<String> {
     let own = test.failures.iter().map(|failure| (test.name.clone(), failure));
     let of_queries = test.queries.iter().flat_map(|query| {
@@ -113,6 +113,6 @@ fn failures(test: &TestOutcome) -> Vec<String> {
     all.filter(|(_, failure)| failure.kind != FailureKind::Regression).map(message).collect()
 }
 
-fn failed(message: impl ToString) -> Stop {
-    Stop::Failed(vec![message.to_string().trim_end().to_owned()])
+fn failed(message: impl ToString) -> Abort {
+    Abort::Failed(vec![message.to_string().trim_end().to_owned()])
 }

@@ -22,13 +22,13 @@ Examples:
   PERF_BATCH=1/4 cargo nextest run"
 )]
 pub struct Args {
-    /// Run only the tests whose name holds one of these
+    /// Run only the tests whose name contains one of these
     #[arg(value_name = "FILTER")]
     filters: Vec<String>,
-    /// Leave out the tests whose name holds this
+    /// Skip the tests whose name contains this
     #[arg(long, value_name = "FILTER")]
     skip: Vec<String>,
-    /// Filters match whole names
+    /// Match filters against whole names
     #[arg(long)]
     exact: bool,
     /// Run only the long tests
@@ -49,7 +49,7 @@ pub struct Args {
     /// When to colour the output
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     pub color: clap::ColorChoice,
-    // Passed by `cargo bench`, under which libtest runs no tests.
+    // `cargo bench` passes this, and libtest then runs no tests.
     #[arg(long, hide = true)]
     bench: bool,
     #[arg(long, hide = true)]
@@ -60,8 +60,8 @@ pub struct Args {
     pub options: Flags,
 }
 
-// Accepted because tools and other test binaries use them. Nothing is captured, and tests always
-// run one at a time, in order.
+// These are accepted because tools and other test binaries use them. Nothing is captured, and tests
+// always run one at a time, in order.
 #[derive(clap::Args)]
 struct WithoutEffect {
     #[arg(long, alias = "no-capture", hide = true)]

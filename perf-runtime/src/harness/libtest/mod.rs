@@ -13,7 +13,7 @@ use super::invocation::Invocation;
 use super::listing::print_lines;
 use super::messages::{BadInput, parse_or_exit};
 use super::options::Options;
-use super::schedule::{Extent, LeftOut, Schedulable, Turn, schedule};
+use super::schedule::{Extent, Schedulable, ScheduledTest, SkipReason, schedule};
 use super::suite::Suite;
 use crate::dsl::{Declared, declared};
 use crate::outcome::Report;
@@ -104,31 +104,32 @@ fn run(target: Target, args: &Args) -> Result<ExitCode, BadInput> {
     let options = args.options.clone().resolve()?;
     let tests = declared();
     let total = tests.len();
-    let turns = select(tests, args, &options)?;
+    let scheduled = select(tests, args, &options)?;
     if args.list {
-        // A test that is placed nowhere is not listed, so that no flag of nextest's can start it.
-        let listed = turns.iter().filter(|turn| turn.left_out != Some(LeftOut::Placement));
-        return Ok(print_lines(listed.map(|turn| format!("{}: test", turn.test.name))));
+        // A test placed as `skip` is not listed, so that no flag of nextest's can start it.
+        let listed = scheduled.iter().filter(|it| it.skip_reason != Some(SkipReason::Placement));
+        return Ok(print_lines(listed.map(|entry| format!("{}: test", entry.test.name))));
     }
-    let turns = with_plans(turns, &options)?;
+    let scheduled = with_plans(scheduled, &options)?;
     if let Some(listing) = options.output.listing() {
-        return Ok(listing.print(turns.iter().map(|turn| &turn.test)));
+        return Ok(listing.print(scheduled.iter().map(|entry| &entry.test)));
     }
 
-    let mut output = Output::start(target, args.format(), turns.len());
-    // A filter meant for another binary must leave the last report alone; an empty batch has one.
-    let report = if turns.is_empty() && options.selection.share()?.label().is_none() {
+    let mut output = Output::start(target, args.format(), scheduled.len());
+    // A filter meant for another binary must leave the last report alone. An empty batch still
+    // writes a report.
+    let report = if scheduled.is_empty() && options.selection.ci_job()?.label().is_none() {
         Report::default()
     } else {
         let invocation = Invocation::of_this_test_binary();
-        let suite = Suite { options: &options, turns: &turns, invocation };
+        let suite = Suite { options: &options, scheduled: &scheduled, invocation };
         let report = suite.run(&mut output)?;
         if args.format() != Format::Json {
             suite.summarize(&report);
         }
         report
     };
-    let green = output.finish(&report, total - turns.len());
+    let green = output.finish(&report, total - scheduled.len());
     Ok(if green { ExitCode::SUCCESS } else { FAILED.into() })
 }
 
@@ -136,36 +137,39 @@ fn select(
     tests: Vec<Declared>,
     args: &Args,
     options: &Options,
-) -> Result<Vec<Turn<Declared>>, BadInput> {
+) -> Result<Vec<ScheduledTest<Declared>>, BadInput> {
     if tests.is_empty() {
         return Err(BadInput::new(
             "this crate has no #[perf_test]; declare each file that holds one with `mod`, and \
              name each other crate that does in `perf_runtime::main!(other_crate)`",
         ));
     }
-    let mut turns = schedule(tests, &options.selection, Extent::WholeSuite)?;
-    turns.retain(|turn| args.matches(turn.test.name));
+    let mut scheduled = schedule(tests, &options.selection, Extent::WholeSuite)?;
+    scheduled.retain(|entry| args.matches(entry.test.name));
     match (args.ignored, args.list) {
-        // This is how nextest asks what to leave out, which under `--long` is no long test.
-        (true, true) => turns.retain(|turn| turn.left_out.is_some()),
-        (true, false) => turns.retain(|turn| turn.test.long),
+        // nextest asks this way which tests are ignored. Under `--long`, long tests are not.
+        (true, true) => scheduled.retain(|entry| entry.skip_reason.is_some()),
+        (true, false) => scheduled.retain(|entry| entry.test.long),
         (false, _) => {}
     }
     if args.ignored || args.include_ignored {
-        for turn in &mut turns {
-            turn.left_out.take_if(|left_out| *left_out == LeftOut::Long);
+        for entry in &mut scheduled {
+            entry.skip_reason.take_if(|skip_reason| *skip_reason == SkipReason::Long);
         }
     }
-    Ok(turns)
+    Ok(scheduled)
 }
 
 /// Runs the bodies of these tests only: under nextest there is a process for every test.
-fn with_plans(turns: Vec<Turn<Declared>>, options: &Options) -> Result<Vec<Turn>, BadInput> {
-    let with_plan = |Turn { test, left_out }: Turn<Declared>| {
+fn with_plans(
+    scheduled: Vec<ScheduledTest<Declared>>,
+    options: &Options,
+) -> Result<Vec<ScheduledTest>, BadInput> {
+    let with_plan = |ScheduledTest { test, skip_reason }: ScheduledTest<Declared>| {
         let plan: Plan = test.plan()?;
-        Ok(Turn { test: options.selection.with_parameters(plan), left_out })
+        Ok(ScheduledTest { test: options.selection.with_parameters(plan), skip_reason })
     };
-    let (turns, problems): (Vec<_>, Vec<Problems>) =
-        turns.into_iter().map(with_plan).partition_result();
-    if problems.is_empty() { Ok(turns) } else { Err(BadInput::new(problems.iter().join("\n"))) }
+    let (scheduled, problems): (Vec<_>, Vec<Problems>) =
+        scheduled.into_iter().map(with_plan).partition_result();
+    if problems.is_empty() { Ok(scheduled) } else { Err(BadInput::new(problems.iter().join("\n"))) }
 }

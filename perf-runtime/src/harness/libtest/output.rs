@@ -11,8 +11,8 @@ use serde_json::json;
 
 use super::Target;
 use super::args::Format;
-use crate::harness::messages::{print, tell};
-use crate::harness::suite::Front;
+use crate::harness::messages::{print, print_error};
+use crate::harness::suite::Reporter;
 use crate::outcome::{Report, Status, TestOutcome};
 use crate::report;
 
@@ -48,9 +48,7 @@ impl Output {
                 "failed": failed, "ignored": ignored, "measured": 0, "filtered_out": filtered_out,
                 "exec_time": seconds,
             }));
-            for failure in &report.failures {
-                tell(AnsiColor::Red, "error", &failure.message);
-            }
+            report.failures.iter().for_each(|failure| print_error(&failure.message));
             return green;
         }
         if failed > 0 {
@@ -66,7 +64,7 @@ impl Output {
     }
 }
 
-impl Front for Output {
+impl Reporter for Output {
     fn select(&self, test: &str) -> Vec<String> {
         self.target.command(test)
     }

@@ -1,4 +1,4 @@
-//! What clap derived from [`Options`], which every layer reads.
+//! The definitions that clap derives from [`Options`]. Flags, variables and the file all use them.
 
 use std::sync::LazyLock;
 
@@ -7,20 +7,19 @@ use clap::{Arg, ArgAction, Args, Command};
 use super::{Options, values};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Shape {
+pub enum ValueKind {
     Switch,
     Single,
     List,
     Pairs,
 }
 
-pub static TYPED: LazyLock<Command> = LazyLock::new(|| {
+pub static PARSER: LazyLock<Command> = LazyLock::new(|| {
     Options::augment_args(Command::new("options").no_binary_name(true).disable_help_flag(true))
 });
 
-/// Every option, as clap derived it.
 pub fn known() -> impl Iterator<Item = &'static Arg> {
-    TYPED.get_arguments()
+    PARSER.get_arguments()
 }
 
 pub fn name(option: &Arg) -> &str {
@@ -31,11 +30,11 @@ pub fn value_name(option: &Arg) -> &str {
     option.get_value_names().and_then(<[_]>::first).map_or("", |name| name.as_str())
 }
 
-pub fn shape(option: &Arg) -> Shape {
+pub fn value_kind(option: &Arg) -> ValueKind {
     match option.get_action() {
-        ArgAction::SetTrue => Shape::Switch,
-        ArgAction::Append if value_name(option) == values::PAIR => Shape::Pairs,
-        ArgAction::Append => Shape::List,
-        _ => Shape::Single,
+        ArgAction::SetTrue => ValueKind::Switch,
+        ArgAction::Append if value_name(option) == values::PAIR => ValueKind::Pairs,
+        ArgAction::Append => ValueKind::List,
+        _ => ValueKind::Single,
     }
 }

@@ -17,7 +17,7 @@ use crate::source::{sql_file, text};
 impl Options {
     /// Reads the files that the options name, and the passwords in the environment.
     pub fn run_config(&self) -> Result<RunConfig, BadInput> {
-        let Options { sides, selection, measuring, course, servers, .. } = self;
+        let Options { sides, selection, measuring, lifecycle, servers, .. } = self;
         let reference = sides.reference.0.as_ref().map(|spec| self.side(Role::Reference, spec));
         let init = sides.init.iter().map(|path| sql_file::read_steps(path));
         let init: Vec<_> = init.collect::<Result<_, _>>()?;
@@ -32,19 +32,19 @@ impl Options {
                 shell: servers.allow_shell,
             },
             init: init.concat(),
-            pr_number: course.pull_request(),
+            pr_number: lifecycle.pull_request(),
             queries_to_run: Some(selection.queries_to_run.clone()).filter(|list| !list.is_empty()),
             max_queries: selection.max_queries.filter(|most| *most > 0 && !selection.nightly),
             soft_max_queries: selection.soft_max_queries,
-            stop_merges: course.stop_merges,
-            keep_created_tables: course.keep_created_tables,
-            use_existing_tables: course.use_existing_tables,
+            stop_merges: lifecycle.stop_merges,
+            keep_created_tables: lifecycle.keep_created_tables,
+            use_existing_tables: lifecycle.use_existing_tables,
             skip_confirmation: measuring.no_confirm || selection.nightly,
             strict: measuring.strict,
-            test_budget: course.test_budget,
+            test_budget: lifecycle.test_budget,
             profile_time: measuring.profile_seconds.filter(|time| !time.is_zero()),
             profile_all_queries: measuring.profile_all_queries,
-            stop_grace: course.stop_grace,
+            stop_grace: lifecycle.stop_grace,
             services: ServiceConfig {
                 s3_endpoint: self.services.s3_endpoint.clone(),
                 s3_data: self.services.s3_data.clone(),
@@ -59,7 +59,7 @@ impl Options {
         self.output.out.clone().unwrap_or_else(|| project::target_folder().join("perf"))
     }
 
-    /// Beside `target` rather than in it, so that `cargo clean` leaves it.
+    /// The default is beside `target` and not in it, so that `cargo clean` leaves it.
     pub fn history(&self) -> Location {
         let password = env::var("PERF_HISTORY_PASSWORD").ok().filter(|it| !it.is_empty());
         match (self.output.history.clone(), password) {
@@ -76,22 +76,22 @@ impl Options {
         if let Some((least, most)) = options.runs.zip(options.max_runs).filter(|(a, b)| a > b) {
             return Err(BadInput::new(format!("--runs {least} is above --max-runs {most}")));
         }
-        let usual = Rules::default();
+        let defaults = Rules::default();
         Ok(Rules {
             method: options.method,
             threshold: options.threshold,
             runs: options.runs,
             max_runs: options.max_runs,
-            query_budget: options.query_budget.unwrap_or(usual.query_budget),
+            query_budget: options.query_budget.unwrap_or(defaults.query_budget),
             classic: ClassicRule {
-                min_runs: options.min_runs.map_or(usual.classic.min_runs, NonZeroUsize::get),
-                tau: options.tau.unwrap_or(usual.classic.tau),
-                cap: options.cap.map_or(usual.classic.cap, NonZeroUsize::get),
-                cap_fast: options.cap_fast.map_or(usual.classic.cap_fast, NonZeroUsize::get),
-                fast_query: options.fast_query_seconds.unwrap_or(usual.classic.fast_query),
+                min_runs: options.min_runs.map_or(defaults.classic.min_runs, NonZeroUsize::get),
+                tau: options.tau.unwrap_or(defaults.classic.tau),
+                cap: options.cap.map_or(defaults.classic.cap, NonZeroUsize::get),
+                cap_fast: options.cap_fast.map_or(defaults.classic.cap_fast, NonZeroUsize::get),
+                fast_query: options.fast_query_seconds.unwrap_or(defaults.classic.fast_query),
             },
-            run_limit: options.max_query_seconds.unwrap_or(usual.run_limit),
-            prewarm_limit: options.prewarm_max_query_seconds.unwrap_or(usual.prewarm_limit),
+            run_limit: options.max_query_seconds.unwrap_or(defaults.run_limit),
+            prewarm_limit: options.prewarm_max_query_seconds.unwrap_or(defaults.prewarm_limit),
             reading: if self.selection.nightly { Reading::Lenient } else { Reading::Ordinary },
             fail_on: options.fail_on.iter().copied().collect(),
             compare_results: options.compare_results,
@@ -137,7 +137,7 @@ pub fn with_password(spec: SideSpec, role: Role) -> SideSpec {
     }
 }
 
-/// The children of a configuration file's root.
+/// Returns the XML elements under a configuration file's root.
 fn extra_config(path: &Path) -> Result<String, BadInput> {
     let text = text::read(path)?;
     let bad = |why: &dyn std::fmt::Display| BadInput::new(format!("{}: {why}", path.display()));

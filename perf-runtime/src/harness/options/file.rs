@@ -1,22 +1,40 @@
 //! Reads `perf.toml`.
 
+use std::fmt::Display;
 use std::path::Path;
 
 use clap::{Arg, ValueHint};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::catalog::{Shape, known, name, shape, value_name};
-use super::layers::{Given, Layer};
+use super::catalog::{ValueKind, known, name, value_kind, value_name};
+use super::raw::{Layer, RawOption};
 use crate::harness::messages::{BadInput, did_you_mean};
 use crate::history;
 use crate::source::text;
 
-pub fn read(path: &Path) -> Result<Vec<Given>, BadInput> {
+/// What is wrong with one key of the file.
+#[derive(Debug, thiserror::Error)]
+enum KeyError {
+    #[error("this can only be a flag or a variable")]
+    NotForFiles,
+    #[error("set PERF_REFERENCE_PASSWORD and PERF_TESTED_PASSWORD, or PERF_PASSWORD")]
+    Password,
+    #[error("no such option{}", did_you_mean(.0, known().map(name)))]
+    Unknown(String),
+    #[error("expected {expected}, found {found}")]
+    WrongType { expected: &'static str, found: &'static str },
+    #[error(transparent)]
+    Integer(#[from] std::num::ParseIntError),
+    #[error("{0}: {1}")]
+    InTable(String, Box<KeyError>),
+}
+
+pub fn read(path: &Path) -> Result<Vec<RawOption>, BadInput> {
     parse(&text::read(path)?, path)
 }
 
-pub fn parse(text: &str, path: &Path) -> Result<Vec<Given>, BadInput> {
+pub fn parse(text: &str, path: &Path) -> Result<Vec<RawOption>, BadInput> {
     let line_starts: Vec<_> = text.match_indices('\n').map(|(at, _)| at + 1).collect();
     let place = |offset| {
         format!("{}:{}", path.display(), 1 + line_starts.partition_point(|start| *start <= offset))
@@ -25,35 +43,35 @@ pub fn parse(text: &str, path: &Path) -> Result<Vec<Given>, BadInput> {
     let table = DeTable::parse(text).map_err(|error| {
         let at = error.span().map_or(0, |span| span.start);
         let line = text.lines().nth(line_starts.partition_point(|start| *start <= at));
-        let why = line.and_then(look_alike).unwrap_or(error.message().trim());
+        let why = line.and_then(pasted_character).unwrap_or(error.message().trim());
         BadInput::new(format!("{}: not valid TOML: {why}", place(at)))
     })?;
     let folder = path.parent().unwrap_or(path);
 
-    let mut all: Vec<Given> = Vec::new();
+    let mut all: Vec<RawOption> = Vec::new();
     for (key, value) in table.get_ref() {
         let place = format!("{}: {}", place(key.span().start), key.get_ref());
-        let bad = |why| BadInput::new(format!("{place}: {why}"));
-        let option = find(key.get_ref()).map_err(bad)?;
+        let bad = |why: &dyn Display| BadInput::new(format!("{place}: {why}"));
+        let option = find(key.get_ref()).map_err(|why| bad(&why))?;
         if let Some(first) = all.iter().find(|given| given.name == name(option)) {
-            return Err(bad(format!("already set at {}", first.place)));
+            return Err(bad(&format!("already set at {}", first.place)));
         }
-        if let Some(stray) = stray_option(option, value, text) {
+        if let Some(stray) = misplaced_option(option, value, text) {
             let table = key.get_ref();
-            return Err(bad(format!(
+            return Err(bad(&format!(
                 "`{stray}` is an option; move it above the first [table], or, if it belongs here, \
                  write `{table}.{stray} = …` there in place of the table"
             )));
         }
-        let values = values(option, value.get_ref()).map_err(bad)?;
-        let values = values.into_iter().map(|value| anchor(option, value, folder)).collect();
-        all.push(Given { name: name(option).into(), values, layer: Layer::File, place });
+        let values = values(option, value.get_ref()).map_err(|why| bad(&why))?;
+        let values = values.into_iter().map(|value| resolve_path(option, value, folder)).collect();
+        all.push(RawOption { name: name(option).into(), values, layer: Layer::File, place });
     }
     Ok(all)
 }
 
-/// What a web page or a word processor put in, and the eye does not see.
-fn look_alike(line: &str) -> Option<&'static str> {
+/// Detects curly quotes and no-break spaces, which come with pasted text and are hard to see.
+fn pasted_character(line: &str) -> Option<&'static str> {
     let mut before_strings = line.chars().take_while(|c| !"\"'#".contains(*c));
     before_strings.find_map(|c| match c {
         '“' | '”' | '„' | '‘' | '’' => Some("it has curly quotes; type straight ones"),
@@ -65,33 +83,29 @@ fn look_alike(line: &str) -> Option<&'static str> {
 }
 
 /// A key is spelt like the flag, with dashes or underscores.
-fn find(key: &str) -> Result<&'static Arg, String> {
+fn find(key: &str) -> Result<&'static Arg, KeyError> {
     let key = key.replace('_', "-");
     match known().find(|option| name(option) == key) {
-        Some(_) if key == "options-file" => Err("this can only be a flag or a variable".into()),
+        Some(_) if key == "options-file" => Err(KeyError::NotForFiles),
         Some(option) => Ok(option),
-        None if key.ends_with("password") => {
-            Err("set PERF_REFERENCE_PASSWORD and PERF_TESTED_PASSWORD, or PERF_PASSWORD".into())
-        }
-        None => {
-            let key = key.to_ascii_lowercase();
-            Err(format!("no such option{}", did_you_mean(&key, known().map(name))))
-        }
+        None if key.ends_with("password") => Err(KeyError::Password),
+        None => Err(KeyError::Unknown(key.to_ascii_lowercase())),
     }
 }
 
-fn values(option: &Arg, value: &DeValue<'_>) -> Result<Vec<String>, String> {
-    match (shape(option), value) {
-        (Shape::List | Shape::Pairs, DeValue::Array(items)) => {
+fn values(option: &'static Arg, value: &DeValue<'_>) -> Result<Vec<String>, KeyError> {
+    match (value_kind(option), value) {
+        (ValueKind::List | ValueKind::Pairs, DeValue::Array(items)) => {
             items.iter().map(|item| scalar(item.get_ref())).collect()
         }
-        (Shape::Pairs, DeValue::Table(table)) => {
+        (ValueKind::Pairs, DeValue::Table(table)) => {
             table.iter().map(|(key, value)| pair(key.get_ref(), value.get_ref())).collect()
         }
-        // As text it would be a folder called `0`.
-        (Shape::Single | Shape::List, DeValue::Boolean(_)) => {
-            let off = if name(option) == "history" { "; \"off\" keeps none" } else { "" };
-            Err(format!("expected {}, found a boolean{off}", value_name(option)))
+        // Read as text, `false` would name a folder called `0`.
+        (ValueKind::Single | ValueKind::List, DeValue::Boolean(_)) => {
+            let is_history = name(option) == "history";
+            let found = if is_history { "a boolean; \"off\" keeps none" } else { "a boolean" };
+            Err(KeyError::WrongType { expected: value_name(option), found })
         }
         _ => Ok(vec![scalar(value)?]),
     }
@@ -99,32 +113,38 @@ fn values(option: &Arg, value: &DeValue<'_>) -> Result<Vec<String>, String> {
 
 /// A line added at the end of the file lands in its last `[table]`, where it would do nothing.
 /// Placements are checked against the tests' names instead.
-fn stray_option<'a>(option: &Arg, value: &'a Spanned<DeValue<'_>>, text: &str) -> Option<&'a str> {
+fn misplaced_option<'a>(
+    option: &Arg,
+    value: &'a Spanned<DeValue<'_>>,
+    text: &str,
+) -> Option<&'a str> {
     let has_header = text[value.span()].starts_with('[') && name(option) != "placement";
     let table = value.get_ref().as_table().filter(|_| has_header)?;
     table.keys().map(|key| key.get_ref().as_ref()).find(|key| find(key).is_ok())
 }
 
-fn pair(key: &str, value: &DeValue<'_>) -> Result<String, String> {
-    Ok(format!("{key}={}", scalar(value).map_err(|why| format!("{key}: {why}"))?))
+fn pair(key: &str, value: &DeValue<'_>) -> Result<String, KeyError> {
+    let value = scalar(value).map_err(|why| KeyError::InTable(key.into(), why.into()))?;
+    Ok(format!("{key}={value}"))
 }
 
-fn scalar(value: &DeValue<'_>) -> Result<String, String> {
+fn scalar(value: &DeValue<'_>) -> Result<String, KeyError> {
+    let wrong_type = |found| Err(KeyError::WrongType { expected: "a single value", found });
     match value {
         DeValue::String(text) => Ok(text.to_string()),
-        DeValue::Integer(number) => i128::from_str_radix(number.as_str(), number.radix())
-            .map(|number| number.to_string())
-            .map_err(|error| error.to_string()),
+        DeValue::Integer(number) => {
+            Ok(i128::from_str_radix(number.as_str(), number.radix())?.to_string())
+        }
         DeValue::Float(number) => Ok(number.as_str().into()),
         DeValue::Boolean(on) => Ok(u8::from(*on).to_string()),
         DeValue::Datetime(moment) => Ok(moment.to_string()),
-        DeValue::Array(_) => Err("expected a single value, found an array".into()),
-        DeValue::Table(_) => Err("expected a single value, found a table".into()),
+        DeValue::Array(_) => wrong_type("an array"),
+        DeValue::Table(_) => wrong_type("a table"),
     }
 }
 
 /// Makes a path relative to the file's folder.
-fn anchor(option: &Arg, value: String, folder: &Path) -> String {
+fn resolve_path(option: &Arg, value: String, folder: &Path) -> String {
     let join = |path: &str| match path.strip_prefix("~/").zip(dirs::home_dir()) {
         Some((rest, home)) => home.join(rest).display().to_string(),
         None => folder.join(path).display().to_string(),
@@ -150,7 +170,7 @@ mod tests {
 
     fn words(toml: &str) -> Result<String, String> {
         let given = parse(toml, Path::new("/s/perf.toml")).map_err(|error| error.to_string())?;
-        Ok(given.iter().flat_map(Given::words).collect::<Vec<_>>().join(" "))
+        Ok(given.iter().flat_map(RawOption::words).collect::<Vec<_>>().join(" "))
     }
 
     #[test]

@@ -6,18 +6,18 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use itertools::Itertools;
 
-use super::catalog::{Shape, known, name, shape};
-use super::layers::{Given, Layer};
+use super::catalog::{ValueKind, known, name, value_kind};
+use super::raw::{Layer, RawOption};
 
-/// The options on a command line, not yet laid over the others.
+/// The options on a command line, before variables and `perf.toml` are merged in.
 #[derive(Clone, Debug, Default)]
-pub struct Flags(pub(super) Vec<Given>);
+pub struct Flags(pub(super) Vec<RawOption>);
 
-/// The option as the command line takes it: any text, any number of times.
+/// Redefines an option to take any text, any number of times.
 fn as_text(option: &Arg) -> Arg {
     let text = option.clone().action(ArgAction::Append).value_hint(option.get_value_hint());
-    match shape(option) {
-        Shape::Switch => text
+    match value_kind(option) {
+        ValueKind::Switch => text
             .value_parser(AnyText(Vec::new()))
             .value_name("BOOL")
             .num_args(0..=1)
@@ -62,7 +62,7 @@ impl Args for Flags {
 
 impl FromArgMatches for Flags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Flags, clap::Error> {
-        // Of any other option the last counts; here that would silently leave a server out.
+        // For other options the last value wins. Here that would silently leave a server out.
         for side in ["reference", "tested"] {
             if !matches.get_many::<String>(side).into_iter().flatten().all_equal() {
                 let message = format!(
@@ -76,12 +76,12 @@ impl FromArgMatches for Flags {
             let id = option.get_id().as_str();
             matches.value_source(id).filter(|source| *source == ValueSource::CommandLine)?;
             let all = matches.get_many::<String>(id)?.cloned();
-            let values = match shape(option) {
-                Shape::List | Shape::Pairs => all.collect(),
-                Shape::Switch | Shape::Single => all.tail(1).collect(),
+            let values = match value_kind(option) {
+                ValueKind::List | ValueKind::Pairs => all.collect(),
+                ValueKind::Switch | ValueKind::Single => all.tail(1).collect(),
             };
             let place = format!("--{}", name(option));
-            Some(Given { name: name(option).into(), values, layer: Layer::Flag, place })
+            Some(RawOption { name: name(option).into(), values, layer: Layer::Flag, place })
         });
         Ok(Flags(given.collect()))
     }

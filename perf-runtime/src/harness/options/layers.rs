@@ -1,41 +1,22 @@
-//! Lays flags over variables over `perf.toml`.
+//! Merges the options: flags override variables, which override `perf.toml`.
 //!
 //! Every layer is first read as text, and only the text that wins is parsed. A message can
 //! therefore name the layer that a bad value came from, and leave passwords out.
 
 use std::collections::BTreeMap;
-use std::error::Error;
+use std::env;
 use std::path::PathBuf;
-use std::{env, iter};
 
-use clap::{Arg, FromArgMatches};
+use clap::FromArgMatches;
 use itertools::Itertools;
 
-use super::catalog::{Shape, TYPED, known, name, shape};
-use super::{Flags, Options, file, values, variables};
-use crate::harness::messages::{BadInput, warn, word_without_password};
+use super::catalog::{PARSER, ValueKind};
+use super::{Flags, Options, RawOption, file, variables};
+use crate::harness::messages::{BadInput, warn};
 use crate::harness::project;
 
-/// What one layer says about one option.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Given {
-    /// The flag, less its dashes.
-    pub name: String,
-    pub values: Vec<String>,
-    pub layer: Layer,
-    /// For messages: the flag, the variable, or the file and line.
-    pub place: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Layer {
-    File,
-    Variable,
-    Flag,
-}
-
 impl Flags {
-    /// Reads the environment and `perf.toml`, and lays these flags over them.
+    /// Reads the environment and `perf.toml`, and overrides them with these flags.
     pub fn resolve(self) -> Result<Options, BadInput> {
         let environment: BTreeMap<_, _> = env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
@@ -47,80 +28,24 @@ impl Flags {
             named.map(|given| PathBuf::from(&given.values[0])).or_else(project::options_file);
         let from_file = path.as_deref().map(file::read).transpose()?.unwrap_or_default();
         let options = parse(overlay(from_file, given))?;
-        options.doubtful_threshold().into_iter().for_each(warn);
+        options.threshold_warning().into_iter().for_each(warn);
         Ok(options)
     }
 }
 
-impl Given {
-    /// As words of a command line.
-    pub fn words(&self) -> Vec<String> {
-        let Given { name, values, .. } = self;
-        match values.as_slice() {
-            [value] if self.is_switch() && values::switch(value) == Ok(true) => {
-                vec![format!("--{name}")]
-            }
-            _ => values.iter().map(|value| format!("--{name}={value}")).collect(),
-        }
-    }
-
-    /// Whether this is `--batch` or `--job`, which an empty value switches off.
-    pub fn is_share(&self) -> bool {
-        ["batch", "job"].contains(&self.name.as_str())
-    }
-
-    fn shape(&self) -> Option<Shape> {
-        known().find(|option| name(option) == self.name).map(shape)
-    }
-
-    fn is_switch(&self) -> bool {
-        self.shape() == Some(Shape::Switch)
-    }
-
-    /// The words for [`TYPED`], each value checked on its own so that the message can name it.
-    fn checked_words(&self) -> Result<Vec<String>, BadInput> {
-        let bad = |value: &str, why: &str| {
-            BadInput::new(format!("{}: `{}`: {why}", self.place, word_without_password(value)))
-        };
-        if self.is_switch() {
-            let on = values::switch(&self.values[0]).map_err(|why| bad(&self.values[0], why))?;
-            return Ok(if on { self.words() } else { Vec::new() });
-        }
-        let mut typed = TYPED.clone();
-        for (value, word) in iter::zip(&self.values, self.words()) {
-            let parsed = typed.try_get_matches_from_mut([word]);
-            parsed.map_err(|error| bad(value, &self.explain(&error)))?;
-        }
-        Ok(self.words())
-    }
-
-    fn explain(&self, error: &clap::Error) -> String {
-        let option = known().find(|option| name(option) == self.name);
-        let choices = option.map(Arg::get_possible_values).unwrap_or_default();
-        match error.source() {
-            Some(cause) if cause.is::<std::num::ParseIntError>() => {
-                format!("expected a whole number ({cause})")
-            }
-            Some(cause) => cause.to_string(),
-            None if choices.is_empty() => "expected a value".into(),
-            None => format!("expected one of {}", choices.iter().map(|c| c.get_name()).join(", ")),
-        }
-    }
-}
-
-/// `upper` replaces what `lower` says about an option; pairs add up, and the later of a name wins.
-fn overlay(mut lower: Vec<Given>, upper: Vec<Given>) -> Vec<Given> {
+/// Options in `upper` replace those in `lower`. Pairs accumulate, and the later of a name wins.
+fn overlay(mut lower: Vec<RawOption>, upper: Vec<RawOption>) -> Vec<RawOption> {
     lower.retain(|low| {
-        low.shape() == Some(Shape::Pairs) || upper.iter().all(|high| high.name != low.name)
+        low.value_kind() == Some(ValueKind::Pairs) || upper.iter().all(|high| high.name != low.name)
     });
     lower.extend(upper);
     lower
 }
 
-fn parse(mut given: Vec<Given>) -> Result<Options, BadInput> {
-    given.retain(|given| !(given.is_share() && given.values == [""]));
-    let words: Vec<_> = given.iter().map(Given::checked_words).flatten_ok().try_collect()?;
-    let matches = TYPED.clone().try_get_matches_from(words);
+fn parse(mut given: Vec<RawOption>) -> Result<Options, BadInput> {
+    given.retain(|given| !(given.selects_ci_job() && given.values == [""]));
+    let words: Vec<_> = given.iter().map(RawOption::checked_words).flatten_ok().try_collect()?;
+    let matches = PARSER.clone().try_get_matches_from(words);
     let options = matches.and_then(|matches| Options::from_arg_matches(&matches));
     Ok(Options { given, ..options.map_err(BadInput::new)? })
 }

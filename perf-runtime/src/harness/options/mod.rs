@@ -3,12 +3,13 @@
 
 mod catalog;
 mod config;
-mod doubts;
 mod file;
 mod flags;
 mod layers;
+mod raw;
 pub(super) mod values;
 mod variables;
+mod warnings;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
@@ -16,7 +17,7 @@ use std::time::Duration;
 
 pub use config::with_password;
 pub use flags::Flags;
-pub use layers::{Given, Layer};
+pub use raw::{Layer, RawOption};
 
 use super::batch::{Batch, Placement};
 use crate::history::Location;
@@ -35,7 +36,7 @@ pub struct Options {
     #[command(flatten)]
     pub measuring: MeasuringOptions,
     #[command(flatten)]
-    pub course: CourseOptions,
+    pub lifecycle: LifecycleOptions,
     #[command(flatten)]
     pub servers: ServerOptions,
     #[command(flatten)]
@@ -46,7 +47,7 @@ pub struct Options {
     pub labels: LabelOptions,
     /// The text that these were parsed from, for the commands that rerun a test.
     #[arg(skip)]
-    pub given: Vec<Given>,
+    pub given: Vec<RawOption>,
 }
 
 #[derive(Clone, Debug, clap::Args)]
@@ -59,10 +60,10 @@ pub struct SideOptions {
     /// `clickhouse` binary, `http[s]://user@host:port[/database]` or `tcp[s]://…`
     #[arg(long, value_name = "SIDE", default_value = "embedded")]
     pub tested: SideSpec,
-    /// A setting for the reference, in setup too; beats the test's own
+    /// A ClickHouse setting for the reference, in setup too; overrides the test's own
     #[arg(long, value_name = values::PAIR, value_parser = values::pair)]
     pub reference_set: Vec<(String, String)>,
-    /// A setting for the tested side, in setup too; beats the test's own
+    /// A ClickHouse setting for the tested side, in setup too; overrides the test's own
     #[arg(long, value_name = values::PAIR, value_parser = values::pair)]
     pub tested_set: Vec<(String, String)>,
     /// An XML configuration file for a reference that chperf starts
@@ -85,7 +86,8 @@ pub struct SelectionOptions {
     /// Run long tests too
     #[arg(long)]
     pub long: bool,
-    /// Run long tests and all queries, the calibration first; a slowdown is not red
+    /// Run long tests and all queries, starting with the calibration test; a slowdown does not fail
+    /// the run
     #[arg(long)]
     pub nightly: bool,
     /// Run the Nth of M batches, counted from 1
@@ -117,10 +119,10 @@ pub struct SelectionOptions {
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Measuring")]
 pub struct MeasuringOptions {
-    /// How a verdict is reached
+    /// How queries are measured and compared
     #[arg(long, value_name = "METHOD", default_value = "auto")]
     pub method: MethodChoice,
-    /// The smallest change that counts [default: 5; 15 for classic]
+    /// The smallest change that is reported as slower or faster [default: 5; 15 for classic]
     #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
     pub threshold: Option<f64>,
     /// Also make the run red if a query is unsure or partial, a test is skipped, or a check cannot be decided
@@ -141,10 +143,10 @@ pub struct MeasuringOptions {
     /// The time limit of a timed run [default: 15]
     #[arg(long, value_name = "SECONDS", value_parser = values::limit)]
     pub max_query_seconds: Option<Duration>,
-    /// The time limit of a prewarm [default: 180]
+    /// The time limit of a query's first, untimed run [default: 180]
     #[arg(long, value_name = "SECONDS", value_parser = values::limit)]
     pub prewarm_max_query_seconds: Option<Duration>,
-    /// Do not measure a change a second time
+    /// Do not confirm a change by measuring it a second time
     #[arg(long)]
     pub no_confirm: bool,
     /// Do not run each query once more for its rows read, memory and ProfileEvents
@@ -156,7 +158,7 @@ pub struct MeasuringOptions {
     /// The format of a query that names none [default: Null if embedded, Native on a server]
     #[arg(long, value_name = "FORMAT", value_parser = values::format)]
     pub result_format: Option<String>,
-    /// When to empty the allocator's caches [default: by the method]
+    /// When to run SYSTEM JEMALLOC PURGE [default: depends on --method]
     #[arg(long, value_name = "WHEN")]
     pub jemalloc_purge: Option<Purge>,
     /// Profile each changed query for this long
@@ -165,26 +167,26 @@ pub struct MeasuringOptions {
     /// Profile unchanged queries too
     #[arg(long)]
     pub profile_all_queries: bool,
-    /// classic: the fewest runs [default: 5]
+    /// For --method classic: the minimum number of runs [default: 5]
     #[arg(long, value_name = "N")]
     pub min_runs: Option<NonZeroUsize>,
-    /// classic: stop once the noise is at most this [default: 0.08]
+    /// For --method classic: stop once the relative noise is at most this [default: 0.08]
     #[arg(long, value_name = "FRACTION", value_parser = values::fraction)]
     pub tau: Option<f64>,
-    /// classic: the most runs [default: 7]
+    /// For --method classic: the maximum number of runs [default: 7]
     #[arg(long, value_name = "N")]
     pub cap: Option<NonZeroUsize>,
-    /// classic: the most runs of a fast query [default: 30]
+    /// For --method classic: the maximum number of runs of a fast query [default: 30]
     #[arg(long, value_name = "N")]
     pub cap_fast: Option<NonZeroUsize>,
-    /// classic: a query below this is fast [default: 0.02]
+    /// For --method classic: a query that takes less than this counts as fast [default: 0.02]
     #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
     pub fast_query_seconds: Option<Duration>,
 }
 
 #[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "A test's course")]
-pub struct CourseOptions {
+#[command(next_help_heading = "Setup, teardown and limits")]
+pub struct LifecycleOptions {
     /// How long one test may take [default: 4h]
     #[arg(long, value_name = "SECONDS", value_parser = values::limit)]
     pub test_budget: Option<Duration>,
@@ -194,10 +196,10 @@ pub struct CourseOptions {
     /// Stop background merges between setup and teardown
     #[arg(long)]
     pub stop_merges: bool,
-    /// Leave out teardown
+    /// Skip teardown, so that the test's tables stay
     #[arg(long)]
     pub keep_created_tables: bool,
-    /// Leave out setup and teardown
+    /// Skip setup and teardown, and query the tables that exist
     #[arg(long)]
     pub use_existing_tables: bool,
     /// The pull request under test, for do_not_check_in_pr and the report; 0 is none
@@ -208,7 +210,7 @@ pub struct CourseOptions {
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Servers that chperf did not start")]
 pub struct ServerOptions {
-    /// Have both sides refuse every write
+    /// Make both sides refuse every write
     #[arg(long)]
     pub read_only: bool,
     /// Let tests drop or alter what was there before them
@@ -250,10 +252,10 @@ pub struct ServiceOptions {
     /// AWS_SECRET_ACCESS_KEY: `http[s]://HOST[:PORT]/BUCKET[/PREFIX]`
     #[arg(long, value_name = "URL")]
     pub s3_endpoint: Option<S3Endpoint>,
-    /// Upload the files here that perf_s3_data lacks
+    /// A folder of files to upload to perf_s3_data, unless they are there already
     #[arg(long, value_name = "DIR")]
     pub s3_data: Option<PathBuf>,
-    /// SeaweedFS [default: `weed` on PATH]
+    /// The SeaweedFS program [default: `weed` on PATH]
     #[arg(long, value_name = "PROGRAM")]
     pub weed: Option<PathBuf>,
 }
@@ -268,7 +270,7 @@ pub struct OutputOptions {
     /// [default: .perf-history]
     #[arg(long, value_name = "PLACE")]
     pub history: Option<Location>,
-    /// Runs that share this file take turns [default: one for this user on this machine]
+    /// A lock file; runs that share it measure one at a time [default: one per user and machine]
     #[arg(long, value_name = "FILE")]
     pub lock: Option<PathBuf>,
     /// Read this in place of the nearest perf.toml
@@ -300,7 +302,7 @@ pub struct LabelOptions {
     /// The kind of machine [default: the firmware's product name]
     #[arg(long, value_name = "NAME")]
     pub instance_type: Option<String>,
-    /// This very machine [default: its host name]
+    /// The name of this machine [default: its host name]
     #[arg(long, value_name = "NAME")]
     pub instance_id: Option<String>,
     /// The machine's image [default: $ImageOS and $ImageVersion]
@@ -308,7 +310,7 @@ pub struct LabelOptions {
     pub image: Option<String>,
 }
 
-impl CourseOptions {
+impl LifecycleOptions {
     pub fn pull_request(&self) -> Option<NonZeroU32> {
         self.pr_number.and_then(NonZeroU32::new)
     }

@@ -64,7 +64,7 @@ pub fn format(text: &str) -> Result<String, &'static str> {
     is_name.then(|| text.into()).ok_or("expected the name of a format, such as Native")
 }
 
-/// A number of percent, as a fraction.
+/// Reads a percentage, and returns it as a fraction.
 pub fn percent(text: &str) -> Result<f64, &'static str> {
     let percent = number(text.trim().trim_end_matches('%')).filter(|percent| *percent > 0.0);
     percent.map(|percent| percent / 100.0).ok_or("expected a percentage above 0, such as 5 or 2.5")

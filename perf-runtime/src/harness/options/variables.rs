@@ -6,8 +6,8 @@ use std::ffi::OsString;
 use clap::Arg;
 use itertools::Itertools;
 
-use super::catalog::{Shape, known, name, shape};
-use super::layers::{Given, Layer};
+use super::catalog::{ValueKind, known, name, value_kind};
+use super::raw::{Layer, RawOption};
 use crate::harness::messages::{BadInput, closest};
 
 fn variable(option: &Arg) -> String {
@@ -15,21 +15,21 @@ fn variable(option: &Arg) -> String {
 }
 
 /// An empty variable counts as unset, which is how CI systems spell "no value".
-pub fn read(environment: &BTreeMap<String, OsString>) -> Result<Vec<Given>, BadInput> {
+pub fn read(environment: &BTreeMap<String, OsString>) -> Result<Vec<RawOption>, BadInput> {
     let given = known().filter_map(|option| {
         let place = variable(option);
         let Some(text) = environment.get(&place)?.to_str().map(str::trim) else {
             return Some(Err(BadInput::new(format!("{place} is not UTF-8"))));
         };
-        let values = match shape(option) {
+        let values = match value_kind(option) {
             _ if text.is_empty() => return None,
-            Shape::Switch | Shape::Single => vec![text.to_owned()],
-            Shape::Pairs if !text.contains('\n') => split_pairs(text),
-            Shape::Pairs | Shape::List => {
+            ValueKind::Switch | ValueKind::Single => vec![text.to_owned()],
+            ValueKind::Pairs if !text.contains('\n') => split_pairs(text),
+            ValueKind::Pairs | ValueKind::List => {
                 text.lines().map(str::trim).filter(|line| !line.is_empty()).map_into().collect()
             }
         };
-        Some(Ok(Given { name: name(option).into(), values, layer: Layer::Variable, place }))
+        Some(Ok(RawOption { name: name(option).into(), values, layer: Layer::Variable, place }))
     });
     given.collect()
 }
@@ -51,7 +51,7 @@ fn split_pairs(text: &str) -> Vec<String> {
     pairs.iter().map(|pair| pair.trim_end_matches(separators).into()).collect()
 }
 
-/// Other programs have `PERF_…` variables too, so only a near miss is worth a word.
+/// Other programs have `PERF_…` variables too, so only a near miss gets a warning.
 pub fn misspelt(environment: &BTreeMap<String, OsString>) -> impl Iterator<Item = String> {
     let ours: Vec<_> = known().map(variable).collect();
     environment.keys().filter(|name| name.starts_with("PERF_")).filter_map(move |name| {

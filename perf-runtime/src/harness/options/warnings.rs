@@ -1,4 +1,4 @@
-//! Values that are valid, but probably not what was meant.
+//! Warns about values that are valid, but probably not what was meant.
 
 use super::{Layer, Options, values};
 use crate::plan::Plan;
@@ -6,7 +6,7 @@ use crate::source::sql_file;
 
 impl Options {
     /// A test's own threshold is a fraction, so `0.05` is easily typed for 5%.
-    pub(super) fn doubtful_threshold(&self) -> Option<String> {
+    pub(super) fn threshold_warning(&self) -> Option<String> {
         self.measuring.threshold.filter(|fraction| *fraction < 0.01)?;
         let given = self.given.iter().find(|given| given.name == "threshold")?;
         let text = given.values.first().filter(|text| !text.contains('%'))?;

@@ -9,52 +9,52 @@ use std::path::{Path, PathBuf};
 
 use super::lock::Lock;
 use super::messages::{BadInput, warn};
-use super::parts::Parts;
+use super::partial_reports::PartialReports;
 use crate::outcome::{Failure, FailureKind, Report};
 use crate::store;
 
-/// In mid-run the report is rewritten only as fast as this, which keeps a large suite linear.
+/// During a run the report is rewritten at most at this rate, so a large suite takes linear time.
 const BYTES_PER_SECOND: f64 = 100_000.0;
 
 type Written = Result<(), Box<dyn Error>>;
 
-pub struct Record {
-    /// This process's tests; those still to come are placeholders.
+pub struct ReportWriter {
+    /// This process's tests, with placeholders for those that have not run yet.
     pub report: Report,
     folder: PathBuf,
-    /// Present where other processes add to the same report.
-    parts: Option<Parts>,
+    /// These exist if other processes add to the same report.
+    parts: Option<PartialReports>,
     _lock: Lock,
 }
 
-impl Record {
-    /// Waits for this process's turn, and proves that the folder can be written.
+impl ReportWriter {
+    /// Waits for the measuring lock, and checks that the folder can be written.
     pub fn open(
         mut report: Report,
         folder: PathBuf,
         lock: Option<&Path>,
         invocation: Option<&str>,
-    ) -> Result<Record, BadInput> {
+    ) -> Result<ReportWriter, BadInput> {
         let unwritable = |error: Box<dyn Error>| {
             BadInput::new(format!("{}; choose another folder with --out", describe(&folder, error)))
         };
         fs::create_dir_all(&folder).map_err(|error| unwritable(error.into()))?;
-        let parts = invocation.map(|id| Parts::new(&folder, id, &report));
-        let queue = parts.as_ref().map(Parts::join_queue).transpose();
+        let parts = invocation.map(|id| PartialReports::new(&folder, id, &report));
+        let queue = parts.as_ref().map(PartialReports::join_queue).transpose();
         let _queue = queue.map_err(|error| unwritable(error.into()))?;
         let _lock = Lock::acquire(lock)?;
         report.runs.iter_mut().for_each(|run| run.started = jiff::Timestamp::now());
-        let record = Record { report, folder: folder.clone(), parts, _lock };
-        record.begin().map_err(unwritable)?;
-        Ok(record)
+        let writer = ReportWriter { report, folder: folder.clone(), parts, _lock };
+        writer.begin().map_err(unwritable)?;
+        Ok(writer)
     }
 
-    /// Why an earlier process of this run stopped the batch.
+    /// Returns why an earlier process of this run stopped the batch, if one did.
     pub fn halted(&self) -> Option<String> {
-        self.parts.as_ref().and_then(Parts::halted)
+        self.parts.as_ref().and_then(PartialReports::halted)
     }
 
-    /// Saves the tests so far, if the last time was long enough ago.
+    /// Saves the tests so far, unless the report was written very recently.
     pub fn checkpoint(&self) {
         if self.is_due() {
             self.save();
@@ -67,7 +67,7 @@ impl Record {
         }
     }
 
-    /// Writes the final report, unless a process that is waiting for its turn will.
+    /// Writes the final report, unless a process that is waiting for the lock will.
     pub fn close(mut self, halted: Option<&str>) -> Report {
         if let Err(error) = self.end(halted) {
             let message = describe(&self.folder, error);

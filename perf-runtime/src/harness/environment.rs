@@ -1,4 +1,4 @@
-//! Notes what a run ran on. Everything is read on the machine: no metadata service is asked.
+//! Describes the machine and the CI job. Everything is read locally: no metadata service is asked.
 
 use std::num::NonZeroU32;
 use std::{env, fs, thread};
@@ -12,13 +12,13 @@ pub fn labels(options: &Options) -> Labels {
     let nightly = options.selection.nightly.then(|| "nightly".into());
     let workflow = options.labels.workflow_name.clone().or_else(|| variable("GITHUB_WORKFLOW"));
     Labels {
-        pr_number: options.course.pull_request().map(NonZeroU32::get),
+        pr_number: options.lifecycle.pull_request().map(NonZeroU32::get),
         workflow_name: workflow.or(nightly).unwrap_or_default(),
         report_url: options.labels.report_url.clone().or_else(github_run).unwrap_or_default(),
     }
 }
 
-/// What a system does not say is left empty.
+/// A field that the system does not report is left empty.
 pub fn machine(options: &Options) -> Machine {
     let given = options.labels.clone();
     let system = rustix::system::uname();
@@ -49,7 +49,7 @@ fn github_run() -> Option<String> {
 
 fn cpu(cpuinfo: &str) -> Option<String> {
     let field = |name| field(cpuinfo, name, ':');
-    // Arm gives only numbers.
+    // Arm processors report only numbers.
     field("model name").or_else(|| {
         Some(format!("implementer {}, part {}", field("CPU implementer")?, field("CPU part")?))
     })

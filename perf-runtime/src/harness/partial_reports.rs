@@ -1,7 +1,7 @@
 //! Gathers the reports of the processes of one `cargo test` or nextest run.
 //!
-//! Each process keeps its own as a file under `OUT/.parts/INVOCATION`. All of it but [`Queue`] is
-//! touched only under the measuring lock.
+//! Each process keeps its report in a file under `OUT/.parts/INVOCATION`. Everything there but the
+//! [`Queue`] is used only under the measuring lock.
 
 use std::fs::{self, File};
 use std::io;
@@ -17,7 +17,7 @@ use crate::outcome::{FORMAT, Report};
 /// An invocation that has added nothing for this long is over.
 const ABANDONED: Duration = Duration::from_secs(24 * 3600);
 
-pub struct Parts {
+pub struct PartialReports {
     folder: PathBuf,
     own: PathBuf,
     halt: PathBuf,
@@ -28,13 +28,13 @@ pub struct Queue {
     _file: File,
 }
 
-impl Parts {
+impl PartialReports {
     /// A retry has the name of the first attempt, and so replaces it.
-    pub fn new(out: &Path, invocation: &str, own: &Report) -> Parts {
+    pub fn new(out: &Path, invocation: &str, own: &Report) -> PartialReports {
         let folder = out.join(".parts").join(digest(invocation));
         let run = own.runs.iter().map(|run| &run.id).join(" ");
         let tests = own.tests.iter().map(|test| &test.name).join(" ");
-        Parts {
+        PartialReports {
             own: folder.join(format!("{}.json", digest(&format!("{run} {tests}")))),
             halt: folder.join(format!("{run}.halted")),
             folder,
@@ -76,7 +76,7 @@ impl Parts {
         fs::read_to_string(&self.halt).ok()
     }
 
-    /// Best effort: what stays behind only takes room.
+    /// Removes the folders of old invocations. A failure only wastes space, so it is ignored.
     pub fn remove_abandoned(&self) {
         let siblings = self.folder.parent().and_then(|parent| fs::read_dir(parent).ok());
         for entry in siblings.into_iter().flatten().flatten() {
@@ -94,7 +94,7 @@ impl Parts {
     }
 }
 
-/// A short name for any text.
+/// Returns a short hash of `text`, fit for a file name.
 pub fn digest(text: &str) -> String {
     Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }
