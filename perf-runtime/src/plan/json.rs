@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::{Body, Expectation, Limit, Plan, Query, Requirement, Role, Statement, Step};
@@ -17,7 +17,8 @@ struct PlanJson<'a> {
     long: bool,
     settings: &'a BTreeMap<String, String>,
     setup: Vec<&'a str>,
-    queries: Vec<Fields>,
+    #[serde(serialize_with = "one_by_one")]
+    queries: &'a [Query],
     teardown: Vec<&'a str>,
     #[serde(flatten)]
     rest: Fields,
@@ -55,12 +56,17 @@ impl Plan {
             long: self.long,
             settings: &self.settings,
             setup: texts(statements(&self.setup), Role::Tested),
-            queries: self.queries.iter().map(query).collect(),
+            queries: &self.queries,
             teardown: texts(statements(&self.teardown), Role::Tested),
             rest,
         };
         serde_json::to_string(&plan).expect("every key is a string")
     }
+}
+
+/// The fields of all queries at once would take many times the memory of the plan.
+fn one_by_one<S: Serializer>(queries: &[Query], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(queries.iter().map(query))
 }
 
 fn query(query: &Query) -> Fields {

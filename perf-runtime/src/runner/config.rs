@@ -84,7 +84,7 @@ impl RunConfig {
 
     /// Existing tables are of no use without the `USE` and `SET` that lead to them.
     pub(super) fn runs_in_setup(&self, statement: &str) -> bool {
-        !self.use_existing_tables || ["USE", "SET"].contains(&sql::keyword(statement).as_str())
+        !self.use_existing_tables || sql::kind(statement).is_set_or_use()
     }
 
     pub(super) fn is_lenient(&self) -> bool {

@@ -17,7 +17,6 @@ mod session;
 mod shell;
 mod socket;
 mod spec;
-mod statement;
 mod timing_settings;
 #[cfg(feature = "tls")]
 mod tls;

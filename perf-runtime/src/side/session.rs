@@ -8,11 +8,10 @@ use tokio::time::{sleep, timeout};
 use super::call::{Call, Context, Purpose, Reply, Sink, TSV_WITH_TYPES, Timing};
 use super::error::code;
 use super::kill::{kill, kill_orphaned_queries};
-use super::statement::{self, Change};
 use super::transport::Transport;
 use super::{QueryError, Side, usage};
 use crate::outcome::Usage;
-use crate::sql;
+use crate::sql::{self, Change};
 
 /// How long we wait for a statement to be killed before we report its timeout.
 const SHORT_KILL_WAIT: Duration = Duration::from_millis(700);
@@ -151,7 +150,7 @@ impl Session {
 
     /// Returns a small result, with each value as text.
     pub async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<String>>, QueryError> {
-        Ok(statement::rows(&self.tsv(sql, None).await?))
+        Ok(sql::tsv_rows(&self.tsv(sql, None).await?))
     }
 
     /// Returns a small result as TabSeparated, byte for byte.
@@ -185,7 +184,7 @@ impl Session {
         let id = &format!("{id}.{}", random_id());
         let call = Call { sql, id, format, purpose: Purpose::Inspected };
         let reply = self.run(call, Some(limit), &mut |_| {}).await?;
-        if self.side.spec().is_embedded() || statement::change(sql).is_some() {
+        if self.side.spec().is_embedded() || sql::change(sql).is_some() {
             return Ok(reply.usage);
         }
         Ok(usage::complete(&self.side, id, reply.usage).await)
@@ -212,7 +211,7 @@ impl Session {
     ) -> Result<Reply, QueryError> {
         self.ready().await?;
         let started = Instant::now();
-        if let Some(change) = statement::change(call.sql) {
+        if let Some(change) = sql::change(call.sql) {
             self.apply(changed(self.config(), change)).await?;
             let timing = Timing { wall: started.elapsed(), server_time: None };
             return Ok(Reply { timing, usage: Usage::default() });
@@ -255,7 +254,7 @@ impl Session {
                 }
                 // HTTP refuses everything once the current database has been dropped.
                 Some(code::UNKNOWN_DATABASE)
-                    if context.database.is_some() && statement::ignores_database(call.sql) =>
+                    if context.database.is_some() && sql::ignores_database(call.sql) =>
                 {
                     special = Some(Context { database: None, ..context.clone() });
                 }

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use super::QueryError;
 use super::call::{Call, Context, Purpose, Reply, Sink};
 use super::http::Http;
 #[cfg(feature = "native")]
 use super::native::Native;
 use super::spec::{Endpoint, Protocol};
-use super::{QueryError, statement};
+use crate::sql;
 
 /// How long a trivial statement of our own may take, connecting included.
 pub(super) const OWN_QUERY_TIMEOUT: Duration = Duration::from_secs(20);
@@ -67,6 +68,6 @@ impl Transport {
         let sent =
             tokio::time::timeout(OWN_QUERY_TIMEOUT, self.send(context, call, &mut keep)).await;
         sent.unwrap_or(Err(QueryError::Timeout(OWN_QUERY_TIMEOUT)))?;
-        Ok(statement::rows(&result))
+        Ok(sql::tsv_rows(&result))
     }
 }

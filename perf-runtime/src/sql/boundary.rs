@@ -6,9 +6,10 @@ use super::insert::insert;
 use super::kind::{StatementKind, kind};
 use super::lexer::{Token, TokenKind, code, top_level};
 
-/// The last token of a statement that runs into another. Where the text may be one valid statement,
-/// there is none.
+/// The last token of a statement that runs into another. There is none where the text is one line,
+/// or may be one valid statement.
 pub fn missing_semicolon(sql: &str) -> Option<Token<'_>> {
+    sql.find('\n')?;
     let (first, kind) = (code(sql).next()?, kind(sql));
     // A GRANT lists the names of statements, and an unknown statement may be of another dialect.
     if first.is_any(&["GRANT", "REVOKE"]) || kind == StatementKind::Unknown {
@@ -86,7 +87,7 @@ mod tests {
     fn a_semicolon_is_missing_at_the_bar() {
         for marked in [
             "SELECT * FROM t GROUP BY ALL|\nSELECT 2",
-            "SELECT f(x) FROM t WITH TOTALS| SELECT 2",
+            "SELECT f(x) FROM t\nWITH TOTALS| SELECT 2",
             "SELECT 1|\nWITH a AS (SELECT 1)\nSELECT 2",
             "CREATE TABLE t (x Int8) ORDER BY (x)|\n\nINSERT INTO t SELECT 1",
             "INSERT INTO t VALUES (1)|\nselect 1",

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
+use super::insert::insert;
+use super::kind::{StatementKind, kind, writes};
 use super::lexer::{Token, TokenKind, code, top_level, with_depth};
 
 /// Whether the query's result has a defined order. An ORDER BY in a subquery, in a window or after
@@ -59,6 +61,25 @@ pub fn format_clause(sql: &str) -> Option<Token<'_>> {
     })
 }
 
+/// The range of the statement's FORMAT clause, keyword and name.
+pub fn format_range(sql: &str) -> Option<Range<usize>> {
+    let name = format_clause(sql)?;
+    Some(code(&sql[..name.offset]).last()?.offset..name.end())
+}
+
+/// The statement's SELECT, which may be an INSERT's, without any FORMAT clause.
+pub fn select_of(statement: &str) -> Option<String> {
+    let start = match insert(statement) {
+        Some(insert) => insert.select_at?,
+        None => (kind(statement) == StatementKind::Select).then_some(0)?,
+    };
+    let mut select = statement[start..].to_owned();
+    if let Some(range) = format_range(&select) {
+        select.replace_range(range, "");
+    }
+    Some(select).filter(|select| !writes(select))
+}
+
 /// The names in ClickHouse's own `{name:Type}` parameters.
 pub fn parameters(sql: &str) -> impl Iterator<Item = &str> {
     let is_name = |token: &Token| {
@@ -109,6 +130,22 @@ mod tests {
         assert_eq!(count("SELECT 1 ORDER BY 1 LIMIT 5"), None);
         assert_eq!(count("SELECT 1 UNION ALL SELECT 2 ORDER BY 1 LIMIT 5"), None);
         assert_eq!(count("SELECT limit FROM (SELECT 1 AS limit LIMIT 5)"), None);
+    }
+
+    #[test]
+    fn only_what_reads_has_a_select() {
+        for (statement, expected) in [
+            ("SELECT 'FORMAT Null' FORMAT Null", Some("SELECT 'FORMAT Null' ")),
+            ("SELECT 1 FORMAT /* x */ Null SETTINGS a = 1", Some("SELECT 1  SETTINGS a = 1")),
+            ("(SELECT 1) UNION ALL SELECT 2", Some("(SELECT 1) UNION ALL SELECT 2")),
+            ("INSERT INTO t (a) WITH 1 AS x SELECT x", Some("WITH 1 AS x SELECT x")),
+            ("INSERT INTO t FORMAT CSV select", None),
+            ("WITH 1 AS x INSERT INTO t SELECT x", None),
+            ("SELECT 1 INTO OUTFILE 'f'", None),
+            ("ALTER TABLE t DELETE WHERE a IN (SELECT 1)", None),
+        ] {
+            assert_eq!(select_of(statement).as_deref(), expected, "{statement}");
+        }
     }
 
     #[test]

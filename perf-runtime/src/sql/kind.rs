@@ -65,7 +65,7 @@ pub fn creates_temporary(sql: &str) -> bool {
 }
 
 /// The statement's first token after any opening brackets, in capitals.
-pub fn keyword(sql: &str) -> String {
+fn keyword(sql: &str) -> String {
     let first = code(sql).find(|token| !token.is("("));
     first.map(|token| token.text.to_ascii_uppercase()).unwrap_or_default()
 }

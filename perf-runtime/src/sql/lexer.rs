@@ -56,12 +56,19 @@ impl<'a> Token<'a> {
 
     /// Whether more must follow this token, so that a word after it is a name and not a keyword.
     pub fn needs_operand(&self) -> bool {
-        const KEYWORDS: &str = "SELECT DISTINCT FROM JOIN ON USING PREWHERE WHERE BY HAVING QUALIFY \
-            SETTINGS WITH AS AND OR NOT IN LIKE ILIKE BETWEEN CASE WHEN THEN ELSE INTERVAL UNION \
-            EXCEPT INTERSECT INTO TO FOR TABLE COLUMN EXISTS";
-        match self.kind {
-            TokenKind::Symbol => !matches!(self.text, ")" | "]" | "}" | "*"),
-            _ => KEYWORDS.split(' ').any(|keyword| self.is(keyword)),
+        if self.kind != TokenKind::Word {
+            return self.kind == TokenKind::Symbol && !matches!(self.text, ")" | "]" | "}" | "*");
+        }
+        match self.text.to_ascii_uppercase().as_str() {
+            // These start or continue a clause.
+            "SELECT" | "DISTINCT" | "FROM" | "JOIN" | "ON" | "USING" | "WHERE" | "BY" => true,
+            "PREWHERE" | "HAVING" | "QUALIFY" | "SETTINGS" | "WITH" | "AS" => true,
+            // These are operators.
+            "AND" | "OR" | "NOT" | "IN" | "LIKE" | "ILIKE" | "BETWEEN" | "INTERVAL" => true,
+            "CASE" | "WHEN" | "THEN" | "ELSE" | "UNION" | "EXCEPT" | "INTERSECT" => true,
+            // A name follows these.
+            "INTO" | "TO" | "FOR" | "TABLE" | "COLUMN" | "EXISTS" => true,
+            _ => false,
         }
     }
 }

@@ -41,3 +41,24 @@ pub fn unescaped(text: &[u8], quote: Option<u8>) -> String {
         rest = &rest[length..];
     }
 }
+
+/// The values of a TabSeparated result. NULL stays `\N`.
+pub fn tsv_rows(result: &[u8]) -> Vec<Vec<String>> {
+    let lines = result.split_inclusive(|byte| *byte == b'\n');
+    let values = |line: &[u8]| {
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        line.split(|byte| *byte == b'\t').map(|value| unescaped(value, None)).collect()
+    };
+    lines.map(values).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_are_unescaped() {
+        assert_eq!(tsv_rows(b"a\\tb\t\\N\n\n\\\\n''\n"), [&["a\tb", "\\N"][..], &[""], &["\\n''"]]);
+        assert!(tsv_rows(b"").is_empty());
+    }
+}

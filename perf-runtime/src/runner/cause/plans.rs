@@ -24,7 +24,7 @@ pub(super) async fn explain(
 ) -> Result<String, Unavailable> {
     let role = session.side().role();
     let mut lines = Vec::new();
-    for select in statements.iter().filter_map(|statement| select(&statement[role])) {
+    for select in statements.iter().filter_map(|statement| sql::select_of(&statement[role])) {
         let mut ask = async |layout: &str| {
             let statement = format!("EXPLAIN indexes = 1{layout} {select}");
             within(subject.run_limit().min(TIMEOUT), session.rows(&statement)).await
@@ -52,25 +52,6 @@ fn why_not(error: QueryError) -> Unavailable {
     }
 }
 
-/// Extracts the SELECT, also from an INSERT. A FORMAT clause would apply to the plan, so it goes.
-fn select(statement: &str) -> Option<String> {
-    let start = match sql::keyword(statement).as_str() {
-        "SELECT" | "WITH" | "FROM" => 0,
-        "INSERT" => {
-            let starts = ["SELECT", "WITH", "VALUES", "FORMAT"];
-            let start = sql::top_level(statement).find(|token| token.is_any(&starts))?;
-            start.is_any(&starts[..2]).then_some(start.offset)?
-        }
-        _ => return None,
-    };
-    let mut select = statement[start..].to_owned();
-    if let Some(name) = sql::format_clause(&select) {
-        let keyword = sql::code(&select[..name.offset]).last()?.offset;
-        select.replace_range(keyword..name.offset + name.text.len(), "");
-    }
-    Some(select).filter(|select| !sql::writes(select))
-}
-
 /// Each side may have a database of its own, which is no difference between their plans.
 fn without_database(plan: &str, database: &str) -> String {
     let prefix = format!("{database}.");
@@ -84,22 +65,6 @@ fn without_database(plan: &str, database: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_what_reads_is_explained() {
-        for (statement, expected) in [
-            ("SELECT 'FORMAT Null' FORMAT Null", Some("SELECT 'FORMAT Null' ")),
-            ("SELECT 1 FORMAT /* x */ Null SETTINGS a = 1", Some("SELECT 1  SETTINGS a = 1")),
-            ("(SELECT 1) UNION ALL SELECT 2", Some("(SELECT 1) UNION ALL SELECT 2")),
-            ("INSERT INTO t (a) WITH 1 AS x SELECT x", Some("WITH 1 AS x SELECT x")),
-            ("INSERT INTO t FORMAT CSV select", None),
-            ("WITH 1 AS x INSERT INTO t SELECT x", None),
-            ("SELECT 1 INTO OUTFILE 'f'", None),
-            ("ALTER TABLE t DELETE WHERE a IN (SELECT 1)", None),
-        ] {
-            assert_eq!(select(statement).as_deref(), expected, "{statement}");
-        }
-    }
 
     #[test]
     fn the_database_is_left_out_but_not_a_name_that_ends_like_it() {

@@ -66,7 +66,7 @@ impl Job<'_> {
     async fn open(&self, timed: &Session) -> Result<Session, QueryError> {
         let mut session = timed.side().session(timed.config()).await?;
         let setup = self.subject.plan.setup.iter().map(|step| &step.sql[timed.side().role()]);
-        for statement in setup.filter(|statement| sql::keyword(statement) == "SET") {
+        for statement in setup.filter(|statement| sql::kind(statement) == sql::StatementKind::Set) {
             session.execute(statement).await?;
         }
         Ok(session)

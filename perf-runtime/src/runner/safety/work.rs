@@ -175,7 +175,7 @@ fn sources(steps: &[Step], role: Role) -> impl Iterator<Item = Source<'_>> {
 }
 
 fn used_database(sql: &str) -> Option<String> {
-    match (sql::keyword(sql) == "USE").then(|| effects(sql, "").pop())?? {
+    match (sql::kind(sql) == sql::StatementKind::Use).then(|| effects(sql, "").pop())?? {
         Effect::Use(database) => Some(database),
         _ => None,
     }

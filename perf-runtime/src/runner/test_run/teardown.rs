@@ -188,7 +188,9 @@ async fn retry(test: &TestRun<'_>, session: &mut Session, failed: &mut Vec<(&Ste
             let ended = match why {
                 QueryError::Timeout(_) => Err(why),
                 // The INSERT may have run, and must not run twice.
-                QueryError::Connection(_) if sql::keyword(sql) == "INSERT" => Err(why),
+                QueryError::Connection(_) if sql::kind(sql) == sql::StatementKind::Insert => {
+                    Err(why)
+                }
                 _ => within(test.drop_timeout(), test.execute(session, sql)).await,
             };
             failed.extend(ended.err().filter(|why| !is_absent(why)).map(|why| (step, why)));

@@ -40,13 +40,12 @@ pub(super) fn of(text: &str) -> Handling {
     let Some(statement) = sql::single_statement(text) else { return Handling::NotOneStatement };
     match sql::kind(text) {
         StatementKind::Select if !sql::writes(text) => {
-            let (outfile_at, format) = match sql::format_clause(text) {
-                None => (statement.end(), Format::Default),
-                Some(name) => (
-                    sql::code(&text[..name.offset]).last().map_or(0, |keyword| keyword.offset),
-                    if name.names("Null") { Format::Null } else { Format::Other },
-                ),
+            let format = match sql::format_clause(text) {
+                None => Format::Default,
+                Some(name) if name.names("Null") => Format::Null,
+                Some(_) => Format::Other,
             };
+            let outfile_at = sql::format_range(text).map_or(statement.end(), |range| range.start);
             Handling::Select { outfile_at, format }
         }
         StatementKind::Set | StatementKind::Use | StatementKind::Transaction => Handling::Stateful,

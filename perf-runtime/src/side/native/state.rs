@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::connection::Connection;
+use crate::side::QueryError;
 use crate::side::call::Context;
-use crate::side::{QueryError, statement};
 use crate::sql;
 
 /// From this major release on, any setting takes a string.
@@ -75,7 +75,7 @@ impl State {
         let query = format!("SELECT name, value FROM system.settings WHERE name IN ({names})");
         let mut result = Vec::new();
         on.run(&query, "", Some(&mut |chunk| result.extend_from_slice(chunk))).await?;
-        let rows = statement::rows(&result).into_iter();
+        let rows = sql::tsv_rows(&result).into_iter();
         let pairs = rows.filter_map(|row| row.into_iter().collect_tuple::<(_, _)>());
         self.defaults.extend(pairs.filter(|(_, value)| is_number(value)));
         Ok(())

@@ -50,7 +50,8 @@ pub fn decide(statements: &[Located], given: &[Option<Purpose>]) -> Result<Vec<P
         };
         let is_used_later = || {
             // Emptying a table shows through its views, and dropping an index through its table.
-            let is_seen_elsewhere = names.is_empty() || sql::keyword(statement.text) == "TRUNCATE";
+            let empties = sql::code(statement.text).next().is_some_and(|verb| verb.is("TRUNCATE"));
+            let is_seen_elsewhere = names.is_empty() || empties;
             names.iter().filter_map(range).any(|it| *it.end() > at)
                 || is_seen_elsewhere && final_read > Some(at)
         };

@@ -16,11 +16,10 @@ pub struct Resumption {
 impl Resumption {
     /// `effect` is one of the statement's.
     pub fn of(statement: &str, effect: &Effect) -> Option<Resumption> {
-        if sql::keyword(statement) != "SYSTEM" {
-            return None;
-        }
-        let code: Vec<_> = sql::code(statement).filter(|token| !token.is(";")).collect();
-        let start = code.get(1).filter(|verb| verb.is("STOP"))?.offset + "STOP".len();
+        let mut code = sql::code(statement).filter(|token| !token.is(";"));
+        code.next().filter(|first| first.is("SYSTEM"))?;
+        let code: Vec<_> = code.collect();
+        let start = code.first().filter(|verb| verb.is("STOP"))?.end();
         let (rest, table) = match effect {
             Effect::Beyond(Reach::Server) => (statement[start..].to_owned(), None),
             // Named in full, since a USE may have led to it.
