@@ -33,7 +33,7 @@ pub fn fail<T>(at: impl ToTokens, message: impl Display) -> syn::Result<T> {
     Err(syn::Error::new_spanned(at, message))
 }
 
-/// The nearest known word, or failing that all of them.
+/// Suggests the nearest known word, or lists them all if none is near.
 pub fn suggestion(word: &str, known: &[&str]) -> String {
     let scored = known.iter().map(|candidate| (strsim::jaro_winkler(word, candidate), candidate));
     match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {

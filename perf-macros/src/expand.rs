@@ -1,4 +1,4 @@
-//! The user's function as it was, and one registry entry that calls it.
+//! Emits the user's function unchanged, and one registry entry that calls it.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};

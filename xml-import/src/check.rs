@@ -10,7 +10,7 @@ use crate::Diagnostics;
 use crate::convert::Converted;
 use crate::destination::Destination;
 
-/// How much of two long texts is shown, on each side of where they part.
+/// How much of two long texts is shown, on each side of their first difference.
 const CONTEXT: usize = 60;
 
 /// One message for each test that differs.
@@ -45,11 +45,11 @@ pub(crate) fn differences(
     Ok(differences.collect())
 }
 
-/// Builds the crate, and asks it.
+/// Builds the crate, and has it print its plans.
 fn plans(destination: &Destination) -> Result<HashMap<String, Value>, Diagnostics> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.args(["test", "--quiet", "--lib", "--", "--print-plan"]);
-    // Options leave tests out and add parameters.
+    // The user's options could leave tests out or add parameters, so they are cleared.
     cargo.args(["--batch=", "--job=", "--options-file=/dev/null"]).env_remove("PERF_PARAM");
     let failed = |cause: String| {
         let cause = format!("cannot get the plans of {}: {cause}", destination.folder.display());

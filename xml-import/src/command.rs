@@ -98,7 +98,7 @@ fn read(
             let cause = format!("{first} and {second} are tests of one name");
             test.diagnostics.error(None, cause, "rename one, or give each a crate of its own");
         }
-        convert::refuse_what_rust_cannot_say(&mut test);
+        convert::refuse_unconvertible(&mut test);
         tell(&test.diagnostics);
         tests.push(*test);
     }

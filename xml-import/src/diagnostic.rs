@@ -9,7 +9,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use itertools::Itertools;
 
 /// A file that is wrong in thousands of places is explained by the first few.
-const MOST_SHOWN: usize = 50;
+const MAX_SHOWN: usize = 50;
 
 /// A file's text, with line ends as `\n`.
 #[derive(Debug)]
@@ -52,7 +52,7 @@ impl PartialEq for Span {
 }
 
 impl Span {
-    /// Counted from 1.
+    /// Lines are counted from 1.
     pub fn line(&self) -> usize {
         self.source.line_starts.partition_point(|&start| start <= self.range.start)
     }
@@ -114,7 +114,7 @@ pub struct Diagnostics {
 }
 
 impl Diagnostics {
-    /// One error, about no place in a file.
+    /// Makes one error that points at no place in a file.
     pub(crate) fn of(cause: impl Into<String>, fix: impl Into<String>) -> Diagnostics {
         let mut diagnostics = Diagnostics::default();
         diagnostics.error(None, cause, fix);
@@ -126,17 +126,17 @@ impl Diagnostics {
         self.shown.is_empty()
     }
 
-    /// Whether there is more than warnings.
+    /// Whether there is an error, and not only warnings.
     pub fn has_errors(&self) -> bool {
         self.errors > 0
     }
 
     /// Whether another error would only be counted.
     pub(crate) fn is_full(&self) -> bool {
-        self.errors >= MOST_SHOWN
+        self.errors >= MAX_SHOWN
     }
 
-    /// An error that perf-runtime words as "cause; fix".
+    /// Adds an error that perf-runtime words as "cause; fix".
     pub(crate) fn problem<'a>(&mut self, span: impl Into<Option<&'a Span>>, message: &str) {
         let (cause, fix) = message.rsplit_once("; ").unwrap_or((message, ""));
         self.error(span, cause, fix);
@@ -170,7 +170,7 @@ impl Diagnostics {
             Severity::Error => &mut self.errors,
         };
         *count += 1;
-        if *count <= MOST_SHOWN {
+        if *count <= MAX_SHOWN {
             self.shown.push(Diagnostic { severity, span: span.cloned(), cause, fix });
         }
     }

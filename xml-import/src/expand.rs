@@ -1,4 +1,4 @@
-//! [`Test`] → [`Plan`].
+//! Expands a [`Test`] into a [`Plan`].
 
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU32;
@@ -11,14 +11,14 @@ use crate::diagnostic::{Diagnostics, Span, nearest_advice};
 use crate::model::{Action, QueryBody, Template, Test};
 use crate::template::{self, LITERAL_BRACES, Piece};
 
-/// For a whole test; each template has lower limits of its own.
-const MOST_STATEMENTS: usize = 100_000;
-const MOST_BYTES: usize = 128 << 20;
+/// These limits are for a whole test. Each template has lower limits of its own.
+const MAX_STATEMENTS: usize = 100_000;
+const MAX_BYTES: usize = 128 << 20;
 
 /// The value that each substitution took.
 type Values = BTreeMap<String, String>;
 
-/// The plan is whole only if no error was added.
+/// The plan is complete only if no error was added.
 pub(crate) fn plan(test: &Test, diagnostics: &mut Diagnostics) -> Plan {
     let from_files = test.settings_files.iter().flat_map(|file| file.item.settings.clone());
     let inline = test.settings.iter().map(|set| (set.item.name.clone(), set.item.value.clone()));
@@ -151,8 +151,8 @@ impl Expander<'_> {
         self.bytes += rows.len() * longest_bytes.max(sql.text.len());
         if self.is_past_limit() {
             let cause = format!(
-                "here the test passes {MOST_STATEMENTS} statements or {} MiB of text",
-                MOST_BYTES >> 20
+                "here the test passes {MAX_STATEMENTS} statements or {} MiB of text",
+                MAX_BYTES >> 20
             );
             self.diagnostics.error(&sql.span, cause, "use fewer values, or split the test");
             return Vec::new();
@@ -170,7 +170,7 @@ impl Expander<'_> {
     }
 
     fn is_past_limit(&self) -> bool {
-        self.statements > MOST_STATEMENTS || self.bytes > MOST_BYTES
+        self.statements > MAX_STATEMENTS || self.bytes > MAX_BYTES
     }
 
     /// The template's pieces, if it parses and every name in it is known.

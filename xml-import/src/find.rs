@@ -20,7 +20,7 @@ pub enum Found {
 /// The tests in these files and folders, each once, and what is wrong with the paths themselves.
 ///
 /// A folder gives the `.xml` files directly in it and those with one of the `other_extensions`, by
-/// name, less hidden ones and those that an XML file refers to.
+/// name, except hidden ones and those that an XML file refers to.
 pub fn find(paths: &[PathBuf], other_extensions: &[&str]) -> (Vec<Found>, Diagnostics) {
     let extensions = [&["xml"], other_extensions].concat();
     let kinds = extensions.iter().map(|extension| format!(".{extension}")).join(" or ");
@@ -75,7 +75,7 @@ pub fn find(paths: &[PathBuf], other_extensions: &[&str]) -> (Vec<Found>, Diagno
 }
 
 impl Found {
-    /// As the command line led to it.
+    /// The path as it was given, or as it was found in a given folder.
     pub fn path(&self) -> &Path {
         match self {
             Found::Xml(test) => &test.path,
@@ -84,7 +84,7 @@ impl Found {
     }
 }
 
-/// Not recursive: below ClickHouse's own tests are folders of server configuration in XML.
+/// Subfolders are skipped, since those of ClickHouse's tests hold server configuration in XML.
 fn list(folder: &Path, is_test: impl Fn(&Path) -> bool) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder)? {

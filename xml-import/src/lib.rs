@@ -31,7 +31,7 @@ use perf_runtime::internal::plan::Plan;
 pub struct XmlTest {
     /// The file, whose name without the extension is the test's.
     pub path: PathBuf,
-    /// Absent if there is an error among the diagnostics.
+    /// This is `None` if there is an error among the diagnostics.
     pub plan: Option<Plan>,
     /// Errors and warnings.
     pub diagnostics: Diagnostics,

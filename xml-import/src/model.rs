@@ -20,9 +20,9 @@ pub(crate) struct Test {
     pub attributes: Attributes,
     pub requires: BTreeSet<Requirement>,
     pub settings_files: Vec<Noted<SettingsFile>>,
-    /// Each name once.
+    /// No name occurs twice.
     pub settings: Vec<Noted<Setting>>,
-    /// Each name once.
+    /// No name occurs twice.
     pub substitutions: Vec<Noted<Substitution>>,
     pub steps: Vec<Noted<Step>>,
     /// Comments after the last element.
@@ -99,7 +99,7 @@ pub(crate) enum QueryBody {
 #[derive(Debug)]
 pub(crate) struct Template {
     pub text: String,
-    /// From its first character to the end of its element.
+    /// The span runs from the first character to the end of the element.
     pub span: Span,
 }
 
@@ -115,7 +115,7 @@ impl Template {
         Template { text: text.to_owned(), span: file.span(start..start + text.len()) }
     }
 
-    /// Where in the file a range of the text stands that starts at a brace. Entities, CDATA and
+    /// Locates in the file a range of the text that starts at a brace. Entities, CDATA and
     /// comments shift offsets, so the brace is found by counting braces.
     pub fn locate(&self, range: Range<usize>) -> Span {
         let Span { source, range: whole } = &self.span;

@@ -24,7 +24,7 @@ pub(crate) fn identifier(name: &str, noun: &str) -> String {
     }
 }
 
-/// A different result for each name, in their order: its stem, or that with a number.
+/// Gives each name a distinct identifier: its stem, with a number where that is taken.
 ///
 /// Names that are their own stem choose first, and the order given decides nothing.
 pub(crate) fn distinct(

@@ -23,7 +23,7 @@ enum Undo {
 }
 
 impl Output {
-    /// Another text in its place is an error.
+    /// Adds a file. It is an error if a file with other text is already at the path.
     pub fn add(&mut self, path: PathBuf, text: impl ToString) {
         self.files.push(File { path, text: text.to_string(), may_replace: false });
     }
@@ -52,7 +52,7 @@ impl Output {
         if diagnostics.has_errors() { Err(diagnostics) } else { self.commit() }
     }
 
-    /// Writes everything aside first, so that only renames remain.
+    /// Writes everything to temporary files first, so that only renames remain.
     fn commit(&self) -> Result<(), Diagnostics> {
         let Some(first) = self.files.first() else { return Ok(()) };
         let failed = |file: &File, error: io::Error| {
@@ -75,7 +75,7 @@ impl Output {
     }
 }
 
-/// A folder on the same file system.
+/// Makes a temporary folder on the same file system as the path.
 fn stage_near(path: &Path) -> io::Result<tempfile::TempDir> {
     let path = path::absolute(path)?;
     let existing = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(&path);
@@ -83,7 +83,7 @@ fn stage_near(path: &Path) -> io::Result<tempfile::TempDir> {
 }
 
 fn put_in_place(staged: &Path, path: &Path, done: &mut Vec<Undo>) -> io::Result<()> {
-    // A link stays a link.
+    // We write to the target of a symbolic link, so that the link survives.
     let path = path.canonicalize().or_else(|_| path::absolute(path))?;
     let missing: Vec<_> = path.ancestors().skip(1).take_while(|it| !it.exists()).collect();
     for folder in missing.into_iter().rev() {
@@ -106,7 +106,7 @@ fn put_in_place(staged: &Path, path: &Path, done: &mut Vec<Undo>) -> io::Result<
 }
 
 impl Undo {
-    /// The error that led here is the one to report.
+    /// Errors are ignored, since the one that caused the rollback is the one to report.
     fn run(self) {
         let _ = match self {
             Undo::Folder(path) => fs::remove_dir(path),

@@ -99,7 +99,7 @@ pub fn string(expression: &Expr) -> Option<String> {
     }
 }
 
-/// A number as it is spelt, less underscores and suffix: `1.0` and `1e9` keep their type in SQL.
+/// A number's spelling without underscores or suffix, so `1.0` and `1e9` keep their type in SQL.
 pub fn number(expression: &Expr) -> Option<String> {
     match expression {
         Expr::Unary(ExprUnary { op: UnOp::Neg(_), expr, .. }) => {

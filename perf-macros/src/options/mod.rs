@@ -1,4 +1,4 @@
-//! What stands inside `#[perf_test(…)]`.
+//! Parses the options inside `#[perf_test(…)]`.
 
 pub mod argument;
 
@@ -21,7 +21,7 @@ pub struct Options {
     pub requires: Vec<Requirement>,
     pub max_ignored_relative_change: Option<f64>,
     pub max_query_time: Option<Duration>,
-    /// Those of [`FLAGS`] that are on.
+    /// The [`FLAGS`] that are set.
     pub flags: HashSet<String>,
 }
 
@@ -112,7 +112,7 @@ impl Options {
     }
 }
 
-/// Those who come from XML know these options by other names.
+/// Suggests the right option. Users who come from XML know some of them by other names.
 fn fix(unknown: &str) -> String {
     match (unknown, unknown.strip_prefix("requires_")) {
         ("do_not_check_in_pr", _) => {

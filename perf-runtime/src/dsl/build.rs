@@ -1,4 +1,4 @@
-//! From what a body recorded to a plan.
+//! Turns what a test's body recorded into a plan.
 
 use std::error::Error;
 use std::num::NonZeroU32;
@@ -23,7 +23,7 @@ pub fn plan(test: Test) -> Result<Plan, Problems> {
     for step in &teardown {
         note(&step.origin, add_steps(&mut plan.teardown, &step.sql, &step.origin, None));
     }
-    // Last, because what a query file adds to setup and teardown goes to their ends.
+    // Queries come last, because a query file appends to setup and teardown.
     for query in &queries {
         note(&query.origin, add_queries(&mut plan, query));
     }

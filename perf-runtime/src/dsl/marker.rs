@@ -1,4 +1,4 @@
-//! How a value with several texts travels inside one string.
+//! Encodes a value with several texts as a marker inside one string.
 
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::Sides;
 
-/// Stands on both ends of a marker. Between them is Base64, so that nothing in a marker looks like
+/// This delimits a marker. Between two of them is Base64, so that nothing in a marker looks like
 /// a quote, a comment or a semicolon.
 const FENCE: &str = "⟦Subst⟧";
 
@@ -47,7 +47,7 @@ impl fmt::Display for Marker {
     }
 }
 
-/// Whether there is a marker, or what is left of one, in the text.
+/// Whether the text holds a marker, or part of a damaged one.
 pub fn is_in(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
     text.contains("⟦subst") || text.contains("subst⟧")

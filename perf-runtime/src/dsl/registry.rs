@@ -46,7 +46,7 @@ pub struct Declared {
     namesake: Option<&'static Entry>,
 }
 
-/// Sorted by name.
+/// Returns every test of this program, sorted by name.
 pub fn declared() -> Vec<Declared> {
     sorted(inventory::iter::<Entry>)
 }

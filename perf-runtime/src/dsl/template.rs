@@ -43,7 +43,7 @@ pub enum Error {
     NotChosen(String),
 }
 
-/// The choices over every substitution that any of the templates uses on either side, in order.
+/// Every combination of the substitutions that the templates use on either side, in order.
 pub fn choices<'a>(
     templates: impl IntoIterator<Item = &'a Template>,
 ) -> Result<Vec<Choice>, Error> {
@@ -139,7 +139,7 @@ impl Piece {
     }
 }
 
-/// For people: markers are shown by name.
+/// Shows each marker by its name, for messages.
 impl fmt::Display for Template {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|piece| match piece {

@@ -163,10 +163,12 @@ impl Test {
     #[track_caller]
     fn register(&mut self, name: &str, values: usize) {
         if values == 0 {
-            self.complain(format!("the substitution `{name}` has no values; give it at least one"));
+            self.report_problem(format!(
+                "the substitution `{name}` has no values; give it at least one"
+            ));
         }
         if !self.substitutions.insert(name.to_owned()) {
-            self.complain(format!("two substitutions are named `{name}`; rename one"));
+            self.report_problem(format!("two substitutions are named `{name}`; rename one"));
         }
     }
 
@@ -180,14 +182,14 @@ impl Test {
     fn fixed(&mut self, what: &str, fix: &str, name: &str, value: impl Display) -> Option<String> {
         let value = value.to_string();
         if marker::is_in(name) || marker::is_in(&value) {
-            self.complain(format!("{what} cannot hold a `Subst` or `Sides`; {fix}"));
+            self.report_problem(format!("{what} cannot hold a `Subst` or `Sides`; {fix}"));
             return None;
         }
         Some(value)
     }
 
     #[track_caller]
-    fn complain(&mut self, message: String) {
+    fn report_problem(&mut self, message: String) {
         self.problems.push(Problem::at(caller(), message));
     }
 }

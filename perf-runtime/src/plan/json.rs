@@ -1,6 +1,6 @@
-//! Plan JSON: all of a plan but its origins, so that equal JSON means an equal test.
+//! Writes a plan as JSON, with everything but its origins, so that equal JSON means an equal test.
 //!
-//! The six fields that every plan has come first. The others appear only where they say something.
+//! The six fields that every plan has come first. The others appear only where they are not empty.
 
 use std::collections::BTreeMap;
 
@@ -25,8 +25,8 @@ struct PlanJson<'a> {
 }
 
 impl Plan {
-    /// One line. Statements are the tested side's; `reference_…` fields have the other side's
-    /// where they differ.
+    /// The JSON is one line. Statements are the tested side's. The `reference_…` fields have
+    /// the reference's where they differ.
     pub fn to_json(&self) -> String {
         let attributes = &self.attributes;
         let failpoints = self.failpoints.iter().map(

@@ -31,18 +31,18 @@ pub struct Plan {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Attributes {
-    /// This test's threshold as a fraction, where that is above the run's.
+    /// This test's threshold as a fraction. It applies where it is above the run's threshold.
     pub max_ignored_relative_change: Option<f64>,
-    /// Replaces both the prewarm's and the timed runs' limit, for each statement.
+    /// The time limit of each statement, in both the prewarm and the timed runs.
     pub max_query_time: Option<Duration>,
     pub run_all_queries: bool,
     pub profile_all_queries: bool,
     pub keep_merges_running: bool,
-    /// `iceberg="0"`: the test does not want the Iceberg datasets attached.
+    /// The test does not want the Iceberg datasets attached. XML writes this as `iceberg="0"`.
     pub without_iceberg: bool,
 }
 
-/// Something without which the test is skipped by name.
+/// Something that the test needs. Without it, the test is reported as skipped.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Requirement {
     S3,
@@ -74,13 +74,13 @@ pub struct Step {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Query {
     pub body: Body,
-    /// Shared by all expansions of one template; `values` tells them apart.
+    /// All expansions of one template share the name, and `values` tells them apart.
     pub name: Option<String>,
     /// The substitutions that this expansion used.
     pub values: BTreeMap<String, String>,
-    /// Keeps its index and is listed, but never runs.
+    /// A disabled query keeps its index and is listed, but never runs.
     pub disabled: bool,
-    /// Run before each run, untimed.
+    /// These statements run before each run of the query, and are not timed.
     pub reset: Vec<Statement>,
     pub expectations: Vec<Expectation>,
     /// `file:line`, for messages.
@@ -104,7 +104,7 @@ pub enum Expectation {
     Speedup(f64),
     MaxTime(Duration),
     MaxRowsRead(Limit),
-    /// In bytes.
+    /// An absolute limit is in bytes.
     MaxPeakMemory(Limit),
 }
 

@@ -12,7 +12,7 @@ pub struct Problem {
     pub message: String,
 }
 
-/// Every mistake found, one a line. Never empty.
+/// Every mistake that was found. The list is never empty, and displays one mistake on each line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}", .0.iter().format("\n"))]
 pub struct Problems(pub Vec<Problem>);
@@ -35,7 +35,7 @@ impl fmt::Display for Problem {
 impl std::error::Error for Problem {}
 
 impl Problems {
-    /// Gives this origin to those that have none.
+    /// Gives this origin to the problems that have none.
     pub fn or_at(mut self, origin: impl fmt::Display) -> Problems {
         for problem in &mut self.0 {
             problem.origin.get_or_insert_with(|| origin.to_string());
@@ -43,7 +43,7 @@ impl Problems {
         self
     }
 
-    /// Fails if there are any. The expansions of one template repeat a mistake; it is told once.
+    /// Fails if there is a problem. One that several expansions of a template share is kept once.
     pub fn check(problems: Vec<Problem>) -> Result<(), Problems> {
         let distinct: Vec<_> = problems.into_iter().unique_by(Problem::to_string).collect();
         if distinct.is_empty() { Ok(()) } else { Err(Problems(distinct)) }

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// In a URL: format the result, and throw it away.
+/// This URL parameter asks the engine to format the result and throw it away.
 pub const DISCARD: &str = "chperf_discard";
-/// In a URL: answer with the statement's `Usage` as JSON in place of its result.
+/// This URL parameter asks for the statement's `Usage` as JSON in place of its result.
 pub const INSPECT: &str = "chperf_inspect";
-/// In a URL: like `param_`, which our client would move into a form.
+/// This URL prefix stands for `param_`, which our client would move into a form.
 pub const PARAMETER: &str = "chperf_param_";
 /// The statement that ends the engine.
 pub const SHUT_DOWN: &str = "SYSTEM SHUTDOWN";
@@ -17,11 +17,11 @@ pub const SHUT_DOWN: &str = "SYSTEM SHUTDOWN";
 /// line, other users cannot read that.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Launch {
-    /// For `server` and `local`.
+    /// The libchdb that `server` and `local` load.
     pub library: Option<PathBuf>,
-    /// For `server`.
+    /// The data folder of `server`.
     pub data: PathBuf,
-    /// For `client`: the server's URL with its user.
+    /// The URL, with its user, to which `client` connects.
     pub server: String,
     pub password: String,
 }

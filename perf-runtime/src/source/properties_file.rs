@@ -7,13 +7,13 @@ use java_properties::{LineContent, PropertiesIter};
 use super::text;
 use crate::plan::Problem;
 
-/// Far above any real file, and small enough for the parser to end at once.
+/// This is far above any real file, and small enough to be parsed quickly.
 const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Debug, PartialEq)]
 pub struct Property {
     pub name: String,
-    /// Trimmed, unlike Java's: a space at the end of a line is never meant.
+    /// Unlike Java, we trim the value, since a space at the end of a line is never meant.
     pub value: String,
     pub line: usize,
 }
@@ -30,7 +30,7 @@ pub fn read(path: &Path) -> Result<Vec<Property>, Problem> {
         .map_err(|fault| Problem::at(format!("{}:{}", path.display(), fault.line), fault.message))
 }
 
-/// In the file's order, repeated names included.
+/// Returns the properties in the file's order, repeated names included.
 pub fn parse(text: &str) -> Result<Vec<Property>, Fault> {
     if text.len() > MAX_BYTES {
         return Err(Fault { line: 1, message: "a workload file may hold at most 1 MiB" });

@@ -38,7 +38,7 @@ pub fn zip<T>(expansions: Vec<Vec<T>>) -> Vec<Vec<T>> {
 fn statements(text: &str) -> Vec<&str> {
     let bytes = text.as_bytes();
     let mut found = Vec::new();
-    // What was left open once is never closed later either; remembering it keeps this linear.
+    // A quote that is unclosed here is unclosed later too. Remembering that keeps the scan linear.
     let mut unclosed = Vec::new();
     let (mut start, mut at) = (0, 0);
     while let Some(&byte) = bytes.get(at) {

@@ -1,4 +1,4 @@
-//! Text as users save it.
+//! Reads text files in the encodings and line endings in which users save them.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -44,12 +44,12 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
     String::from_utf16(&units).map_err(|_| String::from_utf16_lossy(&units))
 }
 
-/// Without a byte-order mark, and with every line ending in `\n`.
+/// Removes any byte-order mark, and makes every line end in `\n`.
 pub fn normalized(text: &str) -> String {
     text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// Without white space at either end, by Python's definition, which the XML format inherits.
+/// Trims white space as Python defines it, since the XML format inherits that definition.
 pub fn trim(text: &str) -> &str {
     text.trim_matches(is_space)
 }

@@ -6,11 +6,11 @@ use super::object::Object;
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     pub rest: &'a [Token<'a>],
-    /// Where a table is whose name has no database.
+    /// The current database, which holds any table whose name is unqualified.
     pub database: &'a str,
 }
 
-/// The table that `text` names, if a name is all that it is.
+/// The table that `text` names, if the text is nothing but a name.
 pub fn table_named(text: &str, database: &str) -> Option<Object> {
     let tokens: Vec<_> = code(text).collect();
     let mut cursor = Cursor { rest: &tokens, database };
@@ -36,7 +36,7 @@ impl<'a> Cursor<'a> {
         phrases.iter().any(|phrase| self.eat(phrase))
     }
 
-    /// What follows each place where `phrase` stands, at any depth.
+    /// A cursor after each occurrence of `phrase`, inside brackets too.
     pub fn after_each(self, phrase: &'a str) -> impl Iterator<Item = Cursor<'a>> {
         (0..self.rest.len()).filter_map(move |at| {
             let mut cursor = Cursor { rest: &self.rest[at..], ..self };

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::sql::identifier;
 
-/// Ordered so that dropping in this order takes tables before their databases.
+/// The variants are sorted so that tables are dropped before their databases.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Object {
@@ -72,7 +72,7 @@ impl Object {
         }
     }
 
-    /// Whether they are one, or one holds the other.
+    /// Whether they are the same object, or one is the database that holds the other.
     pub fn overlaps(&self, other: &Object) -> bool {
         let holds = |outer: &Object, inner: &Object| matches!(outer, Object::Database(name) if inner.database() == Some(name));
         self == other || holds(self, other) || holds(other, self)

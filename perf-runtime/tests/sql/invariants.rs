@@ -16,7 +16,7 @@ pub fn check(text: &str) {
     }
     let effects = sql::effects(text, "home");
     if !sql::writes(text) {
-        assert!(effects.iter().all(|effect| *effect == sql::Effect::Beyond(sql::Reach::Unknown)));
+        assert!(effects.iter().all(|effect| *effect == sql::Effect::Touch(sql::Resource::Unknown)));
     }
     // Of the remaining readers we ask only that they do not panic.
     for effect in &effects {

@@ -76,7 +76,7 @@ proptest! {
     #[test]
     fn a_second_statement_is_never_taken_for_harmless((_, first) in respaced(), (_, second) in respaced()) {
         let effects = sql::effects(&format!("{first};{second}"), "home");
-        prop_assert_eq!(effects, [sql::Effect::Beyond(sql::Reach::Unknown)]);
+        prop_assert_eq!(effects, [sql::Effect::Touch(sql::Resource::Unknown)]);
     }
 }
 

@@ -1,4 +1,4 @@
-//! `#[perf_test(…)]`.
+//! Writes the `#[perf_test(…)]` attribute of a converted test.
 
 use perf_runtime::internal::plan::{Attributes, Requirement};
 

@@ -40,7 +40,7 @@ pub(super) fn list(head: &str, items: &[Item], closing: &[Line], depth: usize) -
     format!("{head}(\n{}{indent})", block(items, ",", closing, depth + 1))
 }
 
-/// A line for each item, with its comments. Blank lines stand singly, and at neither end.
+/// Writes each item on a line, with its comments. Repeated and outer blank lines are dropped.
 pub(super) fn block(items: &[Item], separator: &str, closing: &[Line], depth: usize) -> String {
     let indent = INDENT.repeat(depth);
     let note = |line: &Line| match line {

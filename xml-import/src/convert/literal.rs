@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 /// The plainest literal with exactly this value. Line breaks stay as they are.
 pub fn string(text: &str) -> String {
-    const MOST_HASHES: usize = 255;
+    const MAX_HASHES: usize = 255;
     let hashes_after = |rest: &str| rest.len() - rest.trim_start_matches('#').len();
     let hashes = text.split('"').skip(1).map(|rest| 1 + hashes_after(rest)).max().unwrap_or(0);
-    if text.contains(['"', '\\']) && !text.contains(is_hidden) && hashes <= MOST_HASHES {
+    if text.contains(['"', '\\']) && !text.contains(is_hidden) && hashes <= MAX_HASHES {
         let fence = "#".repeat(hashes);
         format!("r{fence}\"{text}\"{fence}")
     } else {

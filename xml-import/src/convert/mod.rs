@@ -1,4 +1,4 @@
-//! [`Test`](crate::model::Test) → Rust source.
+//! Converts a [`Test`](crate::model::Test) to Rust source.
 
 mod attribute;
 mod body;
@@ -18,7 +18,7 @@ use crate::model::{Action, QueryBody, Template};
 use crate::template::{self, Piece};
 use crate::{XmlTest, names};
 
-/// The first line of a module starts so.
+/// The first line of a converted module starts with this.
 const ORIGIN: &str = "//! Converted from ";
 
 /// These would be another target's file, or hide a crate from `lib.rs`.
@@ -75,7 +75,7 @@ fn origin(name: &str) -> String {
 }
 
 /// Adds an error for each thing that XML allows and the DSL does not.
-pub(crate) fn refuse_what_rust_cannot_say(test: &mut XmlTest) {
+pub(crate) fn refuse_unconvertible(test: &mut XmlTest) {
     let name = &test.model.name;
     if name.trim().is_empty() || name.contains(char::is_control) {
         let cause = format!("{:?}: a test's name is one line of text", test.path);

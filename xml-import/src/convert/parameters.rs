@@ -10,10 +10,10 @@ use crate::model::{Line, Noted, Substitution};
 use crate::names;
 use crate::template::{self, Piece};
 
-/// The recorder, keywords that cannot be raw, and names that clippy refuses.
+/// These are the test's own parameter, keywords that cannot be raw, and names that clippy refuses.
 const RESERVED: [&str; 7] = ["t", "self", "super", "crate", "foo", "baz", "quux"];
-/// Clippy's limit.
-const MOST_PARAMETERS: usize = 7;
+/// Clippy warns of a function with more parameters.
+const MAX_PARAMETERS: usize = 7;
 
 pub(super) struct Parameters<'a> {
     substitutions: &'a [Noted<Substitution>],
@@ -46,11 +46,11 @@ impl<'a> Parameters<'a> {
         (text, used.map(|name| identifier(&self.placeholders[name])).collect())
     }
 
-    /// To be called once every template has been translated.
+    /// Call this once every template has been translated.
     pub fn signature(&self, function: &str) -> String {
         let substitutions = self.substitutions.iter().map(|noted| self.parameter(noted));
         let parameters: Vec<_> = ["t: &mut Test".into()].into_iter().chain(substitutions).collect();
-        let many = parameters.len() > MOST_PARAMETERS;
+        let many = parameters.len() > MAX_PARAMETERS;
         let allowance = if many { "#[allow(clippy::too_many_arguments)]\n" } else { "" };
         format!("{allowance}{}", list(&format!("fn {function}"), &parameters, &[], 0))
     }

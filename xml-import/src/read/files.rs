@@ -10,8 +10,8 @@ use crate::diagnostic::{Diagnostics, Source, Span};
 use crate::model::SettingsFile;
 
 /// A file counts each time it is named.
-const MOST_FILES: usize = 1000;
-const MOST_BYTES: usize = 16 << 20;
+const MAX_FILES: usize = 1000;
+const MAX_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
 pub(super) struct Files {
@@ -44,10 +44,10 @@ impl Files {
             })
             .ok()?;
         self.bytes += text.len();
-        let excess = if self.bytes > MOST_BYTES {
-            format!("holds more than {} MiB", MOST_BYTES >> 20)
-        } else if self.named.len() > MOST_FILES {
-            format!("names more than {MOST_FILES} files")
+        let excess = if self.bytes > MAX_BYTES {
+            format!("holds more than {} MiB", MAX_BYTES >> 20)
+        } else if self.named.len() > MAX_FILES {
+            format!("names more than {MAX_FILES} files")
         } else {
             return Some(Source::new(path, text));
         };

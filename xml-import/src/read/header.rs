@@ -48,7 +48,7 @@ impl Reader {
         self.carried.extend(closing);
     }
 
-    /// Reads a list of like elements, and returns the comments after the last.
+    /// Reads a list of elements of one kind, and returns the comments after the last.
     fn each_child(
         &mut self,
         list: Element,
@@ -124,7 +124,7 @@ impl Reader {
         self.test.substitutions.push(Noted { notes, item: Substitution { name, values, closing } });
     }
 
-    /// A repeated name takes its last definition. The others live on as comments.
+    /// A repeated name takes its last definition. The earlier ones are kept as comments.
     pub(super) fn keep_last_definitions(&mut self) {
         keep_last(&mut self.test.settings, |s| &s.name, |setting| (setting.value, Vec::new()));
         keep_last(

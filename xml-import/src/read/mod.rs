@@ -1,9 +1,9 @@
-//! XML → [`Test`].
+//! Reads an XML file as a [`Test`].
 
 mod attributes;
 mod files;
 mod header;
-mod shape;
+mod limits;
 mod steps;
 mod syntax;
 mod tree;
@@ -30,7 +30,7 @@ const ROOT_CHILDREN: [&str; 11] = [
     "include",
 ];
 
-/// What one file held. The test is whole only if there is no error.
+/// What one file held. The test is complete only if there is no error.
 pub(crate) struct Reading {
     pub test: Test,
     /// The root element, unless the file or one that it includes could not be parsed.
@@ -62,7 +62,7 @@ struct Reader {
     test: Test,
     diagnostics: Diagnostics,
     files: Files,
-    /// Comments on elements that leave nothing of their own, waiting for one that does.
+    /// The comments of elements that produce no code. They go to the next element that does.
     carried: Vec<Line>,
 }
 

@@ -27,7 +27,7 @@ pub(super) fn explain(error: &Error, source: &Arc<Source>, diagnostics: &mut Dia
         }
         Error::NoRootNode => "a test is one <test> element",
         Error::NodesLimitReached => {
-            cause = format!("more than {} elements, texts and comments", super::tree::MOST_NODES);
+            cause = format!("more than {} elements, texts and comments", super::tree::MAX_NODES);
             "split the test"
         }
         Error::UnknownEntityReference(..) | Error::MalformedEntityReference(_) => {

@@ -7,17 +7,17 @@ use std::sync::Arc;
 use roxmltree::{Document, Node, NodeType, ParsingOptions};
 
 use super::files::Files;
-use super::{shape, syntax};
+use super::{limits, syntax};
 use crate::diagnostic::{Diagnostics, Source, Span, nearest_advice};
 use crate::model::{Line, Notes};
 
-pub(super) const MOST_NODES: u32 = 1_000_000;
+pub(super) const MAX_NODES: u32 = 1_000_000;
 
 #[derive(Debug)]
 pub(super) struct Element {
     pub name: String,
     pub attributes: Vec<Attribute>,
-    /// What stands before the first child element, comments apart.
+    /// The text before the first child element, without comments.
     pub text: String,
     /// Where that text starts, unless it is blank.
     pub text_span: Option<Span>,
@@ -88,12 +88,13 @@ impl Builder<'_> {
             return None;
         }
         let source = self.files.read(path, named_at, self.diagnostics)?;
-        if let Some(shape::Excess { offset, cause, fix }) = shape::first_excess(&source.text, depth)
+        if let Some(limits::Excess { offset, cause, fix }) =
+            limits::first_excess(&source.text, depth)
         {
             self.diagnostics.error(&source.span(offset..offset), cause, fix);
             return None;
         }
-        let options = ParsingOptions { nodes_limit: MOST_NODES, ..ParsingOptions::default() };
+        let options = ParsingOptions { nodes_limit: MAX_NODES, ..ParsingOptions::default() };
         let document = Document::parse_with_options(&source.text, options)
             .map_err(|error| syntax::explain(&error, &source, self.diagnostics))
             .ok()?;
@@ -224,7 +225,7 @@ impl Builder<'_> {
     }
 }
 
-/// A comment's lines, less the indentation that they share.
+/// A comment's lines, without the indentation that they share.
 fn comment_lines(comment: Node, file: &str) -> Vec<String> {
     let text = comment.text().unwrap_or_default();
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));

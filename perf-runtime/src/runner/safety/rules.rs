@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Ownership, Preflight};
 use crate::runner::Permissions;
-use crate::sql::{self, Effect, Object, Reach};
+use crate::sql::{self, Effect, Object, Resource};
 
 /// The statements that are not allowed, and what would allow them.
 #[derive(Debug, Default)]
@@ -90,8 +90,8 @@ impl Preflight {
             }
             (Ownership::OurServer, _) => Vec::new(),
             // The server refuses it if it writes.
-            (Ownership::ReadOnly, Effect::Beyond(Reach::Unknown)) => Vec::new(),
-            (_, Effect::Beyond(Reach::Shell)) => beyond(Reach::Shell),
+            (Ownership::ReadOnly, Effect::Touch(Resource::Unknown)) => Vec::new(),
+            (_, Effect::Touch(Resource::Shell)) => touching(Resource::Shell),
             (Ownership::ReadOnly, _) => vec![(Need::Writing, "writes".to_owned())],
             (Ownership::OurDatabase, Effect::Move(from, to))
                 if self.is_in_database(to) && !self.is_in_database(from) =>
@@ -100,7 +100,7 @@ impl Preflight {
                 vec![(Need::LastingDatabase, harm)]
             }
             (_, Effect::Move(..)) => Vec::new(),
-            (_, Effect::Beyond(reach)) => beyond(*reach),
+            (_, Effect::Touch(resource)) => touching(*resource),
             (_, Effect::Create(object)) if self.before.detached.contains(object) => {
                 let harm = format!("may replace {object}, which is detached");
                 [(Need::ChangeExisting, harm)].into_iter().chain(self.outside(object)).collect()
@@ -118,7 +118,7 @@ impl Preflight {
             }
             (_, Effect::CopyEngine(model)) => match self.before.objects.get(model) {
                 Some(engine) if sql::is_self_contained(engine) => Vec::new(),
-                _ if self.before.may_have(model) => beyond(Reach::OtherTables),
+                _ if self.before.may_have(model) => touching(Resource::OtherTables),
                 _ => Vec::new(),
             },
         }
@@ -142,26 +142,26 @@ impl Preflight {
 
     fn outside(&self, object: &Object) -> Option<Violation> {
         match object {
-            Object::Global(..) => beyond(Reach::Server).pop(),
+            Object::Global(..) => touching(Resource::Server).pop(),
             _ if self.is_in_database(object) => None,
             _ => Some((Need::WriteOutside, "writes outside the side's database".to_owned())),
         }
     }
 }
 
-fn beyond(reach: Reach) -> Vec<Violation> {
+fn touching(resource: Resource) -> Vec<Violation> {
     use Need::{ChangeExisting, ServerWide, WriteOutside};
-    let (needs, harm): (&[Need], _) = match reach {
-        Reach::Files => (&[WriteOutside], "may write files outside the side's database"),
-        Reach::OtherTables => {
+    let (needs, harm): (&[Need], _) = match resource {
+        Resource::Files => (&[WriteOutside], "may write files outside the side's database"),
+        Resource::OtherTables => {
             (&[ChangeExisting, WriteOutside], "may write to tables that cannot be checked")
         }
-        Reach::Server => (&[ServerWide], "affects the whole server"),
-        Reach::ServerObjects => {
+        Resource::Server => (&[ServerWide], "affects the whole server"),
+        Resource::ServerObjects => {
             (&[ChangeExisting, ServerWide], "changes access rules that cannot be checked")
         }
-        Reach::Shell => (&[Need::Shell], "is a shell query, whose effects cannot be checked"),
-        Reach::Unknown => {
+        Resource::Shell => (&[Need::Shell], "is a shell query, whose effects cannot be checked"),
+        Resource::Unknown => {
             (&[ChangeExisting, WriteOutside, ServerWide], "is not understood, so may do anything")
         }
     };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::plan::{Body, Plan, Role, Step};
 use crate::runner::{RunConfig, quote};
-use crate::sql::{self, Effect, Object, REDIRECTING_SETTINGS, Reach, Resumption, effects};
+use crate::sql::{self, Effect, Object, REDIRECTING_SETTINGS, Resource, Resumption, effects};
 
 #[derive(Default)]
 pub struct Work {
@@ -62,7 +62,7 @@ impl Work {
         for &index in selected {
             let query = &plan.queries[index];
             if let Body::Shell(_) = query.body {
-                let effects = vec![Effect::Beyond(Reach::Shell)];
+                let effects = vec![Effect::Touch(Resource::Shell)];
                 work.actions.push(Action { name: format!("query {index}"), effects });
             }
             #[cfg(feature = "workloads")]
@@ -72,7 +72,7 @@ impl Work {
         }
         for failpoint in &plan.failpoints {
             let name = format!("the failpoint {}", failpoint.name);
-            work.actions.push(Action { name, effects: vec![Effect::Beyond(Reach::Server)] });
+            work.actions.push(Action { name, effects: vec![Effect::Touch(Resource::Server)] });
         }
         work
     }
@@ -101,7 +101,7 @@ impl Work {
             | Effect::Change(object)
             | Effect::Drop(object)
             | Effect::CopyEngine(object) => Some(object),
-            Effect::Move(..) | Effect::Use(_) | Effect::Beyond(_) => None,
+            Effect::Move(..) | Effect::Use(_) | Effect::Touch(_) => None,
         })
     }
 
@@ -125,12 +125,14 @@ impl Work {
     /// Whether it may leave state that lives only in the server's memory.
     pub fn leaves_server_state(&self) -> bool {
         !self.resumptions.is_empty()
-            || self.effects().any(|it| matches!(it, Effect::Beyond(Reach::Server | Reach::Unknown)))
+            || self
+                .effects()
+                .any(|it| matches!(it, Effect::Touch(Resource::Server | Resource::Unknown)))
     }
 
     /// Whether it may leave files, which no drop query removes.
     pub fn leaves_files(&self) -> bool {
-        self.effects().any(|effect| matches!(effect, Effect::Beyond(Reach::Files)))
+        self.effects().any(|effect| matches!(effect, Effect::Touch(Resource::Files)))
     }
 
     pub fn resumptions(&self) -> impl Iterator<Item = &Resumption> {
@@ -144,7 +146,7 @@ impl Work {
         let names = settings.keys().chain(of_side.filter(|name| *name != "role"));
         let actions =
             names.filter(|name| REDIRECTING_SETTINGS.contains(&name.as_str())).map(|name| {
-                let effects = vec![Effect::Beyond(Reach::Unknown)];
+                let effects = vec![Effect::Touch(Resource::Unknown)];
                 Action { name: format!("the setting {name}"), effects }
             });
         Work { actions: actions.collect(), ..Work::default() }

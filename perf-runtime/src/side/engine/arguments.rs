@@ -14,7 +14,7 @@ pub(super) struct Arguments {
     pub query_id: Option<String>,
     pub host: Option<String>,
     pub port: Option<String>,
-    /// With `param_NAME`. Of two values for one name the first counts, and is the last given.
+    /// These include `param_NAME`. They are in reverse order, so that the last one given wins.
     pub settings: Vec<(String, String)>,
     pub table: Table,
     pub path: Option<String>,
@@ -29,7 +29,7 @@ pub(super) struct Table {
     pub file: Option<String>,
 }
 
-/// They take no value, and change nothing here.
+/// These options take no value, and change nothing here.
 const SWITCHES: [&str; 10] = [
     "multiquery",
     "n",
@@ -50,7 +50,7 @@ pub(super) fn parse(words: &[String]) -> Result<Arguments, String> {
         let (name, attached) = if let Some(long) = word.strip_prefix("--") {
             long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)))
         } else if let Some(short) = word.strip_prefix('-') {
-            // -nq SQL, -qSQL
+            // Short options may be joined, as in `-nq SQL` and `-qSQL`.
             let short = short.trim_start_matches(['n', 'm', 't']);
             let (name, value) = short.split_at_checked(1).unwrap_or(("n", ""));
             (name, Some(value).filter(|value| !value.is_empty()))
@@ -94,7 +94,7 @@ pub(super) fn parse(words: &[String]) -> Result<Arguments, String> {
 }
 
 impl Arguments {
-    /// Without `--query` they come from `input`.
+    /// Without `--query`, the statements are read from `input`.
     pub fn statements(&self, input: impl Read) -> Result<Vec<String>, AnyError> {
         let scripts = match self.queries.is_empty() {
             true => &vec![std::io::read_to_string(input)?],

@@ -6,7 +6,7 @@ use super::request::Request;
 
 pub(super) struct Body<'a, R> {
     input: &'a mut R,
-    /// Of the whole body, or of the current chunk.
+    /// The number of bytes left in the whole body, or in the current chunk.
     left: u64,
     has_more_chunks: bool,
 }

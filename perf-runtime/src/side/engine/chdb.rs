@@ -39,7 +39,7 @@ impl Library {
         // SAFETY: as in `load`; leaking the library keeps the pointers valid.
         unsafe {
             let library = Box::leak(Box::new(libloading::Library::new(path)?));
-            // Its handlers would take signals that are meant for the process.
+            // The library's handlers would take signals that are meant for the process.
             library.get::<unsafe extern "C" fn(c_int)>("chdb_set_signal_handlers_enabled")?(0);
             Ok(Library {
                 connect: *library.get("chdb_connect")?,
@@ -58,7 +58,7 @@ impl Library {
         }
     }
 
-    /// A session. All those of one process must name the same `--path`.
+    /// Opens a connection. All connections of one process must name the same `--path`.
     pub fn connect(&'static self, arguments: &[String]) -> Result<Connection, String> {
         let words = ["clickhouse"].into_iter().chain(arguments.iter().map(String::as_str));
         let words: Result<Vec<_>, _> = words.map(CString::new).collect();

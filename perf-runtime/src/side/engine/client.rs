@@ -29,7 +29,7 @@ pub(super) fn run(launch: &Launch, arguments: Arguments) -> Result<(), AnyError>
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     for (index, sql) in statements.iter().enumerate() {
         let mut options = Options::from([("default_format".into(), arguments.format())]);
-        // Named again, the database would undo a session's USE.
+        // Naming the database again would undo the session's USE.
         if let Some(name) = arguments.database.as_ref().or(database.as_ref())
             && !statements[..index].iter().any(|sql| sql::kind(sql) == sql::StatementKind::Use)
         {

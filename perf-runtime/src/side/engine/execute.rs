@@ -8,31 +8,31 @@ use std::sync::Mutex;
 
 use super::chdb::{Library, Summary};
 use super::handling::{self, Format, Handling};
-use super::links::{Link, Links, Prelude, Session, TAG_SETTING};
+use super::pool::{Pool, PooledConnection, Session, SessionSetup, TAG_SETTING};
 use crate::sql;
 
 /// An INSERT's data must begin within this many bytes; what follows is never held in memory.
 const HEAD: u64 = 1 << 20;
-/// Statements are repeated, and a debug build is slow to read a long one.
-const REMEMBERED: usize = 32;
+/// Recent statements are cached, since they repeat and a debug build is slow to lex a long one.
+const CACHE_SIZE: usize = 32;
 
 pub(super) type Out<'a> = &'a mut (dyn Write + Send);
 
 pub(super) struct Job<'a> {
-    pub prelude: &'a Prelude,
+    pub setup: &'a SessionSetup,
     pub session: Option<&'a mut Session>,
-    /// The client's name for the statement.
+    /// The query id that the client chose.
     pub id: Option<&'a str>,
     pub format: &'a str,
-    /// Absent if the result is to be formatted and thrown away.
+    /// This is `None` if the result is to be formatted and thrown away.
     pub out: Option<Out<'a>>,
 }
 
 pub(super) struct Engine {
-    pub links: Links,
-    /// The client's id and the link's tag, for each statement that is running.
+    pub pool: Pool,
+    /// The client's id and the connection's tag, for each statement that is running.
     running: Mutex<Vec<(String, u64)>>,
-    /// With whether the statement mentions `query_id`.
+    /// Each recent statement, its handling, and whether it mentions `query_id`.
     cache: Mutex<Vec<(String, Handling, bool)>>,
 }
 
@@ -47,8 +47,8 @@ fn io_failure(why: io::Error) -> String {
 
 impl Engine {
     pub fn start(library: &Path, arguments: Vec<String>) -> Result<Engine, String> {
-        let links = Links::new(Library::load(library)?, arguments)?;
-        Ok(Engine { links, running: Mutex::default(), cache: Mutex::default() })
+        let pool = Pool::new(Library::load(library)?, arguments)?;
+        Ok(Engine { pool, running: Mutex::default(), cache: Mutex::default() })
     }
 
     /// Reads as much of `input` as is needed to know what it is.
@@ -64,7 +64,7 @@ impl Engine {
         mut head: Vec<u8>,
         rest: &mut dyn Read,
     ) -> Result<Summary, String> {
-        let (mut handling, mut names_ids) = self.handling(&head);
+        let (mut handling, mut has_query_id) = self.handling(&head);
         let is_cut = head.len() as u64 == HEAD;
         if let Handling::Insert { data_at, is_values } = handling
             && (!is_values || is_cut)
@@ -79,9 +79,9 @@ impl Engine {
         }
         if is_cut {
             rest.read_to_end(&mut head).map_err(io_failure)?;
-            (handling, names_ids) = self.handling(&head);
+            (handling, has_query_id) = self.handling(&head);
         }
-        if names_ids && let Some(translated) = self.with_real_ids(&head)? {
+        if has_query_id && let Some(translated) = self.with_real_ids(&head)? {
             head = translated.into_bytes();
             handling = self.handling(&head).0;
         }
@@ -103,7 +103,7 @@ impl Engine {
     fn handling(&self, head: &[u8]) -> (Handling, bool) {
         let text = match str::from_utf8(head) {
             Ok(text) => Cow::Borrowed(text),
-            // Byte for byte, so that offsets hold.
+            // Each byte becomes one character, so that offsets stay valid.
             Err(_) => {
                 head.iter().map(|byte| if byte.is_ascii() { *byte as char } else { '?' }).collect()
             }
@@ -115,13 +115,13 @@ impl Engine {
         if let Handling::Insert { .. } = handling {
             return (handling, false);
         }
-        let names_ids = text.contains("query_id");
+        let has_query_id = text.contains("query_id");
         let mut cache = self.cache.lock().unwrap();
-        if cache.len() == REMEMBERED {
+        if cache.len() == CACHE_SIZE {
             cache.remove(0);
         }
-        cache.push((text.into_owned(), handling, names_ids));
-        (handling, names_ids)
+        cache.push((text.into_owned(), handling, has_query_id));
+        (handling, has_query_id)
     }
 
     /// Replaces the ids that clients gave to running statements by those that ClickHouse did.
@@ -130,7 +130,7 @@ impl Engine {
         let mut text = original.to_owned();
         let running = self.running.lock().unwrap().clone();
         for (id, tag) in running.iter().filter(|(id, _)| original.contains(&sql::literal(id))) {
-            let real = self.links.ask(&format!(
+            let real = self.pool.ask(&format!(
                 "SELECT query_id FROM system.processes WHERE Settings['{TAG_SETTING}'] = '{tag}'"
             ))?;
             if let Some(real) = real.lines().next() {
@@ -141,7 +141,7 @@ impl Engine {
     }
 
     fn streamed(&self, job: &mut Job<'_>, sql: &[u8], at: usize) -> Result<Summary, String> {
-        // APPEND, because TRUNCATE would have a new file renamed over the old.
+        // We use APPEND, because TRUNCATE would rename a new file over the pipe.
         let into = |file: &str| {
             [&sql[..at], b" INTO OUTFILE '", file.as_bytes(), b"' APPEND ", &sql[at..]].concat()
         };
@@ -177,20 +177,26 @@ impl Engine {
         sql: &[u8],
         handling: Handling,
     ) -> Result<Summary, String> {
-        let mut link = self.links.take(job.prelude, job.session.as_deref_mut())?;
-        let tag = link.tag;
+        let mut pooled = self.pool.take(job.setup, job.session.as_deref_mut())?;
+        let tag = pooled.tag;
         self.running.lock().unwrap().extend(job.id.map(|id| (id.to_owned(), tag)));
-        let output = link.connection.query(sql, job.format);
+        let output = pooled.connection.query(sql, job.format);
         self.running.lock().unwrap().retain(|(_, running)| *running != tag);
         let output = output?;
-        self.release(link, job.session.as_deref_mut(), sql, handling);
+        self.release(pooled, job.session.as_deref_mut(), sql, handling);
         if let Some(out) = &mut job.out {
             out.write_all(output.bytes()).map_err(io_failure)?;
         }
         Ok(output.summary())
     }
 
-    fn release(&self, link: Link, session: Option<&mut Session>, sql: &[u8], handling: Handling) {
+    fn release(
+        &self,
+        pooled: PooledConnection,
+        session: Option<&mut Session>,
+        sql: &[u8],
+        handling: Handling,
+    ) {
         let is_stateful = handling == Handling::Stateful;
         match session {
             Some(session) => {
@@ -198,10 +204,10 @@ impl Engine {
                 if is_stateful && sql::kind(&text).is_set_or_use() {
                     session.history.push(text.into_owned());
                 }
-                session.link = Some(link);
+                session.pooled = Some(pooled);
             }
             None if is_stateful => {}
-            None => self.links.give_back(link),
+            None => self.pool.give_back(pooled),
         }
     }
 }

@@ -6,17 +6,17 @@
 use std::collections::BTreeMap;
 
 use super::chdb::Summary;
-use super::links::{Links, Prelude};
+use super::pool::{Pool, SessionSetup};
 use crate::outcome::Usage;
 
 type Events = BTreeMap<String, u64>;
 
 pub(super) fn usage(
-    links: &Links,
+    pool: &Pool,
     statement: impl FnOnce() -> Result<Summary, String>,
 ) -> Result<Usage, String> {
-    let (_, _, overhead) = observe(links, || ())?;
-    let (ended, peak_memory, events) = observe(links, statement)?;
+    let (_, _, overhead) = observe(pool, || ())?;
+    let (ended, peak_memory, events) = observe(pool, statement)?;
     let summary = ended?;
     Ok(Usage {
         server_time: Some(summary.elapsed),
@@ -27,16 +27,16 @@ pub(super) fn usage(
     })
 }
 
-fn observe<T>(links: &Links, work: impl FnOnce() -> T) -> Result<(T, Option<u64>, Events), String> {
-    let mut holder = links.take(&Prelude::default(), None)?;
-    let (_, before) = read(links)?;
-    let (done, after) = holder.connection.while_running(|| (work(), read(links)))?;
+fn observe<T>(pool: &Pool, work: impl FnOnce() -> T) -> Result<(T, Option<u64>, Events), String> {
+    let mut holder = pool.take(&SessionSetup::default(), None)?;
+    let (_, before) = read(pool)?;
+    let (done, after) = holder.connection.while_running(|| (work(), read(pool)))?;
     let (peak, after) = after?;
     Ok((done, peak, less(after, &before)))
 }
 
-fn read(links: &Links) -> Result<(Option<u64>, Events), String> {
-    let row = links.ask(
+fn read(pool: &Pool) -> Result<(Option<u64>, Events), String> {
+    let row = pool.ask(
         "SELECT peak_memory_usage, toJSONString(ProfileEvents) FROM system.user_processes \
          WHERE user = currentUser() SETTINGS output_format_json_quote_64bit_integers = 0",
     )?;

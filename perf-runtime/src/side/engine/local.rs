@@ -1,11 +1,11 @@
-//! A stand-in for `clickhouse local`. libchdb has one of its own, which succeeds when it fails.
+//! A stand-in for `clickhouse local`. The one in libchdb exits with 0 even after an error.
 
 use std::io::{self, Read};
 use std::path::Path;
 
 use super::arguments::Arguments;
 use super::execute::{Engine, Job};
-use super::links::{Prelude, Session};
+use super::pool::{Session, SessionSetup};
 use super::{AnyError, chdb};
 use crate::side::protocol::Launch;
 use crate::sql;
@@ -14,7 +14,7 @@ pub(super) fn run(home: &Path, launch: &Launch, arguments: Arguments) -> Result<
     let library = launch.library.as_ref().ok_or("this side has no `local`")?;
     let mut input = chdb::take_stdin()?;
     let mut statements = arguments.statements(&input)?;
-    // It goes with `home` when the script ends.
+    // The folder is removed with `home` when the script ends.
     let scratch = tempfile::tempdir_in(home)?.keep();
     if let Some(create) = input_table(&arguments, &statements, &mut input, &scratch)? {
         statements.insert(0, create);
@@ -22,7 +22,7 @@ pub(super) fn run(home: &Path, launch: &Launch, arguments: Arguments) -> Result<
 
     let path = arguments.path.clone().unwrap_or(scratch.join("data").display().to_string());
     let engine = Engine::start(library, vec![format!("--path={path}")])?;
-    let prelude = Prelude::new(arguments.database.as_deref(), &arguments.settings);
+    let setup = SessionSetup::new(arguments.database.as_deref(), &arguments.settings);
     let mut session = Session::default();
     for sql in &statements {
         let text: &mut dyn Read = match sql::awaits_data(sql) {
@@ -30,7 +30,7 @@ pub(super) fn run(home: &Path, launch: &Launch, arguments: Arguments) -> Result<
             false => &mut sql.as_bytes(),
         };
         let job = Job {
-            prelude: &prelude,
+            setup: &setup,
             session: Some(&mut session),
             id: None,
             format: arguments.format(),
@@ -40,7 +40,7 @@ pub(super) fn run(home: &Path, launch: &Launch, arguments: Arguments) -> Result<
     }
     if arguments.path.is_some() {
         drop(session);
-        engine.links.close();
+        engine.pool.close();
     }
     Ok(())
 }

@@ -7,10 +7,10 @@ mod client;
 mod execute;
 mod handling;
 mod inspect;
-mod links;
 mod local;
-mod reply;
+mod pool;
 mod request;
+mod response;
 mod server;
 
 use std::error::Error;
@@ -39,7 +39,7 @@ pub fn serve_if_engine() {
         }
         return;
     }
-    match act(link.parent().unwrap_or(&link)) {
+    match run_as_engine(link.parent().unwrap_or(&link)) {
         Ok(()) => chdb::exit(0),
         Err(why) => {
             eprintln!("{why}");
@@ -48,12 +48,12 @@ pub fn serve_if_engine() {
     }
 }
 
-/// For a process that does not own its `main`: names a program that calls [`serve_if_engine`].
+/// Names a program that calls [`serve_if_engine`], for a process that does not own its `main`.
 pub fn use_engine_program(program: impl Into<PathBuf>) {
     PROGRAM.get_or_init(|| program.into());
 }
 
-fn act(home: &Path) -> Result<(), AnyError> {
+fn run_as_engine(home: &Path) -> Result<(), AnyError> {
     let launch: Launch = serde_json::from_slice(&fs::read(home.join(LAUNCH_FILE))?)?;
     let words = env::args_os().skip(1).map(|word| word.into_string());
     let words: Vec<_> = words.collect::<Result<_, _>>().or(Err("an argument is not UTF-8"))?;
@@ -79,7 +79,7 @@ pub(super) fn install(home: &Path, launch: &Launch) -> io::Result<PathBuf> {
     }
 }
 
-/// Where the engine in `home` listens, once it does.
+/// The port of the engine in `home`, or `None` until it listens.
 pub(super) fn port(home: &Path) -> Option<u16> {
     fs::read_to_string(home.join(PORT_FILE)).ok()?.strip_suffix('\n')?.parse().ok()
 }

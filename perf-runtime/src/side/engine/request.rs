@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::side::protocol;
 
-const LONGEST_HEAD: u64 = 1 << 20;
+const MAX_HEAD_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Request {
@@ -20,7 +20,7 @@ pub(super) struct Request {
     pub expects_continue: bool,
     pub accepts_gzip: bool,
     pub closes: bool,
-    /// Something that a server has and we do not.
+    /// A feature that the request uses and the embedded engine lacks.
     pub unsupported: Option<String>,
 
     pub query: Vec<u8>,
@@ -36,10 +36,10 @@ pub(super) struct Request {
 }
 
 impl Request {
-    /// Absent once the client has closed the connection.
+    /// Returns `None` once the client has closed the connection.
     pub fn read(input: &mut impl BufRead) -> io::Result<Option<Request>> {
         let mut head = Vec::with_capacity(512);
-        let mut input = input.take(LONGEST_HEAD);
+        let mut input = input.take(MAX_HEAD_BYTES);
         while !head.ends_with(b"\n\r\n") {
             if input.read_until(b'\n', &mut head)? == 0 {
                 return Ok(None);

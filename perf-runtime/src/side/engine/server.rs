@@ -13,9 +13,9 @@ use flate2::write::GzEncoder;
 use super::body::Body;
 use super::chdb::{self, Summary};
 use super::execute::{Engine, Job, Out, exception};
-use super::links::Prelude;
-use super::reply::Reply;
+use super::pool::SessionSetup;
 use super::request::Request;
+use super::response::Response;
 use super::{AnyError, PORT_FILE, inspect};
 use crate::side::protocol::{self, Launch};
 
@@ -27,8 +27,8 @@ struct Server {
     password: String,
 }
 
-/// A client's last `Request::state`, and what it comes to.
-type Known = (Vec<String>, Prelude);
+/// A client's last `Request::state`, and the statements that set it up.
+type CachedSetup = (Vec<String>, SessionSetup);
 
 pub(super) fn serve(home: &Path, launch: Launch) -> Result<(), AnyError> {
     let arguments = vec![
@@ -36,8 +36,8 @@ pub(super) fn serve(home: &Path, launch: Launch) -> Result<(), AnyError> {
         format!("--config-file={}", home.join("config.xml").display()),
     ];
     let engine = Engine::start(&launch.library.unwrap_or_default(), arguments)?;
-    // ClickHouse counts the cores once, and starts its threads, on first use: before any pinning.
-    engine.links.ask("SELECT sum(number) FROM numbers_mt(1000000)")?;
+    // ClickHouse counts the cores once, and starts its threads, on first use. Do it before pinning.
+    engine.pool.ask("SELECT sum(number) FROM numbers_mt(1000000)")?;
     let server = &*Box::leak(Box::new(Server { engine, password: launch.password }));
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
@@ -45,7 +45,9 @@ pub(super) fn serve(home: &Path, launch: Launch) -> Result<(), AnyError> {
     loop {
         match listener.accept() {
             Ok((stream, _)) => {
-                thread::Builder::new().stack_size(STACK).spawn(move || server.converse(&stream))?;
+                thread::Builder::new()
+                    .stack_size(STACK)
+                    .spawn(move || server.serve_connection(&stream))?;
             }
             Err(why) if why.kind() == io::ErrorKind::ConnectionAborted => {}
             Err(why) => return Err(format!("cannot accept a connection: {why}").into()),
@@ -54,10 +56,10 @@ pub(super) fn serve(home: &Path, launch: Launch) -> Result<(), AnyError> {
 }
 
 impl Server {
-    fn converse(&self, mut stream: &TcpStream) -> io::Result<()> {
+    fn serve_connection(&self, mut stream: &TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
         let mut input = BufReader::with_capacity(1 << 16, stream);
-        let mut known = Known::default();
+        let mut known = CachedSetup::default();
         while let Some(mut request) = Request::read(&mut input)? {
             if request.expects_continue {
                 stream.write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
@@ -66,10 +68,10 @@ impl Server {
             request.state.sort_by(|a, b| a.split('=').next().cmp(&b.split('=').next()));
             if known.0 != request.state {
                 let (database, settings) = request.database_and_settings();
-                known = (request.state.clone(), Prelude::new(database.as_deref(), &settings));
+                known = (request.state.clone(), SessionSetup::new(database.as_deref(), &settings));
             }
             let mut body = Body::new(&mut input, &request);
-            self.answer(&request, &known.1, &mut body, stream)?;
+            self.respond(&request, &known.1, &mut body, stream)?;
             if body.read(&mut [0])? > 0 {
                 io::copy(&mut body, &mut io::sink())?;
             }
@@ -80,46 +82,46 @@ impl Server {
         Ok(())
     }
 
-    fn answer(
+    fn respond(
         &self,
         request: &Request,
-        prelude: &Prelude,
+        setup: &SessionSetup,
         body: &mut dyn Read,
         stream: &TcpStream,
     ) -> io::Result<()> {
-        let mut reply = Reply::new(stream, false);
+        let mut response = Response::new(stream, false);
         if request.path == "/ping" || !request.is_post && request.query.is_empty() {
-            reply.write_all(b"Ok.\n")?;
-            return reply.succeed(None);
+            response.write_all(b"Ok.\n")?;
+            return response.succeed(None);
         }
         if !request.password.as_ref().is_some_and(|given| is_same_secret(given, &self.password)) {
-            return reply.fail("403 Forbidden", &exception(516, "Authentication failed"));
+            return response.fail("403 Forbidden", &exception(516, "Authentication failed"));
         }
         if let Some(what) = &request.unsupported {
             let why = format!("The embedded engine does not take {what}");
-            return reply.fail("501 Not Implemented", &exception(48, why));
+            return response.fail("501 Not Implemented", &exception(48, why));
         }
 
-        let mut reply = Reply::new(stream, request.accepts_gzip);
+        let mut response = Response::new(stream, request.accepts_gzip);
         let ended = if request.accepts_gzip {
             let level = Compression::new(request.gzip_level.unwrap_or(3).min(9));
-            let mut gzip = GzEncoder::new(&mut reply, level);
-            let ended = self.execute(request, prelude, body, &mut gzip);
+            let mut gzip = GzEncoder::new(&mut response, level);
+            let ended = self.execute(request, setup, body, &mut gzip);
             gzip.finish()?;
             ended
         } else {
-            self.execute(request, prelude, body, &mut reply)
+            self.execute(request, setup, body, &mut response)
         };
         match ended {
-            Ok(summary) => reply.succeed(summary),
-            Err(message) => reply.fail("500 Internal Server Error", &message),
+            Ok(summary) => response.succeed(summary),
+            Err(message) => response.fail("500 Internal Server Error", &message),
         }
     }
 
     fn execute(
         &self,
         request: &Request,
-        prelude: &Prelude,
+        setup: &SessionSetup,
         body: &mut dyn Read,
         out: Out<'_>,
     ) -> Result<Option<Summary>, String> {
@@ -130,22 +132,22 @@ impl Server {
         let separator: &[u8] = if request.query.is_empty() { b"" } else { b"\n" };
         let mut input = request.query.as_slice().chain(separator).chain(body);
         let head = Engine::read_head(&mut input)?;
-        let links = &self.engine.links;
+        let pool = &self.engine.pool;
         if head == protocol::SHUT_DOWN.as_bytes() && !request.state.iter().any(is_read_only) {
-            links.close();
+            pool.close();
             chdb::exit(0);
         }
 
-        let mut session = request.session.as_deref().map(|id| links.take_session(id));
+        let mut session = request.session.as_deref().map(|id| pool.take_session(id));
         let mut job = Job {
-            prelude,
+            setup,
             session: session.as_mut(),
             id: request.id.as_deref(),
             format: request.format.as_deref().unwrap_or("TabSeparated"),
             out: None,
         };
         let ended = if request.inspects {
-            inspect::usage(links, || self.engine.run(job, head, &mut input)).and_then(|usage| {
+            inspect::usage(pool, || self.engine.run(job, head, &mut input)).and_then(|usage| {
                 serde_json::to_writer(out, &usage).map(|()| None).map_err(|why| exception(33, why))
             })
         } else {
@@ -157,7 +159,7 @@ impl Server {
         if let Some((id, session)) = request.session.clone().zip(session)
             && !request.closes_session
         {
-            links.keep_session(id, session);
+            pool.keep_session(id, session);
         }
         ended
     }
@@ -167,7 +169,7 @@ fn is_read_only(pair: &String) -> bool {
     pair.starts_with("readonly=") && pair != "readonly=0"
 }
 
-/// Takes the same time wherever the two differ.
+/// Compares in constant time, so that the time does not reveal where the two differ.
 fn is_same_secret(given: &str, secret: &str) -> bool {
     let difference = given.bytes().zip(secret.bytes()).fold(0, |so_far, (a, b)| so_far | (a ^ b));
     given.len() == secret.len() && difference == 0

@@ -138,7 +138,7 @@ fn add_parameters(plan: &mut Plan, directives: &Directives, line: usize) -> Resu
     })
 }
 
-/// No value stands for `DEFAULT`.
+/// A value of `None` stands for `DEFAULT`.
 fn assign(
     values: &mut BTreeMap<String, String>,
     name: &str,

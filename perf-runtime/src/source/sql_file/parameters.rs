@@ -41,7 +41,7 @@ fn names(statement: &str) -> impl Iterator<Item = &str> {
     sql::parameters(if statement.contains('{') { sql::without_data(statement) } else { "" })
 }
 
-/// A value as a comment gives it: a string literal, or any other text as it is, less a closing `;`.
+/// Reads the value in a `param` comment. A string literal is unquoted, and a final `;` is dropped.
 pub fn value(text: &str) -> String {
     let text = text.strip_suffix(';').map_or(text, str::trim_end);
     let is_whole_string = |token: Token| token.kind == TokenKind::String && token.text == text;

@@ -14,7 +14,7 @@ pub enum Purpose {
     Setup,
     Query,
     Teardown,
-    /// Run, untimed, before each run of the next query.
+    /// It runs, untimed, before each run of the next query.
     Reset,
 }
 

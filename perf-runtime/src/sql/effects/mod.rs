@@ -1,4 +1,4 @@
-//! What one statement does, as far as its text proves. Whatever is not understood is said to be so.
+//! Finds what a statement creates, changes and drops. Whatever its text does not prove is unknown.
 
 mod storage;
 mod system;
@@ -11,22 +11,22 @@ use crate::sql::{self, Token, TokenKind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// Leaves one that is already there untouched.
+    /// It creates the object, and leaves an existing one of that name untouched.
     Create(Object),
     Change(Object),
-    /// Also empties, detaches, replaces, or takes the name from.
+    /// It drops, truncates, detaches, replaces or renames the object.
     Drop(Object),
-    /// Makes a table with this one's engine, which may lead to the same data.
+    /// It creates a table with this table's engine, which may point to the same data.
     CopyEngine(Object),
-    /// The first one's rows end up in the second.
+    /// It moves the rows of the first object into the second.
     Move(Object, Object),
     Use(String),
-    Beyond(Reach),
+    Touch(Resource),
 }
 
 /// What a statement may touch besides objects that it names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
+pub enum Resource {
     /// Files or object storage.
     Files,
     /// Tables that we cannot look up: on other servers, or behind an engine.
@@ -68,11 +68,11 @@ pub fn effects(sql: &str, database: &str) -> Vec<Effect> {
         }
         let mut effects = statement(cursor)?;
         if cursor.holds("ON CLUSTER") {
-            effects.extend([Reach::OtherTables, Reach::Server].map(Effect::Beyond));
+            effects.extend([Resource::OtherTables, Resource::Server].map(Effect::Touch));
         }
         Some(effects)
     });
-    understood.unwrap_or(vec![Effect::Beyond(Reach::Unknown)])
+    understood.unwrap_or(vec![Effect::Touch(Resource::Unknown)])
 }
 
 /// The effects that the statement has on the objects that it names, with none of the caution of
@@ -134,7 +134,7 @@ fn redirects(mut at: Cursor<'_>) -> bool {
 }
 
 fn statement(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
-    let beyond = |reach| Some(vec![Effect::Beyond(reach)]);
+    let touches = |resource| Some(vec![Effect::Touch(resource)]);
     let verb = at.name().unwrap_or_default().to_ascii_uppercase();
     match verb.as_str() {
         "CREATE" if at.eat("OR REPLACE") => create(at, true),
@@ -164,13 +164,13 @@ fn statement(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
             at.eat("DATABASE");
             Some(vec![Effect::Use(at.name()?)]).filter(|_| at.rest.is_empty())
         }
-        "SET" if at.sees("DEFAULT ROLE") => beyond(Reach::ServerObjects),
+        "SET" if at.sees("DEFAULT ROLE") => touches(Resource::ServerObjects),
         "SET" if at.sees("ROLE") || redirects(at) => None,
         "SET" | "CHECK" | "BEGIN" | "COMMIT" | "ROLLBACK" => Some(Vec::new()),
-        "KILL" => beyond(Reach::Server),
-        "GRANT" | "REVOKE" => beyond(Reach::ServerObjects),
-        "BACKUP" => beyond(Reach::Files),
-        "SELECT" if at.holds("INTO OUTFILE") => beyond(Reach::Files),
+        "KILL" => touches(Resource::Server),
+        "GRANT" | "REVOKE" => touches(Resource::ServerObjects),
+        "BACKUP" => touches(Resource::Files),
+        "SELECT" if at.holds("INTO OUTFILE") => touches(Resource::Files),
         "WITH" => insert(at.after_each("INSERT INTO").next()?),
         _ => None,
     }
@@ -246,10 +246,10 @@ fn alter(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
         effects.extend(storage::view_sources(query)?);
     }
     if at.holds("TO SHARD") {
-        effects.push(Effect::Beyond(Reach::OtherTables));
+        effects.push(Effect::Touch(Resource::OtherTables));
     }
     if at.holds("FREEZE") || at.holds("UNFREEZE") {
-        effects.push(Effect::Beyond(Reach::Files));
+        effects.push(Effect::Touch(Resource::Files));
     }
     Some(effects)
 }
@@ -282,7 +282,7 @@ fn global(mut at: Cursor<'_>) -> Option<Object> {
 }
 
 fn access(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
-    at.eat_any(&ACCESS_KINDS).then(|| vec![Effect::Beyond(Reach::ServerObjects)])
+    at.eat_any(&ACCESS_KINDS).then(|| vec![Effect::Touch(Resource::ServerObjects)])
 }
 
 fn changed_table(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
@@ -297,7 +297,7 @@ fn renamed(from: &Object, to: &Object) -> [Effect; 3] {
     [Effect::Drop(from.clone()), Effect::Create(to.clone()), Effect::Move(from.clone(), to.clone())]
 }
 
-/// Whether what is left names no further object.
+/// Whether the rest of the statement names no further object.
 fn ends(mut at: Cursor<'_>) -> bool {
     at.rest.is_empty()
         || at.eat_any(&["SYNC", "NO DELAY", "PERMANENTLY", "ON CLUSTER", "SETTINGS", "FORMAT"])

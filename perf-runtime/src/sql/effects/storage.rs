@@ -1,11 +1,11 @@
-//! Where the rows go that are written to a table, a view or a table function.
+//! Finds where the rows end up that are written to a table, a view or a table function.
 
-use super::{Effect, Reach};
+use super::{Effect, Resource};
 use crate::sql::TokenKind;
 use crate::sql::cursor::Cursor;
 use crate::sql::object::Object;
 
-/// The databases that keep their tables on this server alone.
+/// A database with one of these engines keeps its tables on this server alone.
 pub const LOCAL_DATABASE_ENGINES: [&str; 5] = ["Atomic", "Ordinary", "Memory", "Lazy", "Overlay"];
 
 /// Whether a table of this engine keeps its rows to itself, whatever the engine's arguments.
@@ -32,7 +32,7 @@ pub fn is_self_contained(engine: &str) -> bool {
 pub fn of_table(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     let mut effects = Vec::new();
     if at.holds("disk = disk (") {
-        effects.push(Effect::Beyond(Reach::Files));
+        effects.push(Effect::Touch(Resource::Files));
     }
     at.skip_to(&["ENGINE", "AS"]);
     if at.eat("ENGINE") {
@@ -83,10 +83,10 @@ pub fn of_database(at: Cursor<'_>) -> Vec<Effect> {
             .is_some_and(|name| name != "Overlay" && LOCAL_DATABASE_ENGINES.contains(&&*name))
     };
     let leads_elsewhere = !at.after_each("ENGINE").all(is_local);
-    Vec::from_iter(leads_elsewhere.then_some(Effect::Beyond(Reach::OtherTables)))
+    Vec::from_iter(leads_elsewhere.then_some(Effect::Touch(Resource::OtherTables)))
 }
 
-/// For a table function, or an engine that is not self-contained.
+/// The effects of writing to a table function, or to an engine that is not self-contained.
 pub fn of_function(name: &str) -> Vec<Effect> {
     const STORING_NOTHING: [&str; 6] =
         ["null", "numbers", "numbers_mt", "zeros", "generaterandom", "values"];
@@ -97,7 +97,7 @@ pub fn of_function(name: &str) -> Vec<Effect> {
         return Vec::new();
     }
     let is_files = FILES.iter().any(|family| name.starts_with(family));
-    vec![Effect::Beyond(if is_files { Reach::Files } else { Reach::OtherTables })]
+    vec![Effect::Touch(if is_files { Resource::Files } else { Resource::OtherTables })]
 }
 
 /// `at` follows ENGINE.
@@ -112,7 +112,7 @@ fn of_engine(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
         ("Buffer", [database, table, ..]) => {
             return Some(vec![Effect::Change(destination(*database, *table)?)]);
         }
-        // With no path of its own, it gets a new one.
+        // A table that names no path gets a new one, which no other table shares.
         (name, _) if name == "EmbeddedRocksDB" || name.ends_with("MergeTree") && !names_a_path => {
             !names_a_path
         }

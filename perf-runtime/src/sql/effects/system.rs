@@ -1,6 +1,6 @@
 //! SYSTEM statements: a few act on one table, and the rest on the whole server.
 
-use super::{Effect, Reach};
+use super::{Effect, Resource};
 use crate::sql::cursor::Cursor;
 use crate::sql::object::Object;
 use crate::sql::{self, identifier};
@@ -9,20 +9,20 @@ use crate::sql::{self, identifier};
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Resumption {
     pub sql: String,
-    /// Absent where it is for the whole server.
+    /// This is `None` where the statement acts on the whole server.
     pub table: Option<Object>,
 }
 
 impl Resumption {
-    /// `effect` is one of the statement's.
+    /// Returns `None` unless the statement is a SYSTEM STOP. `effect` is one of its effects.
     pub fn of(statement: &str, effect: &Effect) -> Option<Resumption> {
         let mut code = sql::code(statement).filter(|token| !token.is(";"));
         code.next().filter(|first| first.is("SYSTEM"))?;
         let code: Vec<_> = code.collect();
         let start = code.first().filter(|verb| verb.is("STOP"))?.end();
         let (rest, table) = match effect {
-            Effect::Beyond(Reach::Server) => (statement[start..].to_owned(), None),
-            // Named in full, since a USE may have led to it.
+            Effect::Touch(Resource::Server) => (statement[start..].to_owned(), None),
+            // The table is named with its database, since a USE may have chosen that.
             Effect::Change(table @ Object::Table { database, name }) => {
                 let name_length = if code[code.len() - 2].is(".") { 3 } else { 1 };
                 let activity = &statement[start..code[code.len() - name_length].offset];
@@ -62,6 +62,6 @@ pub fn effects(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
         at.eat_any(&OF_A_TABLE) || at.eat_any(&["STOP", "START"]) && at.eat_any(&ACTIVITIES);
     match at.table() {
         Some(table) if may_name_a_table && at.rest.is_empty() => Some(vec![Effect::Change(table)]),
-        _ => Some(vec![Effect::Beyond(Reach::Server)]),
+        _ => Some(vec![Effect::Touch(Resource::Server)]),
     }
 }

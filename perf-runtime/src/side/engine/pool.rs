@@ -14,19 +14,19 @@ use crate::sql;
 /// value of this setting, which means nothing without a native port.
 pub(super) const TAG_SETTING: &str = "idle_connection_timeout";
 
-/// More than any workload's workers.
-const MOST_IDLE: usize = 1024;
-/// Idle connections of this many different preludes are kept.
-const MOST_PRELUDES: usize = 16;
+/// This is above the number of workers of any workload.
+const MAX_IDLE: usize = 1024;
+/// Idle connections of this many different setups are kept.
+const MAX_SETUPS: usize = 16;
 const SESSION_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The statements that put a new connection into the state that a request asks for.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Prelude(Vec<String>);
+pub(super) struct SessionSetup(Vec<String>);
 
-impl Prelude {
+impl SessionSetup {
     /// Of two values for one setting the first counts.
-    pub fn new(database: Option<&str>, settings: &[(String, String)]) -> Prelude {
+    pub fn new(database: Option<&str>, settings: &[(String, String)]) -> SessionSetup {
         let settings = settings.iter().unique_by(|(name, _)| name);
         // Once `readonly` is set, nothing else may be.
         let settings = settings.sorted_by_key(|(name, _)| (name == "readonly", name));
@@ -34,17 +34,17 @@ impl Prelude {
             format!("SET {} = {}", sql::identifier(name), sql::literal(value))
         });
         let database = database.map(|name| format!("USE {}", sql::identifier(name)));
-        Prelude(database.into_iter().chain(settings).collect())
+        SessionSetup(database.into_iter().chain(settings).collect())
     }
 }
 
-pub(super) struct Link {
+pub(super) struct PooledConnection {
     pub connection: Connection,
     pub tag: u64,
-    prelude: Prelude,
+    setup: SessionSetup,
 }
 
-impl Link {
+impl PooledConnection {
     fn run(&mut self, statements: &[String]) -> Result<(), String> {
         statements
             .iter()
@@ -55,27 +55,27 @@ impl Link {
 /// What a `session_id` stands for.
 #[derive(Default)]
 pub(super) struct Session {
-    /// Absent after an error.
-    pub link: Option<Link>,
-    /// Its `SET` and `USE` statements, to bring a new link to the same state.
+    /// This is `None` after an error.
+    pub pooled: Option<PooledConnection>,
+    /// Its `SET` and `USE` statements, to bring a new connection to the same state.
     pub history: Vec<String>,
 }
 
-pub(super) struct Links {
+pub(super) struct Pool {
     library: &'static Library,
     arguments: Vec<String>,
     /// ClickHouse shuts down with its last connection, so this one is never used.
-    anchor: Mutex<Option<Connection>>,
+    keep_alive: Mutex<Option<Connection>>,
     /// The most recently used is last.
-    idle: Mutex<Vec<Link>>,
+    idle: Mutex<Vec<PooledConnection>>,
     sessions: Mutex<HashMap<String, (Session, Instant)>>,
     next_tag: AtomicU64,
 }
 
-impl Links {
-    pub fn new(library: &'static Library, arguments: Vec<String>) -> Result<Links, String> {
-        Ok(Links {
-            anchor: Mutex::new(Some(library.connect(&arguments)?)),
+impl Pool {
+    pub fn new(library: &'static Library, arguments: Vec<String>) -> Result<Pool, String> {
+        Ok(Pool {
+            keep_alive: Mutex::new(Some(library.connect(&arguments)?)),
             library,
             arguments,
             idle: Mutex::default(),
@@ -84,33 +84,37 @@ impl Links {
         })
     }
 
-    /// A link in the state of `prelude`, and then of the session.
-    pub fn take(&self, prelude: &Prelude, session: Option<&mut Session>) -> Result<Link, String> {
-        let Some(session) = session else { return self.take_idle(prelude) };
-        let Some(mut link) = session.link.take() else {
-            let mut link = self.take_idle(prelude)?;
-            return link.run(&session.history).map(|()| link);
+    /// A connection in the state of `setup`, and then of the session.
+    pub fn take(
+        &self,
+        setup: &SessionSetup,
+        session: Option<&mut Session>,
+    ) -> Result<PooledConnection, String> {
+        let Some(session) = session else { return self.take_idle(setup) };
+        let Some(mut pooled) = session.pooled.take() else {
+            let mut pooled = self.take_idle(setup)?;
+            return pooled.run(&session.history).map(|()| pooled);
         };
-        if link.prelude != *prelude {
-            link.run(&prelude.0)?;
-            link.prelude = prelude.clone();
+        if pooled.setup != *setup {
+            pooled.run(&setup.0)?;
+            pooled.setup = setup.clone();
         }
-        Ok(link)
+        Ok(pooled)
     }
 
-    /// Only for a link that is still in the state of its prelude.
-    pub fn give_back(&self, link: Link) {
+    /// The connection must still be in the state that its setup put it in.
+    pub fn give_back(&self, pooled: PooledConnection) {
         let mut idle = self.idle.lock().unwrap();
-        if idle.len() < MOST_IDLE {
-            idle.push(link);
+        if idle.len() < MAX_IDLE {
+            idle.push(pooled);
         }
     }
 
     /// The result of a statement of our own, as TabSeparated.
     pub fn ask(&self, sql: &str) -> Result<String, String> {
-        let mut link = self.take_idle(&Prelude::default())?;
-        let output = link.connection.query(sql.as_bytes(), "TabSeparated")?;
-        self.give_back(link);
+        let mut pooled = self.take_idle(&SessionSetup::default())?;
+        let output = pooled.connection.query(sql.as_bytes(), "TabSeparated")?;
+        self.give_back(pooled);
         Ok(String::from_utf8_lossy(output.bytes()).into_owned())
     }
 
@@ -128,23 +132,23 @@ impl Links {
     pub fn close(&self) {
         self.sessions.lock().unwrap().clear();
         self.idle.lock().unwrap().clear();
-        self.anchor.lock().unwrap().take();
+        self.keep_alive.lock().unwrap().take();
     }
 
-    fn take_idle(&self, prelude: &Prelude) -> Result<Link, String> {
+    fn take_idle(&self, setup: &SessionSetup) -> Result<PooledConnection, String> {
         let mut idle = self.idle.lock().unwrap();
-        if let Some(at) = idle.iter().rposition(|link| link.prelude == *prelude) {
+        if let Some(at) = idle.iter().rposition(|pooled| pooled.setup == *setup) {
             return Ok(idle.remove(at));
         }
-        let recent = idle.iter().rev().map(|link| &link.prelude.0).unique().take(MOST_PRELUDES);
+        let recent = idle.iter().rev().map(|pooled| &pooled.setup.0).unique().take(MAX_SETUPS);
         let recent: Vec<_> = recent.cloned().collect();
-        let old: Vec<_> = idle.extract_if(.., |link| !recent.contains(&link.prelude.0)).collect();
+        let old: Vec<_> = idle.extract_if(.., |pooled| !recent.contains(&pooled.setup.0)).collect();
         drop((idle, old));
 
         let tag = self.next_tag.fetch_add(1, Ordering::Relaxed);
         let connection = self.library.connect(&self.arguments)?;
-        let mut link = Link { connection, tag, prelude: prelude.clone() };
-        link.run(&[format!("SET {TAG_SETTING} = {tag}")])?;
-        link.run(&prelude.0).map(|()| link)
+        let mut pooled = PooledConnection { connection, tag, setup: setup.clone() };
+        pooled.run(&[format!("SET {TAG_SETTING} = {tag}")])?;
+        pooled.run(&setup.0).map(|()| pooled)
     }
 }

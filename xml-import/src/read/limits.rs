@@ -2,8 +2,8 @@
 //! compares each attribute of an element with every other.
 
 /// Counts elements and includes alike. The format itself needs five levels.
-const DEEPEST: usize = 32;
-const MOST_ATTRIBUTES: usize = 64;
+const MAX_DEPTH: usize = 32;
+const MAX_ATTRIBUTES: usize = 64;
 
 pub(super) struct Excess {
     pub offset: usize,
@@ -28,13 +28,13 @@ pub(super) fn first_excess(text: &str, mut depth: usize) -> Option<Excess> {
         {
             return None;
         }
-        if depth >= DEEPEST {
-            let cause = format!("elements and includes nest more than {DEEPEST} deep");
+        if depth >= MAX_DEPTH {
+            let cause = format!("elements and includes nest more than {MAX_DEPTH} deep");
             return Some(Excess { offset, cause, fix: "flatten them" });
         }
         for attributes in 0.. {
-            if attributes > MOST_ATTRIBUTES {
-                let cause = format!("this element has more than {MOST_ATTRIBUTES} attributes");
+            if attributes > MAX_ATTRIBUTES {
+                let cause = format!("this element has more than {MAX_ATTRIBUTES} attributes");
                 return Some(Excess { offset, cause, fix: "remove those that mean nothing" });
             }
             let (before, after) = rest.split_at(rest.find(['>', '"', '\''])?);

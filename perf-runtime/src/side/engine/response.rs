@@ -5,20 +5,20 @@ use std::net::TcpStream;
 
 use super::chdb::Summary;
 
-const HELD: usize = 1 << 20;
+const MAX_BUFFERED_BYTES: usize = 1 << 20;
 
-pub(super) struct Reply<'a> {
+pub(super) struct Response<'a> {
     stream: &'a TcpStream,
-    /// Whole lines, for a response that succeeds.
+    /// The extra header lines of a successful response.
     headers: &'static str,
-    held: Vec<u8>,
+    buffer: Vec<u8>,
     has_begun: bool,
 }
 
-impl<'a> Reply<'a> {
+impl<'a> Response<'a> {
     pub fn new(stream: &'a TcpStream, is_gzipped: bool) -> Self {
         let headers = if is_gzipped { "Content-Encoding: gzip\r\n" } else { "" };
-        Reply { stream, headers, held: Vec::new(), has_begun: false }
+        Response { stream, headers, buffer: Vec::new(), has_begun: false }
     }
 
     pub fn succeed(mut self, summary: Option<Summary>) -> io::Result<()> {
@@ -40,20 +40,20 @@ impl<'a> Reply<'a> {
     /// An error means that the connection must be closed.
     pub fn fail(mut self, status: &str, message: &str) -> io::Result<()> {
         if !self.has_begun {
-            self.held = format!("{message}\n").into_bytes();
+            self.buffer = format!("{message}\n").into_bytes();
             return self.send_whole(status, "");
         }
-        // As servers do: the exception between markers, and then no proper end.
+        // Like a server, we put the exception between markers and leave out the final chunk.
         let (marker, length) = ("\r\n__exception__\r\n", message.len() + 1);
-        write!(self.held, "{marker}chperf\r\n{message}\n{length} chperf{marker}")?;
+        write!(self.buffer, "{marker}chperf\r\n{message}\n{length} chperf{marker}")?;
         self.send_chunk()?;
         Err(io::Error::other("the result was cut short"))
     }
 
     fn send_whole(mut self, status: &str, headers: &str) -> io::Result<()> {
-        let length = self.held.len();
+        let length = self.buffer.len();
         let head = format!("HTTP/1.1 {status}\r\n{headers}Content-Length: {length}\r\n\r\n");
-        self.stream.write_all(&[head.as_bytes(), &self.held].concat())
+        self.stream.write_all(&[head.as_bytes(), &self.buffer].concat())
     }
 
     fn send_chunk(&mut self) -> io::Result<()> {
@@ -62,20 +62,20 @@ impl<'a> Reply<'a> {
                 format!("HTTP/1.1 200 OK\r\n{}Transfer-Encoding: chunked\r\n\r\n", self.headers);
             self.stream.write_all(head.as_bytes())?;
         }
-        if !self.held.is_empty() {
-            self.stream.write_all(format!("{:x}\r\n", self.held.len()).as_bytes())?;
-            self.held.extend_from_slice(b"\r\n");
-            self.stream.write_all(&self.held)?;
-            self.held.clear();
+        if !self.buffer.is_empty() {
+            self.stream.write_all(format!("{:x}\r\n", self.buffer.len()).as_bytes())?;
+            self.buffer.extend_from_slice(b"\r\n");
+            self.stream.write_all(&self.buffer)?;
+            self.buffer.clear();
         }
         Ok(())
     }
 }
 
-impl Write for Reply<'_> {
+impl Write for Response<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.held.extend_from_slice(bytes);
-        if self.held.len() >= HELD {
+        self.buffer.extend_from_slice(bytes);
+        if self.buffer.len() >= MAX_BUFFERED_BYTES {
             self.send_chunk()?;
         }
         Ok(bytes.len())
