@@ -64,7 +64,7 @@ fn check_expectation(
         outcome.failures.push(failure(FailureKind::Expectation, message));
     } else {
         let message = format!(
-            "{message}, but the runs vary too much to show that it is missed; raise --runs"
+            "{message}, but the runs were too few or too noisy to be sure of that; raise --runs or --max-runs"
         );
         outcome.undecided.push(failure(FailureKind::Expectation, message));
     }
@@ -90,6 +90,9 @@ fn check_measure(kind: MeasureKind, is_sql: bool, outcome: &mut QueryOutcome) {
         }
         Some(_) => {}
         None if outcome.verdict == Verdict::Partial || outcome.is_censored() => {}
+        None if is_sql && outcome.runs == 0 && kind == MeasureKind::Cpu => {
+            outcome.failures.push(unchecked("there was no timed run; raise --max-runs"))
+        }
         None if is_sql => outcome.failures.push(unchecked(&format!(
             "a side does not report {kind}; a server needs system.query_log"
         ))),

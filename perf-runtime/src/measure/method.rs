@@ -17,6 +17,8 @@ const MAX_DUET_SLOWDOWN: u32 = 4;
 const CLASSIC_CONFIRMING_RUNS: usize = 7;
 /// A limit on time is held against the median of at least this many runs.
 const RUNS_FOR_A_LIMIT: usize = 6;
+/// A missed speed-up is red only by its interval, which needs this many runs whatever the budget.
+const RUNS_FOR_A_RATIO: usize = 8;
 
 /// Takes rounds until there is a finding, and notes the method in the outcome.
 pub async fn take_rounds(
@@ -71,15 +73,16 @@ pub fn schedule(sampler: &Sampler<'_>, duet: bool) -> Schedule {
     let subject = sampler.subject;
     let expected = &subject.query().expectations;
     let limited = expected.iter().any(|one| matches!(one, Expectation::MaxTime(_)));
+    let target = expectations::target_change(expected);
     Schedule {
         duet,
         threshold: subject.threshold(),
         stage: sampler.stage,
         budget: subject.budget(),
-        min_rounds: subject.rules.runs.unwrap_or(0),
+        min_rounds: subject.rules.runs.unwrap_or(0).max(target.map_or(0, |_| RUNS_FOR_A_RATIO)),
         min_rounds_alone: if limited { RUNS_FOR_A_LIMIT } else { 0 },
         max_rounds: subject.rules.max_runs,
-        target: expectations::target_change(expected),
+        target,
         fails_on_cpu: sampler.processes.is_some()
             && subject.rules.fail_on.contains(&MeasureKind::Cpu),
     }

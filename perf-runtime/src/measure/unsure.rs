@@ -37,7 +37,8 @@ fn reason(outcome: &QueryOutcome, cap: Option<usize>) -> String {
             "{runs} slices were too few for a verdict on every figure; raise `operationcount`, and `maxexecutiontime` or --query-budget"
         );
     }
-    let Some((change, [low, high])) = outcome.change.zip(outcome.interval) else {
+    let Some((change, [low, high])) = outcome.change.zip(outcome.interval).filter(|_| runs > 1)
+    else {
         return "the time allowed for the query ran out after one run; raise --query-budget".into();
     };
     let distance = (change.abs() - threshold).abs();

@@ -35,7 +35,7 @@ pub async fn compare(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
         let is_settled =
             measures.iter().all(|(_, measure)| measure.verdict == MeasureVerdict::Same);
         sampler.outcome.measures.extend(measures);
-        if is_settled || round >= max_rounds || round > 1 && start.elapsed() > subject.budget() {
+        if is_settled || round > 1 && (round >= max_rounds || start.elapsed() > subject.budget()) {
             break;
         }
     }

@@ -12,6 +12,8 @@ pub struct SideConfig {
     pub settings: BTreeMap<String, String>,
     /// Whether to leave the server's caches as they are configured, as `perf.py` does.
     pub keeps_server_settings: bool,
+    /// Wait for `system.query_log` even where only the ProfileEvents, with CPU time, are missing.
+    pub needs_profile_events: bool,
     /// Where a side that we start keeps its data. The default is a temporary folder.
     pub data: Option<PathBuf>,
     /// Whether the server must refuse every write.

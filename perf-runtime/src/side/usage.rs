@@ -13,7 +13,8 @@ const FLUSH_INTERVAL: Duration = Duration::from_secs(9);
 /// Completes the usage that the response reported. If we may not flush the log, ProfileEvents alone
 /// are not worth the wait.
 pub(super) async fn complete(side: &Side, id: &str, reported: Usage) -> Usage {
-    if !may_flush(side) && reported.rows_read.is_some() && reported.peak_memory.is_some() {
+    let is_enough = reported.rows_read.is_some() && reported.peak_memory.is_some();
+    if is_enough && !may_flush(side) && !side.config().needs_profile_events {
         return reported;
     }
     from_query_log(side, id).await.unwrap_or(reported)

@@ -23,15 +23,9 @@ pub fn orders(sql: &str) -> bool {
         && !tokens.iter().any(is_set_operator)
 }
 
-/// A LIMIT that leaves it to the server which rows a statement returns.
-#[derive(Debug, PartialEq)]
-pub struct UnorderedLimit {
-    /// For a lone `LIMIT 10`, this is the number and its place in the text.
-    pub plain_count: Option<(u64, Range<usize>)>,
-}
-
-/// The statement's own LIMIT, not a subquery's, if no ORDER BY goes with it.
-pub fn unordered_limit(sql: &str) -> Option<UnorderedLimit> {
+/// Where the statement's own LIMIT clause stands, if no ORDER BY goes with it, so that the server
+/// chooses the rows. The range covers OFFSET and LIMIT BY too.
+pub fn unordered_limit(sql: &str) -> Option<Range<usize>> {
     let tokens: Vec<_> = outer_query(sql).filter(|token| !token.is_any(&["(", ")"])).collect();
     let is_limit = |at: &usize| {
         // A column may be called `limit` too, but no number follows it then.
@@ -43,11 +37,14 @@ pub fn unordered_limit(sql: &str) -> Option<UnorderedLimit> {
         !select.tuple_windows().any(|(by, order)| order.is("ORDER") && by.is("BY"))
     };
     let at = (0..tokens.len()).filter(is_limit).find(is_unordered)?;
-    let count = tokens[at + 1];
-    let is_plain = tokens.get(at + 2).is_none_or(|next| next.is_any(&["SETTINGS", "FORMAT", ";"]));
-    let span = count.offset..count.end();
-    let plain_count = count.text.parse().ok().filter(|_| is_plain).map(|count| (count, span));
-    Some(UnorderedLimit { plain_count })
+    let start = tokens[at].offset;
+    let followers = ["SETTINGS", "FORMAT", "INTO", "UNION", "EXCEPT", "INTERSECT", ";"];
+    let mut depth = 0;
+    let clause = code(&sql[start..]).take_while(|token| {
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        depth > 0 || depth == 0 && !token.is_any(&followers)
+    });
+    Some(start..start + clause.last()?.end())
 }
 
 /// The name in the statement's FORMAT clause.
@@ -122,11 +119,11 @@ mod tests {
 
     #[test]
     fn only_the_statements_own_limit_counts() {
-        let count = |sql| unordered_limit(sql).map(|limit| limit.plain_count);
-        assert_eq!(count("SELECT 1 LIMIT 25 FORMAT Null"), Some(Some((25, 15..17))));
-        assert_eq!(count("(SELECT 1 LIMIT 2)"), Some(Some((2, 16..17))));
-        assert_eq!(count("SELECT 1 LIMIT 1 BY 1"), Some(None));
-        assert_eq!(count("SELECT 1 LIMIT {n:UInt8}"), Some(None));
+        let count = |sql: &'static str| unordered_limit(sql).map(|clause| &sql[clause]);
+        assert_eq!(count("SELECT 1 LIMIT 25 FORMAT Null"), Some("LIMIT 25"));
+        assert_eq!(count("(SELECT 1 LIMIT 2 OFFSET 1)"), Some("LIMIT 2 OFFSET 1"));
+        assert_eq!(count("SELECT 1 LIMIT 1 BY f(1) LIMIT 3 -- x"), Some("LIMIT 1 BY f(1) LIMIT 3"));
+        assert_eq!(count("SELECT 1 LIMIT {n:UInt8};"), Some("LIMIT {n:UInt8}"));
         assert_eq!(count("SELECT 1 ORDER BY 1 LIMIT 5"), None);
         assert_eq!(count("SELECT 1 UNION ALL SELECT 2 ORDER BY 1 LIMIT 5"), None);
         assert_eq!(count("SELECT limit FROM (SELECT 1 AS limit LIMIT 5)"), None);

@@ -46,7 +46,9 @@ fn what_varies_or_is_forgiven_hides_no_wrong_value_beside_it() {
         "SELECT rand64() AS r, number AS k, if(TESTED AND k = 70, 0, k) AS v FROM numbers(100);
          SELECT (1 + rand() % 1000 * 1e-15) * if(TESTED, 1.001, 1) AS jittery;
          SELECT [(1.5, toDecimal64(if(TESTED, '123456789012.34', '123456789012.35'), 2))];
+         SELECT (1 + rand() % 1000 * 1e-7) * if(TESTED, 100, 1) AS noisy;
          SELECT if(TESTED, 1, 2) AS whole LIMIT 1;
+         SELECT if(TESTED, 1, 2) AS whole LIMIT 1 BY 1 LIMIT 10 OFFSET 0;
          SELECT sum(number + TESTED) FROM (SELECT number FROM system.numbers LIMIT 5);
          SELECT number % 2 AS a, (number + TESTED) % 2 AS b, now64(9) FROM numbers(2);",
         &[],
@@ -57,6 +59,24 @@ fn what_varies_or_is_forgiven_hides_no_wrong_value_beside_it() {
         &failures(&queries[0]),
         "row 71 (`k` = `70`): `v` is `70` on the reference, `0` on",
     );
+}
+
+#[test]
+fn a_wrong_answer_in_some_runs_of_the_tested_side_is_red() {
+    // The count of queries stands in for a race, which goes wrong three times in four.
+    let turn = "(SELECT value FROM system.events WHERE event = 'InitialQuery')";
+    let sql = format!("SELECT TESTED AND cityHash64({turn}) % 4 != 0;").repeat(12);
+    let queries = compare(&sql, &[], 1);
+    assert!(
+        queries.iter().any(|query| failures(query).contains("in some runs of the tested side"))
+    );
+    assert!(queries.iter().all(|query| query.warnings.is_empty()));
+}
+
+#[test]
+fn a_random_answer_is_never_red_however_short_the_budget() {
+    let queries = compare(&"SELECT rand() % 8;".repeat(12), &["--query-budget", "0.001"], 0);
+    assert_eq!(queries.len(), 12);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use crate::harness::messages::BadInput;
 use crate::harness::project;
 use crate::history::Location;
 use crate::measure::{ClassicRule, Reading, Rules};
+use crate::outcome::MeasureKind;
 use crate::plan::{Role, Sides};
 use crate::runner::{Permissions, RunConfig, Safety, ServiceConfig};
 use crate::side::{SideConfig, SideSpec};
@@ -117,6 +118,7 @@ impl Options {
             settings: of(role, &sides.reference_set, &sides.tested_set).into_iter().collect(),
             data: sides.data.as_ref().map(|folder| folder.join(role.to_string())),
             keeps_server_settings: false,
+            needs_profile_events: self.measuring.fail_on.contains(&MeasureKind::Cpu),
             read_only: servers.read_only,
             server_wide: servers.allow_server_wide,
             extra_config: config_file.as_deref().map(extra_config).transpose()?.unwrap_or_default(),

@@ -26,6 +26,8 @@ pub struct Comparison {
     pub tables: Sides<Table>,
     /// The aspects that are left out, because they differ between runs of one side.
     pub varying: Vec<Aspect>,
+    /// The columns whose floats are compared to fewer digits, because they vary between runs.
+    pub coarsened: Vec<Aspect>,
     ordered: bool,
     columns: Vec<Column>,
 }
@@ -35,7 +37,7 @@ impl Comparison {
         let types = tables.reference.types.iter().zip(&tables.tested.types);
         let text = || Type::Exact(String::new());
         let columns = types.map(|(a, b)| common(a, b).unwrap_or_else(text)).enumerate().collect();
-        Comparison { tables, varying: Vec::new(), ordered, columns }
+        Comparison { tables, varying: Vec::new(), coarsened: Vec::new(), ordered, columns }
     }
 
     /// The first aspect in which the sides differ, of those that can be compared.
@@ -62,6 +64,9 @@ impl Comparison {
     /// Whether `other` differs from the reference's first result.
     pub fn differs(&self, aspect: Aspect, other: &Table) -> io::Result<bool> {
         let reference = &self.tables.reference;
+        if other.digest.matches(&reference.digest) {
+            return Ok(false);
+        }
         let columns = match aspect {
             Aspect::Types => {
                 let mut types = reference.types.iter().zip(&other.types);
@@ -84,18 +89,26 @@ impl Comparison {
         Ok(unmatched.iter().any(|(_, rows)| !rows.is_empty()))
     }
 
-    /// Leaves out each column in which another result of the reference differs from its first.
-    pub fn exclude_varying_columns(&mut self, again: &Table) -> io::Result<()> {
+    /// Takes another result of the reference, and stops comparing whatever differs from its first.
+    /// Floats are first given a wider tolerance. Returns whether anything differed.
+    pub fn exclude_what_varies(&mut self, aspect: Aspect, again: &Table) -> io::Result<bool> {
+        let known = self.varying.len() + self.coarsened.len();
         if self.differs(Aspect::RowCount, again)? {
             self.varying.push(Aspect::RowCount);
-            return Ok(());
+            return Ok(true);
         }
-        for (at, _) in self.steady_columns() {
-            if self.differs(Aspect::Column(at), again)? {
-                self.varying.push(Aspect::Column(at));
+        for (at, kind) in self.steady_columns() {
+            if !self.differs(Aspect::Column(at), again)? {
+                continue;
             }
+            self.columns[at].1 = kind.coarser();
+            let list = if kind.coarser() == kind { &mut self.varying } else { &mut self.coarsened };
+            list.push(Aspect::Column(at));
         }
-        Ok(())
+        if self.varying.len() + self.coarsened.len() == known && self.differs(aspect, again)? {
+            self.varying.push(aspect);
+        }
+        Ok(self.varying.len() + self.coarsened.len() > known)
     }
 
     /// Says what differs, with the first rows that do.
@@ -110,7 +123,10 @@ impl Comparison {
             Aspect::RowCount => {
                 format!("{} rows on the reference, {} on the tested side", reference.rows, tested.rows)
             }
-            Aspect::Column(_) | Aspect::Rows => "as many rows, with other values".to_owned(),
+            Aspect::Column(_) | Aspect::Rows => {
+                let types = self.changed_types(|a, b| a != b);
+                format!("as many rows, with other values{}{types}", if types.is_empty() { "" } else { "; " })
+            }
             Aspect::Order => "the same rows in another order; if they tie in ORDER BY, add a key that breaks the tie".to_owned(),
         };
         let (tables, columns) = (self.tables.each_ref(), self.steady_columns());
@@ -128,18 +144,17 @@ impl Comparison {
         changes.join("; ")
     }
 
-    /// Names the aspects that were left out.
-    pub fn describe_varying(&self) -> String {
+    pub fn names(&self, aspects: &[Aspect]) -> String {
         let name = |aspect: &Aspect| match *aspect {
             Aspect::Types => "the types".to_owned(),
-            Aspect::RowCount => "the rows".to_owned(),
+            Aspect::RowCount => "the number of rows".to_owned(),
             Aspect::Column(at) => {
                 format!("the column {}", shown(self.tables.reference.names[at].as_bytes()))
             }
             Aspect::Rows => "which values share a row".to_owned(),
             Aspect::Order => "the order of the rows".to_owned(),
         };
-        self.varying.iter().map(name).unique().join(", ")
+        aspects.iter().map(name).unique().join(", ")
     }
 
     fn steady_columns(&self) -> Vec<Column> {

@@ -9,6 +9,7 @@ use super::key::{self, Key};
 use super::table::{Column, Table};
 use crate::plan::{Role, Sides};
 
+const WAITING_ROWS: usize = 2000;
 const SHOWN_ROWS: usize = 3;
 const SHOWN_COLUMNS: usize = 4;
 const SHOWN_CHARACTERS: usize = 60;
@@ -44,12 +45,26 @@ pub fn unmatched(
         (Ok(a), Ok(b)) if a.matches(b) => std::cmp::Ordering::Equal,
         _ => a.as_ref().ok().cmp(&b.as_ref().ok()),
     };
+    // Equal rows can be sorted apart by rounding, so a row without a partner waits here for one.
+    let (mut waiting, mut is_full) = (Sides::<Vec<Key>>::default(), false);
     for pair in key::sorted(reference)?.merge_join_by(key::sorted(tested)?, order) {
-        match pair {
-            EitherOrBoth::Both(reference, _) => _ = reference?,
-            EitherOrBoth::Left(key) => note(Role::Reference, key?),
-            EitherOrBoth::Right(key) => note(Role::Tested, key?),
+        let (role, key) = match pair {
+            EitherOrBoth::Both(..) => continue,
+            EitherOrBoth::Left(key) => (Role::Reference, key?),
+            EitherOrBoth::Right(key) => (Role::Tested, key?),
+        };
+        is_full |= waiting[role].len() == WAITING_ROWS;
+        if is_full {
+            note(role, key);
+        } else if let Some(at) = waiting[role.other()].iter().position(|other| other.matches(&key))
+        {
+            waiting[role.other()].swap_remove(at);
+        } else {
+            waiting[role].push(key);
         }
+    }
+    for (role, keys) in waiting.iter_mut() {
+        keys.drain(..).for_each(|key| note(role, key));
     }
     Ok(found)
 }
@@ -123,7 +138,7 @@ mod tests {
         let tables = Sides { reference, tested }.map(|rows| {
             let mut file = tempfile::NamedTempFile::new().unwrap();
             write!(file, "{names}\n{types}\n{rows}").unwrap();
-            Table::open(file).unwrap()
+            Table::open(file, Default::default()).unwrap()
         });
         let columns = types.split('\t').map(Type::parse).enumerate().collect_vec();
         let rows = unmatched(tables.each_ref(), &columns, ordered).unwrap();
@@ -170,6 +185,15 @@ mod tests {
             difference("UInt8\tFloat64\tFloat64", &text(&rows), &text(&other), false),
             "\nrow 1401 (`a` = `2`, `b` = `0`): `c` is `1400` on the reference, `1400.5` on the tested side"
         );
+    }
+
+    #[test]
+    fn equal_rows_that_are_rounded_apart_still_match() {
+        let rows = |flip: u32| {
+            let float = |n: u32| f32::from_bits(1_f32.to_bits() + n / 2 + (n + flip) % 2);
+            (0..3000).map(|n| format!("{}\t{n}\n", float(n))).join("")
+        };
+        assert_eq!(difference("Float32\tFloat32", &rows(0), &rows(1), false), "");
     }
 
     #[test]

@@ -13,6 +13,11 @@ use super::types::{Piece, Type};
 const TOLERANCE: u64 = 1 << 20;
 /// A step between Float32 values counts as this many, which leaves them about six digits.
 const FLOAT32_STEP: u64 = TOLERANCE / 8;
+/// This leaves a rough float about two digits.
+const ROUGH_STEP: u64 = FLOAT32_STEP >> 13;
+/// For sorting, floats are rounded to this many steps. It is far above the tolerance, so that
+/// equal floats are seldom rounded apart.
+const ROUNDING: u64 = 64 * TOLERANCE;
 /// Keys are sorted in batches of about this many bytes, and then merged from disk.
 const BATCH_BYTES: usize = if cfg!(test) { 1 << 10 } else { 32 << 20 };
 
@@ -35,18 +40,19 @@ impl Key {
                 let (is_negative, steps) = match piece {
                     Piece::Text(text) => return Some(text).hash(&mut hasher),
                     Piece::Float32(x) => (x < 0.0, u64::from(x.abs().to_bits()) * FLOAT32_STEP),
+                    Piece::RoughFloat(x) => (x < 0.0, u64::from(x.abs().to_bits()) * ROUGH_STEP),
                     Piece::Float64(x) => (x < 0.0, x.abs().to_bits()),
                 };
                 None::<&[u8]>.hash(&mut hasher);
                 exact.push(if is_negative { (1 << 63) - steps } else { (1 << 63) + steps });
             });
         }
-        let rounded = exact.iter().map(|float| (float + TOLERANCE) / (2 * TOLERANCE));
+        let rounded = exact.iter().map(|float| (float + ROUNDING / 2) / ROUNDING);
         Key { text: hasher.finish(), floats: rounded.chain(exact.iter().copied()).collect(), row }
     }
 
     pub fn matches(&self, other: &Key) -> bool {
-        let mut floats = self.floats.iter().zip(&other.floats);
+        let mut floats = self.floats.iter().zip(&other.floats).skip(self.floats.len() / 2);
         self.text == other.text && floats.all(|(a, b)| a.abs_diff(*b) <= TOLERANCE)
     }
 

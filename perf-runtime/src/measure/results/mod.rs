@@ -1,6 +1,6 @@
 //! Checks that both sides give the same answer.
 //!
-//! Most results are equal byte for byte, which a digest shows. The others are fetched again into
+//! Most results are equal byte for byte, which a digest shows. The others are written to
 //! temporary files, and compared there by type.
 
 mod comparison;
@@ -23,15 +23,27 @@ use crate::plan::{Body, Expectation, Role, Sides, Statement};
 use crate::side::{Request, TSV_WITH_TYPES};
 use crate::sql;
 
-/// A difference stands once it has held in this many further runs of each side. A query with two
-/// equally likely answers passes that about once in 100,000 times.
+/// A difference stands once the reference has kept to one answer while the tested side gave
+/// another this many times in a row, or twice as many times in all. A query whose answer varies
+/// alike on both sides passes either test about once in 100,000 times.
 const REPEATS: usize = 8;
+const MAX_REPEATS: usize = 64;
+/// A result up to this size is kept from its first run. A larger one is fetched again if needed.
+const KEPT_BYTES: usize = 4 << 20;
 const UNORDERED_LIMIT: &str =
     "a LIMIT without ORDER BY may return any of the rows; add an ORDER BY";
 
 enum Error {
     Run(Fault),
     Disk(io::Error),
+}
+
+/// How often the tested side gave another answer than a reference that kept to one.
+enum Repeated {
+    Always,
+    Often,
+    Seldom,
+    ReferenceVaries,
 }
 
 /// One statement of the query whose results are compared.
@@ -49,18 +61,27 @@ pub async fn compare(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
     if !expected && (!sampler.subject.rules.compare_results || query.writes()) {
         return Ok(());
     }
-    let mut digests =
-        Sides::from_fn(|_| Vec::from_iter(statements.iter().map(|_| Digest::default())));
+    let mut firsts = Sides::from_fn(|_| {
+        Vec::from_iter(statements.iter().map(|_| (Digest::default(), Vec::new())))
+    });
     let ordered: Vec<_> = statements.iter().map(is_ordered).collect();
-    for (role, digests) in digests.iter_mut() {
-        fetch(sampler, role, statements, |at, chunk| digests[at].add(chunk, ordered[at])).await?;
+    for (role, results) in firsts.iter_mut() {
+        let keep = |at: usize, chunk: &[u8]| {
+            let (digest, start) = &mut results[at];
+            digest.add(chunk, ordered[at]);
+            if start.len() <= KEPT_BYTES {
+                start.extend_from_slice(chunk);
+            }
+        };
+        fetch(sampler, role, statements, keep).await?;
     }
-    for (position, (reference, tested)) in digests.reference.iter().zip(&digests.tested).enumerate()
+    for (position, (reference, tested)) in
+        firsts.reference.into_iter().zip(firsts.tested).enumerate()
     {
         let mut check = Check { sampler, statements, position };
-        let checked = match reference.matches(tested) {
-            true => check.warn_of_a_limit(reference.rows()).await,
-            false => check.compare_by_type().await,
+        let checked = match reference.0.matches(&tested.0) {
+            true => check.warn_of_a_limit(reference.0.rows()).await,
+            false => check.compare_by_type(Sides { reference, tested }).await,
         };
         match checked {
             Ok(()) => {}
@@ -91,12 +112,18 @@ impl Check<'_, '_> {
         Ok(())
     }
 
-    async fn compare_by_type(&mut self) -> Result<(), Error> {
-        let reference = self.table(Role::Reference).await?;
-        let tested = self.table(Role::Tested).await?;
+    async fn compare_by_type(&mut self, firsts: Sides<(Digest, Vec<u8>)>) -> Result<(), Error> {
+        let reference = self.first_table(Role::Reference, firsts.reference).await?;
+        let tested = self.first_table(Role::Tested, firsts.tested).await?;
+        let subject = self.subject();
+        if reference.digest.matches(&tested.digest) {
+            let message = format!("{subject} differed once, but were equal in the next run");
+            self.sampler.outcome.undecided.push(failure(message));
+            return Ok(());
+        }
         let ordered = is_ordered(&self.statements[self.position]);
         let mut comparison = Comparison::new(Sides { reference, tested }, ordered);
-        let subject = self.subject();
+        let mut varies_on = "";
         while let Some(aspect) = comparison.first_difference()? {
             let is_about_values = !matches!(aspect, Aspect::Types | Aspect::RowCount);
             if is_about_values && self.is_cut_by_a_limit(comparison.tables.reference.rows).await? {
@@ -104,72 +131,76 @@ impl Check<'_, '_> {
                 self.sampler.outcome.undecided.push(failure(message));
                 return Ok(());
             }
-            if aspect == Aspect::Types || self.holds_when_repeated(&mut comparison, aspect).await? {
-                let message = format!("{subject} differ: {}", comparison.describe(aspect)?);
-                self.sampler.outcome.failures.push(failure(message));
-                return Ok(());
-            }
+            let how_often = match self.repeat(&mut comparison, aspect).await? {
+                Repeated::Always => "",
+                Repeated::Often => " in some runs of the tested side",
+                Repeated::Seldom => {
+                    comparison.varying.push(aspect);
+                    varies_on = " on the tested side";
+                    continue;
+                }
+                Repeated::ReferenceVaries => continue,
+            };
+            let message = format!("{subject} differ{how_often}: {}", comparison.describe(aspect)?);
+            self.sampler.outcome.failures.push(failure(message));
+            return Ok(());
         }
 
         let outcome = &mut *self.sampler.outcome;
         let changed_types = comparison.changed_types(|reference, tested| reference != tested);
         if !comparison.varying.is_empty() {
             outcome.undecided.push(failure(format!(
-                "{subject} cannot be compared in full, because they change from run to run in {}; make the query deterministic",
-                comparison.describe_varying()
+                "{subject} cannot be compared in full, because they change from run to run{varies_on} in {}; make the query deterministic",
+                comparison.names(&comparison.varying)
             )));
+        } else if !comparison.coarsened.is_empty() {
+            let columns = comparison.names(&comparison.coarsened);
+            outcome.warnings.push(format!("{subject} agree, but only to the first few digits in {columns}, which changes from run to run"));
         } else if !changed_types.is_empty() {
             outcome.warnings.push(format!("{subject} hold equal values, but {changed_types}"));
         } else {
-            outcome.warnings.push(format!("{subject} are not identical in every run, but agree when compared by type, which ignores the last digits of floats"));
+            outcome.warnings.push(format!("{subject} agree but for the last digits of floats"));
         }
         Ok(())
     }
 
-    /// Whether the reference keeps to its answer, and the tested side never gives it. Otherwise
-    /// the aspect is added to those that vary. The reference runs last, so that a clock which
-    /// moved between the sides has also moved between its own runs.
-    async fn holds_when_repeated(
+    /// Runs both sides again, to see whether a difference is more than chance. The reference runs
+    /// last, so that a clock which moved between the sides has also moved between its own runs.
+    async fn repeat(
         &mut self,
         comparison: &mut Comparison,
         aspect: Aspect,
-    ) -> Result<bool, Error> {
-        let (start, known) = (Instant::now(), comparison.varying.len());
-        for repeat in 0..=REPEATS {
-            let mut holds = true;
-            if repeat > 0 {
-                holds = comparison.differs(aspect, &self.table(Role::Tested).await?)?;
-            }
-            let again = self.table(Role::Reference).await?;
-            comparison.exclude_varying_columns(&again)?;
-            if comparison.varying.len() > known {
-                // What is left to compare has changed, so the caller starts over.
-                return Ok(false);
-            }
-            if !holds || comparison.differs(aspect, &again)? {
-                comparison.varying.push(aspect);
-                return Ok(false);
-            }
-            if start.elapsed() > self.sampler.subject.budget() {
-                break;
-            }
+    ) -> Result<Repeated, Error> {
+        if aspect == Aspect::Types {
+            return Ok(Repeated::Always);
         }
-        Ok(true)
+        let (start, mut differences) = (Instant::now(), 0);
+        for repeats in 0..MAX_REPEATS {
+            if comparison.exclude_what_varies(aspect, &self.table(Role::Reference).await?)? {
+                return Ok(Repeated::ReferenceVaries);
+            }
+            match differences {
+                REPEATS if repeats == REPEATS => return Ok(Repeated::Always),
+                _ if differences == 2 * REPEATS => return Ok(Repeated::Often),
+                _ if differences < repeats && start.elapsed() > self.sampler.subject.budget() => {
+                    break;
+                }
+                _ => {}
+            }
+            let again = self.table(Role::Tested).await?;
+            let is_as_before = again.digest.matches(&comparison.tables.tested.digest);
+            differences += usize::from(is_as_before || comparison.differs(aspect, &again)?);
+        }
+        Ok(Repeated::Seldom)
     }
 
     /// Whether a LIMIT without ORDER BY has left rows out of a result of this size.
     async fn is_cut_by_a_limit(&mut self, rows: u64) -> Result<bool, Error> {
         let text = &self.statements[self.position].reference;
-        let Some(limit) = sql::unordered_limit(text) else { return Ok(false) };
-        let Some((count, span)) = limit.plain_count else { return Ok(true) };
-        if rows < count {
-            return Ok(false);
-        }
-        // The result may have just as many rows as the limit allows, which one more would show.
+        let Some(clause) = sql::unordered_limit(text) else { return Ok(false) };
         let mut statements = self.statements.to_vec();
-        statements[self.position].reference.replace_range(span, &(count + 1).to_string());
-        let mut digest = Digest::default();
-        let position = self.position;
+        statements[self.position].reference.replace_range(clause, &format!("LIMIT {}", rows + 1));
+        let (mut digest, position) = (Digest::default(), self.position);
         let count_rows = |at, chunk: &[u8]| {
             if at == position {
                 digest.add(chunk, false);
@@ -179,17 +210,32 @@ impl Check<'_, '_> {
         Ok(digest.rows() > rows)
     }
 
+    async fn first_table(
+        &mut self,
+        role: Role,
+        (digest, start): (Digest, Vec<u8>),
+    ) -> Result<Table, Error> {
+        if start.len() > KEPT_BYTES {
+            return self.table(role).await;
+        }
+        let mut file = NamedTempFile::new()?;
+        file.write_all(&start)?;
+        Ok(Table::open(file, digest)?)
+    }
+
     async fn table(&mut self, role: Role) -> Result<Table, Error> {
         let (mut file, mut written) = (BufWriter::new(NamedTempFile::new()?), Ok(()));
-        let position = self.position;
+        let (mut digest, position) = (Digest::default(), self.position);
+        let ordered = is_ordered(&self.statements[position]);
         let store = |at, chunk: &[u8]| {
             if at == position && written.is_ok() {
+                digest.add(chunk, ordered);
                 written = file.write_all(chunk);
             }
         };
         fetch(self.sampler, role, self.statements, store).await?;
         written?;
-        Ok(Table::open(file.into_inner().map_err(io::Error::from)?)?)
+        Ok(Table::open(file.into_inner().map_err(io::Error::from)?, digest)?)
     }
 
     fn subject(&self) -> String {

@@ -50,6 +50,7 @@ pub struct Table {
     pub rows: u64,
     /// A hash of each column's values, in any order.
     pub column_digests: Vec<u64>,
+    pub digest: Digest,
     file: NamedTempFile,
 }
 
@@ -58,7 +59,7 @@ pub type Column = (usize, Type);
 
 impl Table {
     /// Takes a file of TabSeparatedWithNamesAndTypes, or an empty one.
-    pub fn open(file: NamedTempFile) -> io::Result<Table> {
+    pub fn open(file: NamedTempFile, digest: Digest) -> io::Result<Table> {
         let mut lines = BufReader::new(file.reopen()?).split(b'\n');
         let mut header = || -> io::Result<Vec<String>> {
             let Some(line) = lines.next().transpose()? else { return Ok(Vec::new()) };
@@ -74,7 +75,7 @@ impl Table {
             }
             rows += 1;
         }
-        Ok(Table { names, types, rows, column_digests, file })
+        Ok(Table { names, types, rows, column_digests, digest, file })
     }
 
     /// A key for each row, in order, made of these columns.

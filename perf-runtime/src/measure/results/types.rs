@@ -7,6 +7,8 @@ use crate::sql::{self, Token};
 pub enum Type {
     Float32,
     Float64,
+    /// A float that varies so much between runs that only two digits are compared.
+    RoughFloat,
     /// Compared as text. It holds the family's name.
     Exact(String),
     /// An array, a tuple or a map, with the types that its items take in turn.
@@ -18,6 +20,7 @@ pub enum Piece<'a> {
     Text(&'a [u8]),
     Float32(f32),
     Float64(f64),
+    RoughFloat(f32),
 }
 
 impl Type {
@@ -80,9 +83,21 @@ impl Type {
         }
     }
 
+    /// The same type, with its floats compared to fewer digits where that is still possible.
+    pub fn coarser(&self) -> Type {
+        match self {
+            Type::Float64 => Type::Float32,
+            Type::Float32 => Type::RoughFloat,
+            Type::Nested(kind, items) => {
+                Type::Nested(*kind, items.iter().map(Type::coarser).collect())
+            }
+            other => other.clone(),
+        }
+    }
+
     pub fn has_floats(&self) -> bool {
         match self {
-            Type::Float32 | Type::Float64 => true,
+            Type::Float32 | Type::Float64 | Type::RoughFloat => true,
             Type::Exact(_) => false,
             Type::Nested(_, items) => items.iter().any(Type::has_floats),
         }
@@ -92,10 +107,11 @@ impl Type {
     pub fn split<'a>(&self, value: &'a [u8], emit: &mut impl FnMut(Piece<'a>)) {
         let text = || str::from_utf8(value).ok();
         match self {
-            Type::Float32 => {
+            Type::Float32 | Type::RoughFloat => {
+                let piece = if *self == Type::Float32 { Piece::Float32 } else { Piece::RoughFloat };
                 let float =
                     text().and_then(|text| text.parse().ok()).filter(|x: &f32| x.is_finite());
-                emit(float.map_or(Piece::Text(value), Piece::Float32));
+                emit(float.map_or(Piece::Text(value), piece));
             }
             Type::Float64 => {
                 let float =
@@ -142,7 +158,7 @@ mod tests {
         let mut found = Vec::new();
         Type::parse(name).split(value.as_bytes(), &mut |piece| match piece {
             Piece::Text(_) => {}
-            Piece::Float32(float) => found.push(float.into()),
+            Piece::Float32(float) | Piece::RoughFloat(float) => found.push(float.into()),
             Piece::Float64(float) => found.push(float),
         });
         found
