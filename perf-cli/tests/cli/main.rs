@@ -3,6 +3,7 @@
 mod batches;
 mod caches;
 mod cargo_test;
+mod compatibility;
 mod compile_fail;
 mod engine;
 mod history;

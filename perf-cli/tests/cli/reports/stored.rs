@@ -1,28 +1,9 @@
 //! `chperf report`, on stored runs.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{FORMAT_1, Outputs, WITHOUT_THE_KEY, sample};
-use crate::support::{Sandbox, statuses};
-
-/// A later release may add fields; it may not lose or change one.
-fn assert_keeps(stored: &Value, again: &Value, path: &str) {
-    match stored {
-        Value::Object(fields) => {
-            for (name, value) in fields {
-                let kept = again.get(name).unwrap_or_else(|| panic!("{path}/{name} is lost"));
-                assert_keeps(value, kept, &format!("{path}/{name}"));
-            }
-        }
-        Value::Array(items) => {
-            assert_eq!(Some(items.len()), again.as_array().map(Vec::len), "{path}");
-            for (at, item) in items.iter().enumerate() {
-                assert_keeps(item, &again[at], &format!("{path}/{at}"));
-            }
-        }
-        _ => assert_eq!(stored, again, "{path}"),
-    }
-}
+use crate::support::{Sandbox, assert_keeps, statuses};
 
 /// A run of one batch, with one green test.
 fn batch(job: &str, test: &str) -> String {

@@ -89,6 +89,25 @@ pub fn statuses(report: &Value) -> Vec<String> {
     tests.map(|test| format!("{} {}", text(&test["name"]), text(&test["status"]))).collect()
 }
 
+/// A later release may add fields; it may not lose or change one.
+pub fn assert_keeps(stored: &Value, again: &Value, path: &str) {
+    match stored {
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                let kept = again.get(name).unwrap_or_else(|| panic!("{path}/{name} is lost"));
+                assert_keeps(value, kept, &format!("{path}/{name}"));
+            }
+        }
+        Value::Array(items) => {
+            assert_eq!(Some(items.len()), again.as_array().map(Vec::len), "{path}");
+            for (at, item) in items.iter().enumerate() {
+                assert_keeps(item, &again[at], &format!("{path}/{at}"));
+            }
+        }
+        _ => assert_eq!(stored, again, "{path}"),
+    }
+}
+
 /// A finished process. `Display` shows all of it, for the message of an assertion.
 pub struct Ran {
     /// Absent if a signal ended it.

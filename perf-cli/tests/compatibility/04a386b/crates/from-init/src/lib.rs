@@ -1,0 +1,5 @@
+//! ClickHouse performance tests: `cargo test`.
+
+mod example;
+
+perf_runtime::main!();

@@ -1,0 +1,1 @@
+perf_runtime::criterion_main!(perf_tests);
