@@ -1,10 +1,10 @@
-//! A history folder: the embedded engine's data, and the reports that wait to enter it.
+//! A history folder holds the embedded engine's data, and a queue of reports that wait to enter it.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use super::HistoryError;
+use super::{HistoryError, Result};
 use crate::outcome::Report;
 
 const ENGINE: &str = "engine";
@@ -19,7 +19,7 @@ pub fn engine_data(folder: &Path) -> PathBuf {
 }
 
 /// Waits until no other process has the folder open; one engine at a time may use its data.
-pub fn lock(folder: &Path) -> Result<File, HistoryError> {
+pub fn lock(folder: &Path) -> Result<File> {
     let locked = || {
         create(folder)?;
         let file = File::create(folder.join(QUEUE).join("lock"))?;
@@ -30,7 +30,7 @@ pub fn lock(folder: &Path) -> Result<File, HistoryError> {
 }
 
 /// Adds the report to the queue, whole or not at all.
-pub fn enqueue(folder: &Path, report: &Report) -> Result<(), HistoryError> {
+pub fn enqueue(folder: &Path, report: &Report) -> Result {
     let mut report = report.clone();
     for query in report.tests.iter_mut().flat_map(|test| &mut test.queries) {
         // Plans and stacks are most of a report, and history keeps neither.
@@ -48,7 +48,7 @@ pub fn enqueue(folder: &Path, report: &Report) -> Result<(), HistoryError> {
     written().map_err(|error| failed(folder, error))
 }
 
-pub fn queued(folder: &Path) -> Result<Vec<PathBuf>, HistoryError> {
+pub fn queued(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder.join(QUEUE));
     let paths: io::Result<Vec<_>> =
         entries.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
@@ -57,7 +57,12 @@ pub fn queued(folder: &Path) -> Result<Vec<PathBuf>, HistoryError> {
     Ok(paths)
 }
 
-pub fn dequeue(report: &Path) -> Result<(), HistoryError> {
+pub fn read(report: &Path) -> Result<Report> {
+    let broken = |error| format!("{error}\nmove that file away to go on without it");
+    crate::store::read(report).map_err(|error| HistoryError::Broken(broken(error)))
+}
+
+pub fn dequeue(report: &Path) -> Result {
     fs::remove_file(report).map_err(|error| failed(report, error))
 }
 

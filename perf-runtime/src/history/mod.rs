@@ -1,13 +1,13 @@
-//! Results over time, in three ClickHouse tables: in a folder, through the embedded engine, or on a
-//! server.
+//! Keeps results over time in three ClickHouse tables. They are on a server, or in a folder that
+//! the embedded engine opens.
 
+mod connection;
 mod folder;
 mod read;
 mod render;
 mod rows;
 mod series;
 mod shifts;
-mod store;
 mod tables;
 mod upload;
 
@@ -15,13 +15,17 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+pub use connection::History;
 pub use read::Selection;
-pub use render::{Scale, View};
-pub use store::History;
+pub use render::View;
+pub use series::Scale;
 pub use upload::Uploaded;
 
 use crate::outcome::{Report, Status};
-use crate::side::SideSpec;
+use crate::plan::Role;
+use crate::side::{Side, SideConfig, SideSpec};
+
+type Result<T = (), E = HistoryError> = std::result::Result<T, E>;
 
 /// Where history is kept.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,24 +51,26 @@ impl HistoryError {
 }
 
 impl FromStr for Location {
-    type Err = String;
+    type Err = HistoryError;
 
-    fn from_str(text: &str) -> Result<Location, String> {
+    fn from_str(text: &str) -> Result<Location> {
+        let refused = |why: &str| HistoryError::Refused(why.to_owned());
         match text {
-            "" => Err("expected a folder, a server's URL or `off`".into()),
+            "" => Err(refused("expected a folder, a server's URL or `off`")),
             "off" => Ok(Location::Off),
-            _ if text.contains("://") => {
-                text.parse::<SideSpec>().map(Location::Server).map_err(|error| error.to_string())
-            }
+            _ if text.contains("://") => text
+                .parse::<SideSpec>()
+                .map(Location::Server)
+                .map_err(|why| refused(&why.to_string())),
             _ if is_address(text) => {
-                Err("a server's URL starts with http[s]:// or tcp[s]://".into())
+                Err(refused("a server's URL starts with http[s]:// or tcp[s]://"))
             }
             _ => Ok(Location::Folder(text.into())),
         }
     }
 }
 
-/// Whether it is `[user:password@]host:port[/database]`, which must not become a folder's name.
+/// Whether the text is `[user:password@]host:port[/database]`, which must not become a folder's name.
 pub fn is_address(text: &str) -> bool {
     text.split('/').next().is_some_and(|start| start.contains(':'))
 }
@@ -80,7 +86,7 @@ impl fmt::Display for Location {
 }
 
 /// Keeps a run that has just ended. A folder only queues it, so that no run waits for an engine.
-pub async fn record(location: &Location, report: &Report) -> Result<(), HistoryError> {
+pub async fn record(location: &Location, report: &Report) -> Result {
     match location {
         Location::Off => Ok(()),
         _ if report.tests.iter().all(|test| test.status == Status::Skipped) => Ok(()),
@@ -89,4 +95,67 @@ pub async fn record(location: &Location, report: &Report) -> Result<(), HistoryE
             History::create(location, async |history| history.upload(report).await.map(drop)).await
         }
     }
+}
+
+impl History {
+    /// Does `work` on the history, after creating any table that it lacks.
+    pub async fn create(
+        location: &Location,
+        work: impl AsyncFnOnce(&mut History) -> Result,
+    ) -> Result {
+        with_history(location, true, work).await
+    }
+
+    /// Does `work` on a history that exists. Nothing is created on a server.
+    pub async fn open(
+        location: &Location,
+        work: impl AsyncFnOnce(&mut History) -> Result,
+    ) -> Result {
+        match location {
+            Location::Folder(path) if !folder::exists(path) => Err(absent(location)),
+            _ => with_history(location, matches!(location, Location::Folder(_)), work).await,
+        }
+    }
+}
+
+async fn with_history(
+    location: &Location,
+    creates: bool,
+    work: impl AsyncFnOnce(&mut History) -> Result,
+) -> Result {
+    let (mut config, mut _lock, mut queued) = (SideConfig::default(), None, Vec::new());
+    match location {
+        Location::Off => {
+            let why = "history is off; give --history a folder or a server's URL";
+            return Err(HistoryError::Refused(why.into()));
+        }
+        Location::Folder(path) => {
+            _lock = Some(folder::lock(path)?);
+            (config.data, queued) = (Some(folder::engine_data(path)), folder::queued(path)?);
+        }
+        Location::Server(spec) => config.spec = spec.clone(),
+    }
+    let side = Side::start(Role::Tested, config).await.map_err(|why| {
+        HistoryError::Broken(
+            why.to_string().replace("PERF_TESTED_PASSWORD", "PERF_HISTORY_PASSWORD"),
+        )
+    })?;
+    let working = async {
+        let mut history =
+            History::connect(&side, creates).await?.ok_or_else(|| absent(location))?;
+        for file in queued {
+            history.upload(&folder::read(&file)?).await?;
+            folder::dequeue(&file)?;
+        }
+        work(&mut history).await
+    };
+    let worked = working.await;
+    side.stop().await;
+    worked
+}
+
+fn absent(location: &Location) -> HistoryError {
+    HistoryError::Refused(format!(
+        "there is no history in {location}; run some tests, or say where it is with --history"
+    ))
 }

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 
 use super::rows::CLIENT_TIME;
 use super::series::{Point, StoredRun};
-use super::{History, HistoryError};
+use super::{History, HistoryError, Result};
 use crate::sql::literal;
 
-/// What must stay the same for two runs' times to be comparable, and the SQL for each. The
+/// Two runs' times are comparable only if these conditions, each with its SQL, are the same. The
 /// instance's id is not one, since a cloud gives a new one to every job.
 const CONDITIONS: [(&str, &str); 9] = [
     ("kernel", "kernel"),
@@ -30,7 +30,7 @@ pub struct Selection {
     pub metric: String,
     pub workflow: Option<String>,
     pub arch: Option<String>,
-    /// How many of each test's latest runs.
+    /// This many of each test's latest runs are read.
     pub last: usize,
     /// The name of the calibration test.
     pub calibration: String,
@@ -47,18 +47,14 @@ impl Selection {
 }
 
 impl History {
-    pub(super) async fn tests(&mut self, wanted: &Selection) -> Result<Vec<String>, HistoryError> {
+    pub(super) async fn tests(&mut self, wanted: &Selection) -> Result<Vec<String>> {
         let condition = wanted.condition();
         let sql = format!("SELECT DISTINCT test FROM test_times WHERE {condition} ORDER BY test");
         Ok(self.rows(&sql).await?.concat())
     }
 
-    /// The oldest first.
-    pub(super) async fn runs(
-        &mut self,
-        test: &str,
-        wanted: &Selection,
-    ) -> Result<Vec<StoredRun>, HistoryError> {
+    /// Returns the test's latest runs, the oldest first.
+    pub(super) async fn runs(&mut self, test: &str, wanted: &Selection) -> Result<Vec<StoredRun>> {
         let test = literal(test);
         let latest = format!(
             "FROM test_times FINAL WHERE test = {test} AND {} \
@@ -93,13 +89,13 @@ impl History {
         runs.collect::<Option<_>>().ok_or_else(malformed)
     }
 
-    /// By run.
+    /// Returns the values of one metric, keyed by the id of their run.
     async fn points(
         &mut self,
         test: &str,
         metric: &str,
         of_runs: &str,
-    ) -> Result<HashMap<String, Vec<Point>>, HistoryError> {
+    ) -> Result<HashMap<String, Vec<Point>>> {
         let sql = format!(
             "SELECT run_id, query_index, query_name, query_values, query_hash, \
              substringUTF8(query_display_name, 1, 200), verdict, censored, \

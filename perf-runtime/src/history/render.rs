@@ -1,35 +1,28 @@
-//! History as tables for a terminal: all tests, one test's queries, or one query's runs.
+//! Renders history as tables for a terminal: all tests, one test's queries, or one query's runs.
 
 use comfy_table::Table;
 use comfy_table::presets::NOTHING;
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::series::{self, Entry, Series};
-use super::{History, HistoryError, Selection};
+use super::series::{self, Entry, Scale, Series};
+use super::{History, HistoryError, Result, Selection};
 use crate::report::text;
 
 const BAR_WIDTH: f64 = 20.0;
 const TREND_RUNS: usize = 24;
 const LABEL_WIDTH: usize = 60;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scale {
-    Absolute,
-    /// In multiples of the same run's calibration.
-    Relative,
-}
-
 #[derive(Clone, Debug)]
 pub struct View {
     pub selection: Selection,
     pub scale: Scale,
-    /// The least shift worth pointing at, as a fraction.
+    /// A shift is marked only if it is at least this fraction.
     pub threshold: f64,
 }
 
 impl History {
-    pub async fn show_tests(&mut self, view: &View) -> Result<String, HistoryError> {
+    pub async fn show_tests(&mut self, view: &View) -> Result<String> {
         let mut table = table(&["test", "runs", "latest (UTC)", "queries", "last lasting shift"]);
         for test in self.tests(&view.selection).await? {
             let runs = self.runs(&test, &view.selection).await?;
@@ -58,29 +51,30 @@ impl History {
         test: &str,
         query: Option<&str>,
         view: &View,
-    ) -> Result<String, HistoryError> {
+    ) -> Result<String> {
         let runs = self.runs(test, &view.selection).await?;
         let all = series::follow(&runs, view.scale, view.threshold);
-        let relative = view.scale == Scale::Relative;
-        let metric = &view.selection.metric;
-        let lacking = if runs.is_empty() {
-            format!("run of `{test}`; `chperf history show` lists the tests")
-        } else if all.is_empty() {
-            format!("metric `{metric}` for `{test}`; the default is client_time")
-        } else if relative && runs.iter().all(|run| run.calibration.is_empty()) {
-            format!("run of `{test}` with the calibration test; --nightly runs it in every job")
-        } else {
-            let Some(query) = query else { return Ok(queries(&all, view)) };
-            let mut chosen = all.iter().filter(|it| it.latest().point.name == query).collect_vec();
-            if chosen.is_empty() {
-                chosen.extend(all.iter().find(|it| query.parse() == Ok(it.latest().point.index)));
-            }
-            if !chosen.is_empty() {
-                return Ok(chosen.iter().map(|series| over_time(series, view)).join("\n\n"));
-            }
-            format!("query `{query}` of `{test}`; leave it out to list them")
-        };
-        Err(HistoryError::Refused(format!("history holds no {lacking}")))
+        let lacks = |what: String| Err(HistoryError::Refused(format!("history holds no {what}")));
+        if runs.is_empty() {
+            return lacks(format!("run of `{test}`; `chperf history show` lists the tests"));
+        }
+        if all.is_empty() {
+            let metric = &view.selection.metric;
+            return lacks(format!("metric `{metric}` for `{test}`; the default is client_time"));
+        }
+        if view.scale == Scale::Relative && runs.iter().all(|run| run.calibration.is_empty()) {
+            let remedy = "--nightly runs it in every job";
+            return lacks(format!("run of `{test}` with the calibration test; {remedy}"));
+        }
+        let Some(query) = query else { return Ok(queries(&all, view)) };
+        let mut chosen = all.iter().filter(|it| it.latest().point.name == query).collect_vec();
+        if chosen.is_empty() {
+            chosen.extend(all.iter().find(|it| query.parse() == Ok(it.latest().point.index)));
+        }
+        if chosen.is_empty() {
+            return lacks(format!("query `{query}` of `{test}`; leave it out to list them"));
+        }
+        Ok(chosen.iter().map(|series| over_time(series, view)).join("\n\n"))
     }
 }
 

@@ -1,4 +1,4 @@
-//! A test's outcome as rows of `INSERT … VALUES`, in the order of the columns in `tables`.
+//! Turns a test's outcome into rows of `INSERT … VALUES`, in the order of the columns in `tables`.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -41,7 +41,7 @@ impl Value for Duration {
 }
 
 impl Value for f64 {
-    /// Never as an integer, which an old server cannot put in one column with floats.
+    /// It is never spelt as an integer, which an old server cannot put in one column with floats.
     fn sql(&self) -> String {
         format!("{self:?}")
     }
@@ -62,7 +62,7 @@ macro_rules! values {
     ($($value:expr),* $(,)?) => { [$($value.sql()),*].join(",") };
 }
 
-/// The rows that a test gives a table, grouped by [`Table::unit`]. No group is empty.
+/// Returns the rows that a test gives a table, grouped by [`Table::unit`]. No group is empty.
 pub fn units<'a>(
     table: Table,
     run: &'a Run,
@@ -179,17 +179,17 @@ fn query_metrics(query: &QueryOutcome) -> Vec<String> {
     metrics.into_iter().map(row).collect()
 }
 
-/// One value for each metric; a later one replaces an earlier one of the same name.
+/// Gives one value for each metric; a later one replaces an earlier one of the same name.
 fn summary(measured: &Measured) -> impl Iterator<Item = (&str, f64)> {
     let times = [(CLIENT_TIME, measured.time), (SERVER_TIME, measured.server_time())];
     measured.usage.iter().flat_map(usage_metrics).chain(seconds(times))
 }
 
 fn sample_metrics(sample: &Sample) -> impl Iterator<Item = (&str, f64)> {
-    let had_the_machine = sample.kind != SampleKind::Duet;
+    let ran_alone = sample.kind != SampleKind::Duet;
     seconds([
-        (CLIENT_TIME, Some(sample.wall).filter(|_| had_the_machine)),
-        (SERVER_TIME, sample.server_time.filter(|_| had_the_machine)),
+        (CLIENT_TIME, Some(sample.wall).filter(|_| ran_alone)),
+        (SERVER_TIME, sample.server_time.filter(|_| ran_alone)),
         ("cpu_time", sample.cpu),
     ])
 }
@@ -212,7 +212,7 @@ fn seconds<const N: usize>(
     times.into_iter().filter_map(|(name, time)| Some((name, time?.as_secs_f64())))
 }
 
-/// An enum's variant as `report.json` spells it.
+/// Spells an enum's variant as `report.json` does.
 fn word(variant: impl Serialize) -> String {
     let word = serde_json::to_value(variant).unwrap_or_default();
     word.as_str().unwrap_or_default().into()

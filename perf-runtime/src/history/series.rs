@@ -6,7 +6,14 @@ use std::num::NonZeroU32;
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::{Scale, shifts};
+use super::shifts;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scale {
+    Absolute,
+    /// Times are given in multiples of the same run's calibration.
+    Relative,
+}
 
 /// One test in one run.
 #[derive(Clone, Debug, Default)]
@@ -25,7 +32,7 @@ pub struct StoredRun {
 #[derive(Clone, Debug, Default)]
 pub struct Point {
     pub index: usize,
-    /// Empty if it has none.
+    /// The name is empty if the query has none.
     pub name: String,
     pub values: String,
     pub hash: String,
@@ -37,15 +44,15 @@ pub struct Point {
     pub change: Option<f64>,
 }
 
-/// One query over time, the oldest run first. Never empty.
+/// One query over time, the oldest run first. A series is never empty.
 pub struct Series<'a>(pub Vec<Entry<'a>>);
 
 pub struct Entry<'a> {
     pub run: &'a StoredRun,
     pub point: &'a Point,
-    /// The tested side's, on the scale that was asked for.
+    /// This is the tested side's value, on the scale that was asked for.
     pub value: Option<f64>,
-    /// What differs from the run before.
+    /// Each says how a condition differs from the run before.
     pub breaks: Vec<String>,
     /// The size of a lasting shift that begins here.
     pub shift: Option<f64>,
@@ -75,10 +82,10 @@ impl<'a> Series<'a> {
         self.0.iter().rev().find_map(|entry| Some((entry.run.started, entry.shift?)))
     }
 
-    /// Looks for shifts in each stretch of comparable runs. A pull request's run is no part of the
+    /// Looks for shifts in each segment of comparable runs. A pull request's run is no part of the
     /// main line, so it neither shifts nor breaks it.
     fn annotate(&mut self, scale: Scale, threshold: f64) {
-        let mut stretches: Vec<Vec<&mut Entry>> = vec![Vec::new()];
+        let mut segments: Vec<Vec<&mut Entry>> = vec![Vec::new()];
         let mut before: Option<(&StoredRun, &Point)> = None;
         for entry in &mut self.0 {
             let mut comparable = true;
@@ -94,26 +101,26 @@ impl<'a> Series<'a> {
                 continue;
             }
             before = Some((entry.run, entry.point));
-            match stretches.last_mut() {
-                Some(stretch) if comparable => stretch.push(entry),
-                _ => stretches.push(vec![entry]),
+            match segments.last_mut() {
+                Some(segment) if comparable => segment.push(entry),
+                _ => segments.push(vec![entry]),
             }
         }
-        for mut stretch in stretches {
-            stretch.retain(|entry| entry.value.is_some_and(|value| value > 0.0));
-            let values = stretch.iter().filter_map(|entry| entry.value).collect_vec();
+        for mut segment in segments {
+            segment.retain(|entry| entry.value.is_some_and(|value| value > 0.0));
+            let values = segment.iter().filter_map(|entry| entry.value).collect_vec();
             for shift in shifts::find(&values, threshold) {
-                stretch[shift.at].shift = Some(shift.change);
+                segment[shift.at].shift = Some(shift.change);
             }
         }
     }
 }
 
-/// Every query's series, by its latest index; of two that share one, the more recent comes first.
+/// Returns each query's series, ordered by its latest index and then with the most recent first.
 pub fn follow(runs: &[StoredRun], scale: Scale, threshold: f64) -> Vec<Series<'_>> {
     let units = match scale {
         Scale::Absolute => vec![Some(1.0); runs.len()],
-        Scale::Relative => yardsticks(runs),
+        Scale::Relative => calibration_times(runs),
     };
     let entries = runs.iter().zip(units).flat_map(|(run, unit)| {
         run.points.iter().map(move |point| {
@@ -129,10 +136,10 @@ pub fn follow(runs: &[StoredRun], scale: Scale, threshold: f64) -> Vec<Series<'_
     all
 }
 
-/// Each run's geometric mean of the calibration's times: the reference's where there is one, so
-/// that a tested build that is slower throughout does not stretch its own yardstick. A run has none
-/// unless it measured the same calibration queries as most.
-fn yardsticks(runs: &[StoredRun]) -> Vec<Option<f64>> {
+/// Returns each run's geometric mean of the calibration's times. It takes the reference's where
+/// there is one, so that a tested build that is slower throughout does not cancel its own slowdown.
+/// A run has none unless it measured the same calibration queries as most runs.
+fn calibration_times(runs: &[StoredRun]) -> Vec<Option<f64>> {
     let measured = runs.iter().map(|run| {
         let times = run.calibration.iter().filter_map(|point| {
             Some((point.hash.as_str(), point.reference.or(point.tested)?.ln()))

@@ -9,30 +9,30 @@ use itertools::Itertools;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// A level lasts when this many runs hold it.
-const LASTING: usize = 3;
-/// The chance that noise alone gives a series a shift.
-const FALSE_ALARMS: f64 = 0.002;
-/// A value this many standard deviations from its neighbours is a spike.
-const SPIKE: f64 = 4.0;
-/// Spikes are rare: beyond the first few, at most one in this many runs.
-const RUNS_PER_SPIKE: usize = 20;
+const MIN_RUNS: usize = 3;
+/// The significance level: noise alone gives a series a shift with this probability.
+const ALPHA: f64 = 0.002;
+/// A value this many standard deviations from its neighbours is an outlier.
+const OUTLIER: f64 = 4.0;
+/// Outliers are rare: beyond the first few, at most one in this many runs.
+const RUNS_PER_OUTLIER: usize = 20;
 /// Counters, such as rows read, have no noise at all.
-const LEAST_NOISE: f64 = 1e-3;
+const MIN_NOISE: f64 = 1e-3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shift {
     /// The position of the first value at the new level.
     pub at: usize,
-    /// The new level over the old one, less one.
+    /// The relative change from the old level to the new one.
     pub change: f64,
 }
 
-/// The shifts of at least `threshold`, a fraction, in order. Values must be above zero.
+/// Finds the shifts of at least `threshold`, a fraction, in order. Values must be above zero.
 pub fn find(values: &[f64], threshold: f64) -> Vec<Shift> {
-    if values.len() < 2 * LASTING {
+    if values.len() < 2 * MIN_RUNS {
         return Vec::new();
     }
-    let logs = without_spikes(&values.iter().map(|value| value.ln()).collect_vec());
+    let logs = without_outliers(&values.iter().map(|value| value.ln()).collect_vec());
     let mut bounds = vec![0, logs.len()];
     let mut open = vec![(0, logs.len())];
     while let Some((start, end)) = open.pop() {
@@ -51,23 +51,23 @@ pub fn find(values: &[f64], threshold: f64) -> Vec<Shift> {
 }
 
 /// Puts the median of its neighbourhood in place of each value that too few neighbours share.
-fn without_spikes(logs: &[f64]) -> Vec<f64> {
+fn without_outliers(logs: &[f64]) -> Vec<f64> {
     // For normal noise, the median step between neighbours is this many standard deviations.
     const MEDIAN_STEP: f64 = 0.954;
     let noise = median(steps(logs).map(f64::abs)) / MEDIAN_STEP;
-    let width = 2 * LASTING - 1;
+    let width = 2 * MIN_RUNS - 1;
     let cleaned = logs.iter().enumerate().map(|(at, &value)| {
         let start = at.saturating_sub(width / 2).min(logs.len() - width);
         let usual = median(logs[start..start + width].iter().copied());
-        if (value - usual).abs() > SPIKE * noise { usual } else { value }
+        if (value - usual).abs() > OUTLIER * noise { usual } else { value }
     });
     let cleaned = cleaned.collect_vec();
     // Where they are common they are the noise, and smoothing them would make levels of them.
-    let spikes = cleaned.iter().zip(logs).filter(|(new, old)| new != old).count();
-    if spikes < LASTING + logs.len() / RUNS_PER_SPIKE { cleaned } else { logs.to_vec() }
+    let outliers = cleaned.iter().zip(logs).filter(|(new, old)| new != old).count();
+    if outliers < MIN_RUNS + logs.len() / RUNS_PER_OUTLIER { cleaned } else { logs.to_vec() }
 }
 
-/// Where the means before and after differ most, if that is significant.
+/// Finds where the means before and after differ most, if that is significant.
 fn split(logs: &[f64]) -> Option<usize> {
     let count = logs.len() as f64;
     let total: f64 = logs.iter().sum();
@@ -75,7 +75,8 @@ fn split(logs: &[f64]) -> Option<usize> {
         *sum += value;
         Some(*sum)
     });
-    let candidates = (1..).zip(sums).filter(|(at, _)| *at >= LASTING && at + LASTING <= logs.len());
+    let candidates =
+        (1..).zip(sums).filter(|(at, _)| *at >= MIN_RUNS && at + MIN_RUNS <= logs.len());
     let gaps = candidates.map(|(at, sum)| {
         let (before, after) = (at as f64, count - at as f64);
         (at, (sum / before - (total - sum) / after).abs() * (before * after / count).sqrt())
@@ -85,10 +86,11 @@ fn split(logs: &[f64]) -> Option<usize> {
     // Steps between neighbours measure the noise even where the parts hold further shifts. They
     // overlap, which leaves them two thirds of the degrees of freedom.
     let squares: f64 = steps(&logs[..at]).chain(steps(&logs[at..])).map(|step| step * step).sum();
-    let noise = (squares / (2.0 * (count - 2.0))).sqrt().max(LEAST_NOISE);
-    let chance = 2.0 * StudentsT::new(0.0, 1.0, (count - 2.0) * 2.0 / 3.0).ok()?.sf(gap / noise);
-    let tried = (logs.len() + 1 - 2 * LASTING) as f64;
-    (chance * tried < FALSE_ALARMS).then_some(at)
+    let noise = (squares / (2.0 * (count - 2.0))).sqrt().max(MIN_NOISE);
+    let p = 2.0 * StudentsT::new(0.0, 1.0, (count - 2.0) * 2.0 / 3.0).ok()?.sf(gap / noise);
+    // The Bonferroni correction counts every place that was tried.
+    let tried = (logs.len() + 1 - 2 * MIN_RUNS) as f64;
+    (p * tried < ALPHA).then_some(at)
 }
 
 fn steps(values: &[f64]) -> impl Iterator<Item = f64> {
@@ -108,10 +110,10 @@ mod tests {
 
     use super::*;
 
-    /// Stretches of `(runs, level)`, with log-normal noise.
-    fn series(seed: u64, noise: f64, stretches: &[(usize, f64)]) -> Vec<f64> {
+    /// Makes segments of `(runs, level)`, with log-normal noise.
+    fn series(seed: u64, noise: f64, segments: &[(usize, f64)]) -> Vec<f64> {
         let mut random = StdRng::seed_from_u64(seed);
-        let levels = stretches.iter().flat_map(|&(runs, level)| std::iter::repeat_n(level, runs));
+        let levels = segments.iter().flat_map(|&(runs, level)| std::iter::repeat_n(level, runs));
         let mut draw = || Normal::standard().inverse_cdf(random.random_range(1e-9..1.0));
         levels.map(|level| level * (noise * draw()).exp()).collect()
     }
@@ -133,12 +135,12 @@ mod tests {
     }
 
     #[test]
-    fn two_humps_are_seldom_a_shift() {
+    fn a_bimodal_series_is_seldom_a_shift() {
         for (runs, share) in [30, 60, 100].into_iter().cartesian_product([0.1, 0.25, 0.5]) {
             let alarms = out_of_200(|seed| {
                 let mut coin = StdRng::seed_from_u64(!seed);
-                let humps = (0..runs).map(|_| (1, if coin.random_bool(share) { 1.4 } else { 1.0 }));
-                !places(&series(seed, 0.02, &humps.collect_vec())).is_empty()
+                let modes = (0..runs).map(|_| (1, if coin.random_bool(share) { 1.4 } else { 1.0 }));
+                !places(&series(seed, 0.02, &modes.collect_vec())).is_empty()
             });
             assert!(alarms <= 10, "{alarms} false alarms in {runs} runs, {share} of them slow");
         }
@@ -155,8 +157,8 @@ mod tests {
 
     #[test]
     fn a_regression_and_its_repair_are_two_shifts() {
-        let stretches = [(15, 1.0), (8, 1.5), (15, 1.0)];
-        let found = out_of_200(|seed| places(&series(seed, 0.03, &stretches)) == [15, 23]);
+        let segments = [(15, 1.0), (8, 1.5), (15, 1.0)];
+        let found = out_of_200(|seed| places(&series(seed, 0.03, &segments)) == [15, 23]);
         assert!(found >= 190, "{found}");
     }
 
@@ -170,7 +172,7 @@ mod tests {
     }
 
     #[test]
-    fn a_spike_does_not_hide_a_shift() {
+    fn an_outlier_does_not_hide_a_shift() {
         assert_eq!(places(&series(1, 0.02, &[(5, 1.0), (1, 9.0), (5, 1.0), (6, 1.3)])), [11]);
     }
 

@@ -1,4 +1,4 @@
-//! The three tables. Their types are ones that old servers have too.
+//! Defines the three tables, with types that old servers have too.
 
 use itertools::Itertools;
 
@@ -83,7 +83,7 @@ pub enum Table {
 }
 
 impl Table {
-    /// In the order of writing: a query that shows in a series has its other rows already.
+    /// They are written in this order, so a query that shows in a series has its other rows already.
     pub const ALL: [Table; 3] = [Table::TestTimes, Table::RawRuns, Table::QueryMetrics];
 
     pub fn name(self) -> &'static str {
@@ -122,7 +122,7 @@ impl Table {
         )
     }
 
-    /// The statement up to its rows.
+    /// Returns an INSERT statement up to its rows.
     pub fn insert(self) -> String {
         let columns = self.columns().map(|(name, _)| format!("`{name}`")).join(", ");
         format!("INSERT INTO {} ({columns}) VALUES ", self.name())

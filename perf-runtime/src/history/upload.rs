@@ -8,19 +8,19 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::tables::Table;
-use super::{History, HistoryError, rows};
+use super::{History, HistoryError, Result, rows};
 use crate::outcome::{Report, Run, Status, TestOutcome};
 use crate::sql::literal;
 
 /// Far fewer rows fit in this than the million at which a server splits an INSERT into blocks.
 const STATEMENT_BYTES: usize = 8 << 20;
-/// Where each row becomes a SELECT, which costs the server far more.
+/// This size applies where each row becomes a SELECT, which costs the server far more.
 const SMALL_STATEMENT_BYTES: usize = 48 << 10;
-/// One query's rows may pass the defaults, and cannot be split.
-const ROOM_FOR_A_UNIT: &str = "SET max_query_size = 100000000, max_ast_elements = 10000000, \
+/// One query's rows may exceed the server's default limits, and cannot be split.
+const RAISE_LIMITS: &str = "SET max_query_size = 100000000, max_ast_elements = 10000000, \
                                max_expanded_ast_elements = 10000000";
 
-/// Counts of tests.
+/// How many tests an upload added, and how many it found already stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Uploaded {
     pub added: usize,
@@ -28,15 +28,15 @@ pub struct Uploaded {
 }
 
 impl History {
-    pub async fn upload(&mut self, report: &Report) -> Result<Uploaded, HistoryError> {
+    pub async fn upload(&mut self, report: &Report) -> Result<Uploaded> {
         if self.inserts_by_select() {
-            self.execute(ROOM_FOR_A_UNIT).await?;
+            self.execute(RAISE_LIMITS).await?;
         }
         let mut uploaded = Uploaded::default();
         for (run, tests) in tests_by_run(report)? {
             let mut touched = HashSet::new();
             for table in Table::ALL {
-                touched.extend(self.complete(table, run, &tests).await?);
+                touched.extend(self.insert_missing(table, run, &tests).await?);
             }
             uploaded.added += touched.len();
             uploaded.already_there += tests.len() - touched.len();
@@ -44,13 +44,13 @@ impl History {
         Ok(uploaded)
     }
 
-    /// Returns the names of the tests that lacked rows.
-    async fn complete<'a>(
+    /// Inserts the rows that the table lacks, and returns the names of the tests that they are for.
+    async fn insert_missing<'a>(
         &mut self,
         table: Table,
         run: &Run,
         tests: &[&'a TestOutcome],
-    ) -> Result<HashSet<&'a str>, HistoryError> {
+    ) -> Result<HashSet<&'a str>> {
         let (name, unit, id) = (table.name(), table.unit(), literal(&run.id));
         let stored = format!("SELECT DISTINCT test, {unit} FROM {name} WHERE run_id = {id}");
         let mut stored: HashSet<Vec<String>> = self.rows(&stored).await?.into_iter().collect();
@@ -77,7 +77,7 @@ impl History {
     }
 }
 
-fn tests_by_run(report: &Report) -> Result<Vec<(&Run, Vec<&TestOutcome>)>, HistoryError> {
+fn tests_by_run(report: &Report) -> Result<Vec<(&Run, Vec<&TestOutcome>)>> {
     // An unfinished report lists the tests to come as skipped; their rows must not be taken.
     let tests = report.tests.iter().filter(|test| test.status != Status::Skipped);
     let groups = tests.into_group_map_by(|test| test.run.as_str());

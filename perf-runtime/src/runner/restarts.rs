@@ -1,4 +1,4 @@
-//! How many restarts a change must outlast.
+//! Decides how many restarts a change must outlast, and what its measurements add up to.
 
 use crate::measure::expectations::is_about_figures;
 use crate::outcome::{
@@ -7,7 +7,7 @@ use crate::outcome::{
 use crate::plan::Role;
 use crate::stats::{Run, is_large};
 
-/// For a change that the processes could explain, on which two pairs of them may agree by chance.
+/// A change that the processes could explain needs more, since two pairs may agree by chance.
 const RESTARTS_IN_DOUBT: usize = 3;
 /// Two processes of one build can differ for their whole life, with a standard deviation of up to
 /// 6.5% in a query that churns memory. A change below three times that may be theirs.
@@ -21,8 +21,8 @@ pub fn needs_confirming(query: &QueryOutcome, done: usize) -> bool {
 }
 
 /// The later measurement decides, unless it only failed to prove again what is already confirmed.
-/// Else each further restart would be one more chance for noise to hide a regression.
-pub fn take_in(earlier: &mut QueryOutcome, later: QueryOutcome) {
+/// Otherwise each further restart would be one more chance for noise to hide a regression.
+pub fn merge_confirmation(earlier: &mut QueryOutcome, later: QueryOutcome) {
     let direction = if earlier.verdict == Verdict::Faster { -1.0 } else { 1.0 };
     let agrees = later.change.is_some_and(|change| change * direction > later.threshold);
     if is_confirmed(earlier) && later.verdict == Verdict::Unsure && agrees {
@@ -128,7 +128,10 @@ mod tests {
         let after = |mut earlier: QueryOutcome, verdict, change| {
             let confirmation = Some(Confirmation::Cleared);
             let longer = slower(Evidence::WallTime, &[48, 48]);
-            take_in(&mut earlier, QueryOutcome { verdict, change, confirmation, ..longer });
+            merge_confirmation(
+                &mut earlier,
+                QueryOutcome { verdict, change, confirmation, ..longer },
+            );
             assert_eq!(earlier.sides.tested.samples.len(), 2);
             earlier.verdict
         };

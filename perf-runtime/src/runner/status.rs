@@ -1,7 +1,7 @@
 //! Turns how a test ended, and its queries' verdicts, into red, green or skipped.
 
 use super::RunConfig;
-use super::abort::Abort;
+use super::abort::{Abort, error};
 use crate::outcome::{
     Confirmation, Failure, FailureKind, NotRun, NotRunReason, QueryOutcome, Status, Teardown,
     TestOutcome, Verdict,
@@ -12,20 +12,20 @@ pub(super) fn conclude(
     outcome: &mut TestOutcome,
     plan: &Plan,
     selected: &[usize],
-    ending: Result<(), Abort>,
+    ended: Result<(), Abort>,
     config: &RunConfig,
 ) {
-    let (failures, unreached) = match ending {
+    let (failures, unreached) = match ended {
         Ok(()) if selected.is_empty() => {
             const NOTHING: &str = "no query was measured";
             outcome.warnings.push(NOTHING.to_owned());
-            (Vec::from_iter(config.strict.then(|| strictly(NOTHING))), NotRunReason::Stopped)
+            (Vec::from_iter(config.strict.then(|| strict_failure(NOTHING))), NotRunReason::Stopped)
         }
         Ok(()) => (Vec::new(), NotRunReason::Stopped),
         Err(Abort::Failed(failures)) => (failures, NotRunReason::Stopped),
         Err(Abort::SetupFailed(failures)) => (failures, NotRunReason::SetupFailed),
         Err(Abort::Skipped(reason)) => {
-            let strict = config.strict.then(|| strictly(format!("skipped ({reason})")));
+            let strict = config.strict.then(|| strict_failure(format!("skipped ({reason})")));
             outcome.skip_reason = Some(reason);
             (Vec::from_iter(strict), NotRunReason::Skipped)
         }
@@ -80,18 +80,18 @@ fn verdict_failure(query: &QueryOutcome, config: &RunConfig) -> Option<Failure> 
             let message = format!("{}slower than the reference, {proof}", size.unwrap_or_default());
             Some(Failure::new(FailureKind::Regression, Some(Role::Tested), message))
         }
-        Verdict::Unsure if config.strict => Some(strictly("the verdict is unsure")),
+        Verdict::Unsure if config.strict => Some(strict_failure("the verdict is unsure")),
         Verdict::Partial if config.strict && config.reference.is_some() => {
-            Some(strictly("only the tested side was measured"))
+            Some(strict_failure("only the tested side was measured"))
         }
         Verdict::Error if query.failures.is_empty() => {
-            Some(Failure::new(FailureKind::Error, None, "the query has no verdict"))
+            Some(error(None, "the query has no verdict"))
         }
         _ => None,
     }
 }
 
-fn strictly(what: impl std::fmt::Display) -> Failure {
+fn strict_failure(what: impl std::fmt::Display) -> Failure {
     Failure::new(FailureKind::Strict, None, format!("{what}, which --strict does not accept"))
 }
 
@@ -115,10 +115,10 @@ mod tests {
     }
 
     #[test]
-    fn each_verdict_has_its_colour() {
+    fn each_verdict_is_red_or_green() {
         let (strict, error) = (Some(FailureKind::Strict), Some(FailureKind::Error));
         let regression = Some(FailureKind::Regression);
-        for (verdict, ordinary, lenient, strictly) in [
+        for (verdict, ordinary, lenient, under_strict) in [
             (Verdict::Same, None, None, None),
             (Verdict::Faster, None, None, None),
             (Verdict::Slower, regression, None, regression),
@@ -128,7 +128,7 @@ mod tests {
         ] {
             assert_eq!(failure_of(verdict, Reading::Ordinary, false), ordinary, "{verdict:?}");
             assert_eq!(failure_of(verdict, Reading::Lenient, false), lenient, "{verdict:?}");
-            assert_eq!(failure_of(verdict, Reading::Ordinary, true), strictly, "{verdict:?}");
+            assert_eq!(failure_of(verdict, Reading::Ordinary, true), under_strict, "{verdict:?}");
         }
     }
 
@@ -147,8 +147,8 @@ mod tests {
         let query = |index| Query { disabled: index == 0, ..Query::new(Body::Sql(Vec::new())) };
         let plan = Plan { queries: (0..3).map(query).collect(), ..Plan::default() };
         let mut outcome = TestOutcome::default();
-        let ending = Err(Abort::Skipped("no table".to_owned()));
-        conclude(&mut outcome, &plan, &[2], ending, &RunConfig::default());
+        let ended = Err(Abort::Skipped("no table".to_owned()));
+        conclude(&mut outcome, &plan, &[2], ended, &RunConfig::default());
         let reasons: Vec<_> = outcome.not_run.iter().map(|query| query.reason).collect();
         use NotRunReason::*;
         assert_eq!(reasons, [Disabled, Unsampled, Skipped]);

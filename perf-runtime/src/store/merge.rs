@@ -7,17 +7,17 @@ use crate::outcome::{FORMAT, Failure, FailureKind, Report, Run};
 /// More batches than this are taken for a job's name, not for a count to check.
 const MOST_BATCHES: usize = 10_000;
 
-/// One report of all their runs and tests; a run given twice counts once.
+/// Joins the runs and tests of all the reports. A run that is given twice counts once.
 ///
 /// Only exact repeats are left out: two different results of one test both stay.
 pub fn merge(reports: Vec<Report>) -> Report {
     let mut merged = Report { format: FORMAT, ..Report::default() };
-    let mut namesakes: HashMap<(String, String), Vec<usize>> = HashMap::new();
+    let mut by_name: HashMap<(String, String), Vec<usize>> = HashMap::new();
     for report in reports {
         report.runs.into_iter().for_each(|run| add_run(&mut merged.runs, run));
         report.failures.into_iter().for_each(|failure| add_failure(&mut merged, failure));
         for test in report.tests {
-            let earlier = namesakes.entry((test.run.clone(), test.name.clone())).or_default();
+            let earlier = by_name.entry((test.run.clone(), test.name.clone())).or_default();
             if !earlier.iter().any(|&at| merged.tests[at] == test) {
                 earlier.push(merged.tests.len());
                 merged.tests.push(test);
@@ -30,7 +30,7 @@ pub fn merge(reports: Vec<Report>) -> Report {
     merged
 }
 
-/// All M batches, for each job `N/M` in the report.
+/// Lists all M batches, for each job `N/M` in the report.
 pub fn sibling_batches(report: &Report) -> Vec<String> {
     let total = |job: &str| job.split_once('/')?.1.parse().ok().filter(|&m| m <= MOST_BATCHES);
     let totals: BTreeSet<usize> = jobs(report).filter_map(total).collect();

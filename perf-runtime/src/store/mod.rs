@@ -84,7 +84,7 @@ fn replace(
 ) -> Result<(), ReportError> {
     let path = folder.join(name);
     let write = || {
-        // The mode of any other new file, less the umask; a temporary file's is private.
+        // A temporary file would be private, so it gets the mode of any other new file.
         let mode = Permissions::from_mode(0o666);
         let file = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
         let mut buffered = BufWriter::new(file.as_file());
@@ -96,7 +96,7 @@ fn replace(
     write().map_err(|cause| ReportError::Write { path, cause })
 }
 
-/// The file that [`read`] opens for `path`.
+/// Returns the file that [`read`] opens for `path`.
 pub fn json_path(path: &Path) -> PathBuf {
     if path.is_dir() { path.join(JSON) } else { path.to_owned() }
 }

@@ -1,4 +1,4 @@
-//! History, in a folder and on a server.
+//! Tests history, in a folder and on a server.
 
 mod nights;
 
@@ -11,7 +11,7 @@ use crate::support::{Ran, Sandbox, Server};
 
 /// The tables as the first release wrote them. It is never edited: a new format adds a file.
 const FORMAT_1: &str = include_str!("format-1.sql");
-/// Without FINAL, so that a row that was stored twice counts twice.
+/// This has no FINAL, so that a row that was stored twice counts twice.
 const COUNTS: &str = "SELECT (SELECT count() FROM test_times), (SELECT count() FROM query_metrics), \
                       (SELECT count() FROM raw_runs)";
 
@@ -30,7 +30,7 @@ impl History<'_> {
         self.ask(args).expect_code(0).stdout
     }
 
-    /// Each line with single spaces, less the bars.
+    /// Returns each line with single spaces, and without the bars.
     #[track_caller]
     fn show(&self, args: &[&str]) -> Vec<String> {
         let text = self.text(&[&["show"], args].concat()).replace('█', "");
@@ -140,7 +140,7 @@ fn real_runs_are_kept_with_their_labels_without_being_asked() {
     let history = History { sandbox, place: ".perf-history" };
     history.ask(&["upload", "out"]).expect_code(0).expect_text("added: 0,");
 
-    // As a CI cache may restore it.
+    // A CI cache may restore the folder in this way.
     fs::rename(sandbox.path(".perf-history"), sandbox.path("moved")).unwrap();
     let history = History { sandbox, place: "moved" };
     let labels = "SELECT workflow_name, instance_type, image, kernel, format_version, count() \
@@ -192,7 +192,7 @@ fn a_failed_upload_is_red_shows_no_password_and_is_finished_by_repeating_it() {
     let history = History { sandbox, place: &server.http() };
     upload().expect_text("added: 1,");
     let whole = history.text(&["sql", COUNTS]);
-    // As if it had been cut off before the last table.
+    // This is what an upload leaves if it is cut off before the last table.
     server.query("TRUNCATE TABLE chperf_history.query_metrics");
     upload().expect_text("added: 1,");
     upload().expect_text("added: 0,");

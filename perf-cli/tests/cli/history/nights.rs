@@ -1,8 +1,8 @@
-//! Reports with chosen times, since a shift cannot be had from a real engine to order.
+//! Builds reports with chosen times, since a real engine cannot be made to show a given shift.
 
 use serde_json::{Value, json};
 
-/// Holds what SQL, TabSeparated and VALUES each give a meaning to.
+/// This text holds the characters that are special in SQL, TabSeparated and VALUES.
 pub const AWKWARD: &str = "SELECT 'it''s\\', ?, {x:Int8},\t\"é\"\n\n), ('; DROP TABLE raw_runs -- ";
 
 pub struct Night {

@@ -1,4 +1,4 @@
-//! Teardown after every kind of ending, on the embedded engine.
+//! Checks the teardown after each way in which a test can be aborted, on the embedded engine.
 
 use std::time::Duration;
 
@@ -8,14 +8,14 @@ use perf_runtime::internal::side::use_engine_program;
 use perf_runtime::internal::source::sql_file;
 use rustix::process::{Signal, kill_process};
 
-use super::checkpoint::{Checkpoint, Fate};
+use super::checkpoint::{Checkpoint, Decision};
 use super::live::{Live, expect_no_engines, temporary_files};
-use super::{CREATE_T, HANG, insist, list, no_table, xml};
+use super::{CREATE_T, HANG, list, no_table, throw_unless, xml};
 use crate::support::{Sandbox, statuses};
 
 const SUITE: [&str; 3] = ["suite", "--max-runs", "2"];
 
-/// Three tests. The second makes a table, goes through `middle`, and visits `teardown`.
+/// Writes three tests. The second makes a table, goes through `middle`, and visits `teardown`.
 fn suite(middle: &[(&str, &str)], gate: &Checkpoint) -> Sandbox {
     let sandbox = Sandbox::new();
     let teardown = after_setup(&gate.visit("teardown"));
@@ -31,7 +31,7 @@ fn limit_queries(sandbox: &Sandbox, seconds: u8) {
     sandbox.write("suite/b.xml", sandbox.read("suite/b.xml").replace("<test>", &root));
 }
 
-/// As a drop query, this fails at once when it is run to clear the way.
+/// As a drop query, this fails at once when it is run before setup.
 fn after_setup(query: &str) -> String {
     format!("SELECT x FROM t WHERE x IN ({query})")
 }
@@ -103,7 +103,7 @@ fn a_signal_in_setup_or_in_a_query_tears_down_and_stops_the_batch() {
         let hang = hang_after(&gate.visit("hang"));
         let sandbox = suite(&[("query", "SELECT 1"), (tag, &hang)], &gate);
         let mut live = Live::start(&sandbox, &SUITE);
-        live.pause_at(&gate, "hang").decide(Fate::Pass);
+        live.pause_at(&gate, "hang").decide(Decision::Pass);
         live.signal(signal);
         live.finish(&gate).expect_code(3).expect_text(&format!("stopped by {name}"));
         expect_torn_down(&sandbox, &live, "c skipped");
@@ -119,7 +119,7 @@ fn a_teardown_that_hangs_is_killed_after_the_grace_or_by_a_second_signal() {
         let hang = after_setup(&hang_after(&gate.visit("hang")));
         let sandbox = suite(&[("query", "SELECT 1"), ("drop_query", &hang)], &gate);
         let mut live = Live::start(&sandbox, &[&SUITE[..], &["--stop-grace", grace]].concat());
-        live.pause_at(&gate, "hang").decide(Fate::Pass);
+        live.pause_at(&gate, "hang").decide(Decision::Pass);
         live.signal(Signal::TERM);
         if grace == "600" {
             std::thread::sleep(Duration::from_secs(3));
@@ -190,9 +190,10 @@ fn an_engine_whose_query_outlives_its_kill_does_not_reach_the_next_test() {
     let gate = Checkpoint::gate();
     let sandbox = suite(&[("query", &gate.visit("silence"))], &gate);
     let runaways = "SELECT count() FROM system.processes WHERE is_cancelled";
-    sandbox.write("suite/c.sql", insist(&format!("({runaways}) = 0")));
+    sandbox.write("suite/c.sql", throw_unless(&format!("({runaways}) = 0")));
     limit_queries(&sandbox, 3);
-    let hold = |_: &Live, name: &str| if name == "silence" { Fate::Hold } else { Fate::Pass };
+    let hold =
+        |_: &Live, name: &str| if name == "silence" { Decision::Hold } else { Decision::Pass };
     let mut live = Live::start(&sandbox, &[&SUITE[..], &["--reference", "none"]].concat());
     live.watch(&gate, hold).expect_code(3).expect_text("after KILL QUERY");
     assert_eq!(statuses(&sandbox.report()), ["a green", "b red", "c green"]);

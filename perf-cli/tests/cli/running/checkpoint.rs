@@ -1,5 +1,5 @@
-//! A loopback listener at which requests wait for a test's word, so that a fault can be placed at
-//! an exact stage however slow the machine is.
+//! A checkpoint is a loopback listener that holds each request until the test decides what happens
+//! to it. That places a fault at an exact stage however slow the machine is.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fate {
+pub enum Decision {
     Pass,
     /// The connection closes, and the request is lost.
     Cut,
@@ -19,15 +19,15 @@ pub enum Fate {
 }
 
 pub struct Arrival {
-    /// A gate's path, or the bytes that a proxy has read.
+    /// This is a gate's path, or the bytes that a proxy has read.
     pub text: String,
-    fate: Sender<Fate>,
+    decision: Sender<Decision>,
 }
 
 impl Arrival {
-    /// Only the first word counts.
-    pub fn decide(&self, fate: Fate) {
-        _ = self.fate.send(fate);
+    /// Only the first decision counts.
+    pub fn decide(&self, decision: Decision) {
+        _ = self.decision.send(decision);
     }
 }
 
@@ -36,7 +36,7 @@ pub struct Checkpoint {
     pub arrivals: Receiver<Arrival>,
 }
 
-type Ask<'a> = &'a dyn Fn(&str) -> Fate;
+type Ask<'a> = &'a dyn Fn(&str) -> Decision;
 
 impl Checkpoint {
     /// Serves one row to the statements from [`Checkpoint::visit`].
@@ -44,12 +44,12 @@ impl Checkpoint {
         Checkpoint::listen(serve_row)
     }
 
-    /// Stands in front of a server's port.
+    /// Forwards requests to a server's port.
     pub fn proxy(port: u16) -> Checkpoint {
         Checkpoint::listen(move |client, ask| relay(client, port, ask))
     }
 
-    /// A query that arrives at the gate as `name`, and gives 1.
+    /// Returns a query that arrives at the gate as `name`, and gives 1.
     pub fn visit(&self, name: &str) -> String {
         format!("SELECT sum(x) FROM url('{}/{name}', 'TSV', 'x UInt8')", self.url)
     }
@@ -64,9 +64,9 @@ impl Checkpoint {
             for client in listener.incoming().flatten() {
                 let sender = sender.clone();
                 let ask = move |text: &str| {
-                    let (fate, decided) = mpsc::channel();
-                    _ = sender.send(Arrival { text: text.to_owned(), fate });
-                    decided.recv().unwrap_or(Fate::Cut)
+                    let (decision, decided) = mpsc::channel();
+                    _ = sender.send(Arrival { text: text.to_owned(), decision });
+                    decided.recv().unwrap_or(Decision::Cut)
                 };
                 thread::spawn(move || serve(&client, &ask));
             }
@@ -82,9 +82,9 @@ fn serve_row(mut client: &TcpStream, ask: Ask<'_>) -> io::Result<()> {
     let mut answer = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\n".to_owned();
     if words.next() != Some("HEAD") {
         match ask(words.next().unwrap_or_default().trim_start_matches('/')) {
-            Fate::Pass => answer.push_str("1\n"),
-            Fate::Cut | Fate::CutAnswer => return Ok(()),
-            Fate::Hold => return io::copy(&mut client, &mut io::sink()).map(drop),
+            Decision::Pass => answer.push_str("1\n"),
+            Decision::Cut | Decision::CutAnswer => return Ok(()),
+            Decision::Hold => return io::copy(&mut client, &mut io::sink()).map(drop),
         }
     }
     client.write_all(answer.as_bytes())
@@ -97,29 +97,25 @@ fn relay(client: &TcpStream, port: u16, ask: Ask<'_>) -> io::Result<()> {
     let muted = AtomicBool::new(false);
     thread::scope(|scope| {
         scope.spawn(|| {
-            pump(
-                server,
-                client,
-                |_| {
-                    if muted.load(Ordering::SeqCst) { Fate::Cut } else { Fate::Pass }
-                },
-            );
+            pump(server, client, |_| {
+                if muted.load(Ordering::SeqCst) { Decision::Cut } else { Decision::Pass }
+            });
         });
         pump(client, server, |bytes| {
-            let fate = ask(&String::from_utf8_lossy(bytes));
-            muted.fetch_or(fate == Fate::CutAnswer, Ordering::SeqCst);
-            fate
+            let decision = ask(&String::from_utf8_lossy(bytes));
+            muted.fetch_or(decision == Decision::CutAnswer, Ordering::SeqCst);
+            decision
         });
     });
     Ok(())
 }
 
-fn pump(mut from: &TcpStream, mut to: &TcpStream, decide: impl Fn(&[u8]) -> Fate) {
+fn pump(mut from: &TcpStream, mut to: &TcpStream, decide: impl Fn(&[u8]) -> Decision) {
     let mut buffer = vec![0; 1 << 16];
     while let Ok(length @ 1..) = from.read(&mut buffer) {
         match decide(&buffer[..length]) {
-            Fate::Hold => {}
-            Fate::Pass | Fate::CutAnswer if to.write_all(&buffer[..length]).is_ok() => {}
+            Decision::Hold => {}
+            Decision::Pass | Decision::CutAnswer if to.write_all(&buffer[..length]).is_ok() => {}
             _ => break,
         }
     }

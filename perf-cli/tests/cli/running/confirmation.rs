@@ -9,17 +9,17 @@ use perf_runtime::internal::runner::{RunConfig, Runner};
 use perf_runtime::internal::side::{SideConfig, use_engine_program};
 use serde_json::Value;
 
-use super::checkpoint::{Checkpoint, Fate};
+use super::checkpoint::{Checkpoint, Decision};
 use super::live::Live;
-use super::{CREATE_T, IS_REFERENCE, MARK_REFERENCE, insist, list, xml};
+use super::{CREATE_T, IS_REFERENCE, MARK_REFERENCE, list, throw_unless, xml};
 use crate::support::{Ran, Sandbox, Server, statuses};
 
-/// Far slower on the tested side while `condition` holds.
+/// Returns a query that is far slower on the tested side while `condition` holds.
 fn slow_while(condition: &str) -> String {
     format!("SELECT sleep(if(NOT {IS_REFERENCE} AND {condition}, 0.2, 0))")
 }
 
-/// The outcome of the first query.
+/// Runs `t.xml`, and returns the outcome of its first query.
 fn measure(sandbox: &Sandbox, args: &[&str], code: i32) -> Value {
     let mut command = sandbox.command(&["run", "t.xml", "--method", "paired"]);
     Ran::of(command.args(args).args(MARK_REFERENCE)).expect_code(code);
@@ -59,7 +59,7 @@ fn a_regression_is_confirmed_on_tables_that_a_restart_would_have_emptied() {
 fn a_setup_that_adds_to_a_dataset_is_not_run_twice() {
     let sandbox = Sandbox::new();
     sandbox.write("init.sql", "CREATE TABLE dataset (x UInt8) ENGINE = MergeTree ORDER BY x");
-    let holds_one_row = insist("(SELECT count() FROM dataset) = 1");
+    let holds_one_row = throw_unless("(SELECT count() FROM dataset) = 1");
     let test = xml(&[
         ("fill_query", "INSERT INTO dataset VALUES (1)"),
         ("query", &slow_while(&format!("({holds_one_row}) = 0"))),
@@ -119,7 +119,7 @@ fn on_a_server_that_is_not_ours_a_change_is_unconfirmed() {
         if request.contains("'timed'") {
             std::thread::sleep(std::time::Duration::from_millis(200));
         }
-        Fate::Pass
+        Decision::Pass
     });
     ran.expect_code(1).expect_text("unconfirmed");
     let report = sandbox.report();

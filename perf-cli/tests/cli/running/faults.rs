@@ -1,4 +1,4 @@
-//! Seeded faults at random stages: no false green, no hang, and nothing left behind.
+//! Injects seeded faults at random stages. No run may be falsely green, hang or leave anything.
 //!
 //! `CHPERF_FAULTS` is how many to inject, half on each kind of side, and `CHPERF_FAULT_SEED` the
 //! first seed. Each fault has a seed of its own, which a failure names.
@@ -12,7 +12,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rustix::process::{Signal, kill_process};
 
-use super::checkpoint::{Arrival, Checkpoint, Fate};
+use super::checkpoint::{Arrival, Checkpoint, Decision};
 use super::live::{Live, eventually, expect_no_engines, temporary_files};
 use super::server::scratch_databases;
 use super::{CREATE_T, IS_REFERENCE, MARK_REFERENCE, list, no_table, xml};
@@ -26,10 +26,10 @@ const SIGNALS: [Fault; 3] =
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fault {
     Signal(Signal),
-    /// The first or the second engine.
+    /// The first or the second engine is killed.
     KillEngine(usize),
-    Connection(Fate),
-    /// Every connection, for the rest of the run.
+    Connection(Decision),
+    /// Every connection is cut, for the rest of the run.
     Outage,
 }
 
@@ -75,7 +75,7 @@ impl Trial {
             if self.regressed && slow(request) {
                 thread::sleep(Duration::from_millis(100));
             }
-            Fate::Pass
+            Decision::Pass
         };
         for _ in 0..self.after {
             let arrival = live.expect_next(at);
@@ -84,7 +84,7 @@ impl Trial {
         let hit = live.expect_next(at);
         self.strike(&live, &hit);
         let is_down = self.fault == Fault::Outage;
-        let ran = live.watch(at, |_, request| if is_down { Fate::Cut } else { pass(request) });
+        let ran = live.watch(at, |_, request| if is_down { Decision::Cut } else { pass(request) });
         self.check(sandbox, &ran, &hit.text);
         ran
     }
@@ -92,13 +92,13 @@ impl Trial {
     fn strike(&self, live: &Live, hit: &Arrival) {
         let wait = || {
             if let Some(delay) = self.delay {
-                hit.decide(Fate::Pass);
+                hit.decide(Decision::Pass);
                 thread::sleep(delay);
             }
         };
         match self.fault {
-            Fault::Connection(fate) => hit.decide(fate),
-            Fault::Outage => hit.decide(Fate::Cut),
+            Fault::Connection(decision) => hit.decide(decision),
+            Fault::Outage => hit.decide(Decision::Cut),
             Fault::Signal(signal) => {
                 wait();
                 live.signal(signal);
@@ -109,7 +109,7 @@ impl Trial {
                 _ = live.engines().get(nth).map(|&engine| kill_process(engine, Signal::KILL));
             }
         }
-        hit.decide(Fate::Pass);
+        hit.decide(Decision::Pass);
     }
 
     #[track_caller]
@@ -213,7 +213,8 @@ fn on_a_server_that_is_not_ours() {
         server
     };
     inject(prepare, |server, random| {
-        let cuts = [Fate::Cut, Fate::CutAnswer, Fate::Cut, Fate::CutAnswer].map(Fault::Connection);
+        let cuts = [Decision::Cut, Decision::CutAnswer, Decision::Cut, Decision::CutAnswer]
+            .map(Fault::Connection);
         let trial = Trial::draw(random, &[&cuts[..], &[Fault::Outage]].concat(), [24, 32]);
         let ports = [("http", server.http_port), ("tcp", server.tcp_port)];
         let (scheme, port) = *ports.choose(random).unwrap();

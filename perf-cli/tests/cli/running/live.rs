@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 
-use super::checkpoint::{Arrival, Checkpoint, Fate};
+use super::checkpoint::{Arrival, Checkpoint, Decision};
 use crate::support::{Ran, Sandbox};
 
 /// A run that takes this long has hung.
-const PATIENCE: Duration = Duration::from_secs(180);
+const TIMEOUT: Duration = Duration::from_secs(180);
 
 pub struct Live {
     process: Child,
@@ -33,7 +33,11 @@ impl Live {
     }
 
     /// Runs to the end, with `decide` in charge of each request that comes to the checkpoint.
-    pub fn watch(&mut self, at: &Checkpoint, mut decide: impl FnMut(&Live, &str) -> Fate) -> Ran {
+    pub fn watch(
+        &mut self,
+        at: &Checkpoint,
+        mut decide: impl FnMut(&Live, &str) -> Decision,
+    ) -> Ran {
         while let Some(arrival) = self.next(at) {
             arrival.decide(decide(self, &arrival.text));
             self.seen.push(arrival.text);
@@ -44,7 +48,7 @@ impl Live {
 
     /// Runs to the end, undisturbed.
     pub fn finish(&mut self, at: &Checkpoint) -> Ran {
-        self.watch(at, |_, _| Fate::Pass)
+        self.watch(at, |_, _| Decision::Pass)
     }
 
     /// Lets requests pass until one holds `text`, and leaves that one waiting.
@@ -54,7 +58,7 @@ impl Live {
             if arrival.text.contains(text) {
                 return arrival;
             }
-            arrival.decide(Fate::Pass);
+            arrival.decide(Decision::Pass);
         }
     }
 
@@ -62,10 +66,10 @@ impl Live {
         self.next(at).unwrap_or_else(|| panic!("the run has ended early:\n{}", self.said()))
     }
 
-    /// Absent once the run has ended.
+    /// Returns `None` once the run has ended.
     fn next(&mut self, at: &Checkpoint) -> Option<Arrival> {
         loop {
-            assert!(self.started.elapsed() < PATIENCE, "the run hangs:\n{}", self.said());
+            assert!(self.started.elapsed() < TIMEOUT, "the run hangs:\n{}", self.said());
             let arrival = at.arrivals.recv_timeout(Duration::from_millis(10)).ok();
             if arrival.is_some() || self.process.try_wait().unwrap().is_some() {
                 return arrival;

@@ -17,14 +17,14 @@ use serde_json::Value;
 
 use crate::support::{Ran, Sandbox};
 
-/// Marks the reference, for [`IS_REFERENCE`].
+/// These flags mark the reference, for [`IS_REFERENCE`].
 const MARK_REFERENCE: [&str; 2] = ["--reference-set", "max_block_size=1111"];
 const IS_REFERENCE: &str = "(getSetting('max_block_size') = 1111)";
-/// Runs until it is killed, and uses no CPU.
+/// This query runs until it is killed, and uses no CPU.
 const HANG: &str = "SELECT count() FROM system.numbers WHERE sleep(0.05) = 0";
 const CREATE_T: &str = "CREATE TABLE t ENGINE = Log AS SELECT 1 AS x";
 
-/// An XML test. Each part is an element's start tag and its text.
+/// Builds an XML test. Each part is an element's start tag and its text.
 fn xml(parts: &[(&str, &str)]) -> String {
     let element = |(tag, text): &(&str, &str)| {
         format!("<{tag}><![CDATA[{text}]]></{}>", tag.split(' ').next().unwrap())
@@ -32,18 +32,18 @@ fn xml(parts: &[(&str, &str)]) -> String {
     format!("<test>{}</test>", parts.iter().map(element).collect::<String>())
 }
 
-/// `chperf run` with too few runs to find a change.
+/// Runs `chperf run` with too few runs to find a change.
 fn run(sandbox: &Sandbox, args: &[&str]) -> Ran {
     Ran::of(sandbox.command(&["run", "--max-runs", "2"]).args(args))
 }
 
-/// A query that fails unless `condition` holds.
-fn insist(condition: &str) -> String {
+/// Returns a query that fails unless `condition` holds.
+fn throw_unless(condition: &str) -> String {
     format!("SELECT throwIf(NOT ({condition}))")
 }
 
 fn no_table(name: &str) -> String {
-    insist(&format!("(SELECT count() FROM system.tables WHERE name = '{name}') = 0"))
+    throw_unless(&format!("(SELECT count() FROM system.tables WHERE name = '{name}') = 0"))
 }
 
 fn list(value: &Value) -> &[Value] {

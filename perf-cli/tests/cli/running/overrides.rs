@@ -1,4 +1,4 @@
-//! Measuring one query again, on live sides with changed settings.
+//! Measures one query again, on live sides with changed settings.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -54,7 +54,7 @@ async fn measure(sessions: &mut Sessions, body: Body, overrides: &Overrides) -> 
     measure_query(Subject { plan: &plan, index: 0, rules: &rules }, sessions, overrides).await
 }
 
-/// A query that fails on a side unless it has this value, and the test's `USE` and other `SET`.
+/// The query fails on a side unless it sees this value, and the test's `USE` and other `SET`.
 fn expecting(reference: &str, tested: &str) -> Body {
     const THREADS: &str = "(SELECT value FROM settings WHERE name = 'max_threads')";
     let sql = |value| format!("SELECT throwIf({CURRENT} != '{value}' OR {THREADS} != '3')");

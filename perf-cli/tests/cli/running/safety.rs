@@ -115,7 +115,7 @@ fn tests_work_beside_a_users_tables_and_leave_the_server_as_it_was() {
     on("namesake.xml", &url, &url, &[]).expect_code(0);
     on("namesake.xml", &url, &prod, &[]).expect_code(2).expect_text("was there before");
 
-    // The sweep takes the test's table and not the one that it found there.
+    // The cleanup removes the test's table and not the one that it found there.
     let undropped = [
         ("create_query", "CREATE TABLE IF NOT EXISTS users (x UInt8) ENGINE = Log"),
         ("create_query", CREATE_T),

@@ -1,6 +1,6 @@
-//! A test's course on a server that is not ours.
+//! Runs tests on a server that is not ours.
 
-use super::checkpoint::{Checkpoint, Fate};
+use super::checkpoint::{Checkpoint, Decision};
 use super::live::{Live, temporary_files};
 use super::{CREATE_T, HANG, xml};
 use crate::support::{Sandbox, Server, statuses};
@@ -72,8 +72,8 @@ fn a_query_that_gets_no_answer_is_killed_by_id_and_torn_down() {
         sandbox.write("t.xml", with_table(query));
         let mut live = start(&sandbox, &format!("{}/default", proxy.url), &args);
         let swallow = |_: &Live, sent: &str| match sent.contains(TIMED) {
-            true => Fate::Hold,
-            false => Fate::Pass,
+            true => Decision::Hold,
+            false => Decision::Pass,
         };
         live.watch(&proxy, swallow).expect_code(3).expect_text("timed out");
         assert!(live.count("KILL QUERY WHERE query_id = 't.query0.prewarm0'") > 0);
@@ -89,8 +89,9 @@ fn a_server_lost_before_teardown_stops_the_batch_and_the_next_run_cleans_up() {
     let proxy = Checkpoint::proxy(server.http_port);
     sandbox.write("a.xml", with_table(TIMED));
     sandbox.write("b.sql", "SELECT 1");
-    let ran = start(&sandbox, &proxy.url, &["a.xml", "b.sql"])
-        .watch(&proxy, |live, _| if live.count("timed") == 3 { Fate::Cut } else { Fate::Pass });
+    let ran = start(&sandbox, &proxy.url, &["a.xml", "b.sql"]).watch(&proxy, |live, _| {
+        if live.count("timed") == 3 { Decision::Cut } else { Decision::Pass }
+    });
     let ran = ran.expect_code(3).expect_text("teardown incomplete, stopping the batch");
     ran.expect_text(&format!("{} is left on the server", scratch_databases(&server)[0]));
     let report = sandbox.report();

@@ -1,8 +1,8 @@
-//! The steps around the timing, on the embedded engine.
+//! Checks the stages around the timing, on the embedded engine.
 
-use super::checkpoint::{Checkpoint, Fate};
+use super::checkpoint::{Checkpoint, Decision};
 use super::live::Live;
-use super::{CREATE_T, insist, list, no_table, run, xml};
+use super::{CREATE_T, list, no_table, run, throw_unless, xml};
 use crate::support::{Sandbox, statuses};
 
 #[test]
@@ -37,12 +37,12 @@ fn a_server_that_does_not_answer_is_an_error_and_three_are_refused_before_any_sq
     sandbox.write("a.sql", "SELECT 1");
     sandbox.write("b.sql", "SELECT 1");
     let two = ["a.sql", "b.sql", "--reference", &deaf.url, "--tested", &deaf.url];
-    Live::start(&sandbox, &two).watch(&deaf, |_, _| Fate::Cut).expect_code(3);
+    Live::start(&sandbox, &two).watch(&deaf, |_, _| Decision::Cut).expect_code(3);
     assert_eq!(statuses(&sandbox.report()), ["a red", "b skipped"]);
 
     let third = format!("{}/third", deaf.url);
     let mut three = Live::start(&sandbox, &[&two[..], &["--tested", &third]].concat());
-    three.watch(&deaf, |_, _| Fate::Cut).expect_code(2).expect_text("--tested");
+    three.watch(&deaf, |_, _| Decision::Cut).expect_code(2).expect_text("--tested");
     assert!(three.seen.is_empty());
 }
 
@@ -52,7 +52,7 @@ fn a_missing_dataset_is_a_named_skip_until_init_loads_it_once() {
     let test = format!(
         "<test><preconditions><table_exists>hits</table_exists></preconditions>\
          <query>{}</query></test>",
-        insist("(SELECT count() FROM hits) = 1")
+        throw_unless("(SELECT count() FROM hits) = 1")
     );
     sandbox.write("suite/a.xml", &test);
     sandbox.write("suite/b.xml", &test);
@@ -143,7 +143,7 @@ fn kept_tables_can_be_used_again_and_then_made_anew() {
 fn failpoints_and_stopped_merges_end_with_their_test() {
     let sandbox = Sandbox::new();
     let enabled = |count: u8| {
-        insist(&format!("(SELECT count() FROM system.fail_points WHERE enabled) = {count}"))
+        throw_unless(&format!("(SELECT count() FROM system.fail_points WHERE enabled) = {count}"))
     };
     let failing = [
         ("failpoint action='enable'", "dummy_failpoint"),
@@ -169,7 +169,7 @@ fn failpoints_and_stopped_merges_end_with_their_test() {
 fn the_allocator_is_purged_after_setup_unless_that_is_disabled() {
     let sandbox = Sandbox::new();
     let purges = "(SELECT count() FROM system.events WHERE event = 'MemoryAllocatorPurge')";
-    sandbox.write("t.sql", insist(purges));
+    sandbox.write("t.sql", throw_unless(purges));
     run(&sandbox, &["t.sql"]).expect_code(0);
     run(&sandbox, &["t.sql", "--jemalloc-purge", "disabled"]).expect_code(3);
 }

@@ -1,4 +1,4 @@
-//! Each cell of the table of red and green, in the ordinary and the lenient reading.
+//! Checks each cell of the table of red and green, with and without `--nightly`.
 
 use serde_json::Value;
 
@@ -71,7 +71,7 @@ fn test_with(fault: &str, side: &str) -> String {
     }
 }
 
-fn colour(test: &Value) -> &'static str {
+fn status(test: &Value) -> &'static str {
     let query = &test["queries"][0];
     let samples = |side: &str| list(&query["sides"][side]["samples"]);
     match (test["status"].as_str().unwrap(), query["verdict"].as_str()) {
@@ -102,7 +102,7 @@ fn check_table(reading: usize, flag: &str) {
             let name = format!("{fault}_on_{side}");
             let test = list(&report["tests"]).iter().find(|test| test["name"] == name).unwrap();
             let expected = if side == "reference" { on_reference[reading] } else { "red" };
-            assert_eq!(colour(test), expected, "{test:#}");
+            assert_eq!(status(test), expected, "{test:#}");
             assert_eq!(test["teardown"], "complete", "{test:#}");
             if expected == "red" {
                 let holder = test["queries"].get(0).unwrap_or(test);

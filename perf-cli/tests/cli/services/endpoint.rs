@@ -1,4 +1,4 @@
-//! `--s3-endpoint`: a bucket of the user's.
+//! Tests `--s3-endpoint`, which names a bucket of the user's.
 
 use std::process::{Command, Stdio};
 

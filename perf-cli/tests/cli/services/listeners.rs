@@ -1,4 +1,4 @@
-//! Arrow Flight and Keeper, on the sides at hand, which have neither.
+//! Tests that need Arrow Flight or Keeper are skipped on these sides, which have neither.
 
 use perf_runtime::internal::outcome::Status;
 use perf_runtime::internal::plan::{Body, Plan, Query, Requirement, Sides};

@@ -1,4 +1,4 @@
-//! What a test may require besides its sides.
+//! Tests the services that a test may require besides its sides.
 
 mod endpoint;
 mod listeners;
@@ -10,7 +10,7 @@ use std::process::Command;
 
 use crate::support::{Ran, Sandbox, statuses};
 
-/// `chperf run suite`, with few runs and none of the caller's keys.
+/// Prepares `chperf run suite`, with few runs and none of the caller's keys.
 fn run_suite(sandbox: &Sandbox) -> Command {
     let mut command = sandbox.command(&["run", "suite"]);
     for name in ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_REGION"] {

@@ -1,4 +1,4 @@
-//! The SeaweedFS that chperf starts.
+//! Tests the SeaweedFS that chperf starts.
 
 use std::fs;
 use std::net::{Ipv4Addr, TcpListener};
@@ -9,7 +9,7 @@ use super::processes::{Process, script, wait_until};
 use super::run_suite;
 use crate::support::{Ran, Sandbox, statuses};
 
-/// A run, and its SeaweedFS while the test `gate` holds the run up.
+/// A run that the test `gate` holds up, with its SeaweedFS.
 struct Held {
     run: Child,
     weed: Process,
@@ -86,7 +86,7 @@ fn it_goes_with_a_run_that_is_killed() {
     wait_until("SeaweedFS has gone", || weed.is_gone() && !files.iter().any(|file| file.exists()));
 }
 
-/// The one test that uses the fixed ports.
+/// This is the only test that uses the fixed ports.
 #[test]
 #[ignore = "needs weed, and the ports 8181 and 11111"]
 fn the_catalog_lists_its_200_tables_and_never_shares_a_port() {

@@ -10,7 +10,7 @@ use crate::plan::{Body, Query};
 use crate::runner::abort::{Abort, error};
 use crate::runner::host::HostError;
 use crate::runner::measurement::{Overrides, confirm_query, measure_query};
-use crate::runner::restarts::{needs_confirming, take_in};
+use crate::runner::restarts::{merge_confirmation, needs_confirming};
 use crate::runner::stage;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,7 +62,7 @@ pub async fn run(
                 // It works on a copy, so that a stop halfway leaves the earlier measurement whole.
                 let later =
                     confirm_query(subject, &mut sessions.measured, query.clone(), restarted);
-                take_in(query, later.await);
+                merge_confirmation(query, later.await);
                 sessions.explain_partial(query);
             } else if has_lost_writes && leaves_writes(subject.query()) {
                 repeat_writes(test, sessions, query).await?;
