@@ -125,7 +125,7 @@ fn text_from_a_console_or_another_tool_is_refused_at_its_line() {
 #[test]
 fn a_statement_among_inline_data_is_a_question() {
     let insert = "INSERT INTO t FORMAT CSV\nselect,1\nb\n";
-    for rest in ["SELECT nosuch FROM t;\nSELECT 1;", "DROP TABLE t", "select\n  1\n\n"] {
+    for rest in ["SELECT nosuch FROM t;\nSELECT 1;", "DROP\u{a0}TABLE t", "select\n  1\n\n"] {
         assert_refused(&format!("{insert}{rest}"), "q.sql:4: this line looks like a statement");
     }
     let answered = plan(&format!("{insert}SELECT 1\n\n;\nSELECT {{id:UInt8}}"));

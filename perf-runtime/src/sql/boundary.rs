@@ -55,7 +55,7 @@ pub fn looks_like_statement(line: &str) -> bool {
     let mut tokens = code(line);
     let Some(first) = tokens.find(|token| !token.is("(")) else { return false };
     // A comma or a tab after the word makes it a field.
-    if line[first.end()..].chars().next().is_some_and(|next| next != ' ') {
+    if line[first.end()..].starts_with(|next: char| next == '\t' || !next.is_whitespace()) {
         return false;
     }
     first.is("SELECT")

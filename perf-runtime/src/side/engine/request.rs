@@ -62,7 +62,7 @@ impl Request {
         }
         parameters.split('&').for_each(|pair| request.parameter(pair));
         if !request.is_post {
-            request.state.retain(|pair| !pair.starts_with("readonly="));
+            request.state.retain(|pair| decoded(pair).split('=').next() != Some("readonly"));
             request.state.push("readonly=2".into());
         }
         Ok(Some(request))
@@ -138,5 +138,17 @@ fn decoded(text: &str) -> String {
     match text.contains(['%', '+']) {
         true => percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned(),
         false => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_get_is_read_only_however_the_setting_is_spelt() {
+        let wire = b"GET /?readonly=0&readonly&reado%6Ely=0 HTTP/1.1\r\n\r\n";
+        let request = Request::read(&mut &wire[..]).unwrap().unwrap();
+        assert_eq!(request.database_and_settings().1, [("readonly".into(), "2".into())]);
     }
 }

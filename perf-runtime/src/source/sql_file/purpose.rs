@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::RangeInclusive;
 
 use super::{Located, Mistake};
-use crate::sql::{self, Effect, StatementKind};
+use crate::sql::{self, Effect, GlobalKind, Object, StatementKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -102,7 +102,10 @@ fn subject(statement: &str) -> Subject {
             }
             _ => continue,
         };
-        list.push(object.name().to_owned());
+        // A user or the like has many ways to be named, and is matched by its kind alone.
+        if !matches!(object, Object::Global(kind, _) if kind != GlobalKind::Function) {
+            list.push(object.name().to_owned());
+        }
     }
     Subject { kind, names, targets }
 }

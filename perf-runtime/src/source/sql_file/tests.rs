@@ -124,6 +124,13 @@ fn what_the_file_does_not_create_is_not_dropped_unasked() {
         assert_refused(&text, "q.sql:2: this removes something");
     }
     assert_eq!(outline("CREATE USER u; SELECT 1; drop user u")[2], "drop user u");
+    for (create, drop) in [
+        ("CREATE USER a; CREATE USER b", "DROP USER a, b"),
+        ("CREATE RESOURCE r (MASTER THREAD)", "DROP RESOURCE r"),
+        ("CREATE TABLE b (x Int8) ENGINE = Buffer(lower('D'), t)", "DROP TABLE b"),
+    ] {
+        assert_eq!(outline(&format!("{create}; SELECT 1; {drop}"))[2], drop);
+    }
     let both = "CREATE TABLE own; SELECT * FROM own, theirs;\nDROP TABLE own, d.theirs";
     assert_refused(both, "q.sql:2: this removes something");
     assert_eq!(outline("SELECT * FROM t;\n-- chperf: teardown\nDROP TABLE t")[2], "DROP TABLE t");

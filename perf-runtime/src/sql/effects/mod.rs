@@ -83,11 +83,13 @@ pub fn named_effects(sql: &str) -> Vec<Effect> {
     if !at.eat_any(&["CREATE OR REPLACE", "CREATE", "ATTACH"]) {
         return statement(at).unwrap_or_default();
     }
-    // The tables after AS are only read.
-    let mut query = at;
-    query.skip_to(&["AS"]);
-    at.rest = &at.rest[..at.rest.len() - query.rest.len()];
-    create(at, false).unwrap_or_default()
+    // The tables after AS are only read. An engine that is not understood must not hide the name.
+    let before = |word| {
+        let mut end = at;
+        end.skip_to(&[word]);
+        create(Cursor { rest: &at.rest[..at.rest.len() - end.rest.len()], ..at }, false)
+    };
+    before("AS").or_else(|| before("ENGINE")).unwrap_or_default()
 }
 
 /// The code before any inline data, if every server would read the text as one statement and the
