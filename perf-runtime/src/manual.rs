@@ -18,6 +18,7 @@ macro_rules! pages {
 mod readme {}
 
 pages! {
+    architecture "architecture.md",
     from_xml "from-xml.md",
     workloads "workloads.md",
     writing_tests "writing-tests.md",

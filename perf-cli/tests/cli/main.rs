@@ -1,5 +1,6 @@
 //! End-to-end tests of the real `chperf` binary, a module a topic.
 
+mod architecture;
 mod batches;
 mod caches;
 mod cargo_test;

@@ -70,7 +70,7 @@ impl FromStr for Location {
     }
 }
 
-/// Whether the text is `[user:password@]host:port[/database]`, which must not become a folder's name.
+/// Whether the text is `[user:password@]host:port[/database]`, which must not name a folder.
 pub fn is_address(text: &str) -> bool {
     text.split('/').next().is_some_and(|start| start.contains(':'))
 }

@@ -1,4 +1,4 @@
-//! Turns a test's outcome into rows of `INSERT … VALUES`, in the order of the columns in `tables`.
+//! Turns a test's outcome into rows of `INSERT … VALUES`, with the columns of `tables`.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -83,7 +83,7 @@ pub enum Table {
 }
 
 impl Table {
-    /// They are written in this order, so a query that shows in a series has its other rows already.
+    /// They are written in this order, so a query that shows in a series has all its rows.
     pub const ALL: [Table; 3] = [Table::TestTimes, Table::RawRuns, Table::QueryMetrics];
 
     pub fn name(self) -> &'static str {

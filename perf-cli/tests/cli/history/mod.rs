@@ -11,7 +11,7 @@ use crate::support::{Ran, Sandbox, Server};
 
 /// The tables as the first release wrote them. It is never edited: a new format adds a file.
 const FORMAT_1: &str = include_str!("format-1.sql");
-/// This has no FINAL, so that a row that was stored twice counts twice.
+/// This has no FINAL, so a row that was stored twice counts twice.
 const COUNTS: &str = "SELECT (SELECT count() FROM test_times), (SELECT count() FROM query_metrics), \
                       (SELECT count() FROM raw_runs)";
 

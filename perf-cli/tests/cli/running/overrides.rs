@@ -23,7 +23,7 @@ fn on_tested(name: &str, value: &str) -> Overrides {
     Sides { reference: BTreeMap::new(), tested: setting(name, value) }
 }
 
-/// The setting is 1000 by the test's `SET`, but 2000 on the tested side by that side's own settings.
+/// The setting is 1000 by the test's `SET`, but 2000 on the tested side by its own settings.
 async fn open(spec: &str) -> Sessions {
     use_engine_program(env!("CARGO_BIN_EXE_chperf"));
     let open = async |role, settings| {

@@ -1,7 +1,7 @@
 //! Gives a side a database of its own on someone's server, and finds those that killed runs left.
 //!
 //! A run shows in two ways that it is alive. On its own machine it locks a file named after the
-//! database. For other machines it keeps a lease: a view whose name holds a time on the server's clock.
+//! database. For other machines it keeps a lease, a view whose name holds the server's expiry time.
 
 use std::fs::{self, File};
 use std::io::{self, Write};

@@ -1,7 +1,7 @@
 //! Sets a test up on both sides at once.
 //!
-//! [`begin`] creates nothing, and returns the test's sessions. The caller keeps them, and lends them
-//! to [`complete`], so that teardown has them however far that gets.
+//! [`begin`] creates nothing, and returns the test's sessions. The caller owns them while
+//! [`complete`] runs, so that teardown has them however far that gets.
 
 use std::num::NonZeroU32;
 
