@@ -113,42 +113,29 @@
 //!
 //! A crate from `chperf init` or `xml-import` takes only the features that its tests use.
 
-#![warn(missing_docs)]
 // What only an absent feature would use is left in place, since it costs next to nothing.
 #![cfg_attr(not(all(feature = "native", feature = "s3", feature = "workloads")), allow(dead_code))]
 
-// Modules that allow missing docs are reached only through the hidden `internal`.
+#[warn(missing_docs)]
 mod dsl;
 mod feature;
-#[allow(missing_docs)]
 mod harness;
-#[allow(missing_docs)]
 mod history;
 #[cfg(any(test, doctest))]
 mod manual;
-#[allow(missing_docs)]
 mod measure;
-#[allow(missing_docs)]
 mod outcome;
-#[allow(missing_docs)]
 mod plan;
-#[allow(missing_docs)]
 mod report;
-#[allow(missing_docs)]
 mod runner;
-#[allow(missing_docs)]
 mod services;
-#[allow(missing_docs)]
 mod side;
-#[allow(missing_docs)]
 mod source;
-#[allow(missing_docs)]
 mod sql;
-#[allow(missing_docs)]
 mod stats;
-#[allow(missing_docs)]
 mod store;
 #[cfg(feature = "workloads")]
+#[warn(missing_docs)]
 pub mod workload;
 #[cfg(feature = "workloads")]
 mod ycsb;

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 
-use super::lock::Lock;
+use super::lock;
 use super::messages::{BadInput, print, warn};
 use super::options::{Flags, Options};
 use super::suite::exit_code;
@@ -74,7 +74,7 @@ fn run() -> Result<ExitCode, BadInput> {
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(BadInput::new)?;
-    let lock = || Lock::acquire(options.output.lock.as_deref());
+    let lock = || lock::acquire(options.output.lock.as_deref());
     let _lock = (!has_flag("--list")).then(lock).transpose()?;
     let runner = Runner::new(config);
     let mut bench = Bench { criterion, runtime, runner };

@@ -32,7 +32,7 @@ pub fn run_files(
     }
     let plans =
         tests.into_iter().map(|(_, plan)| options.selection.with_parameters(plan)).collect();
-    let scheduled = schedule(plans, &options.selection, extent)?;
+    let scheduled = schedule(plans, |it| (&it.name, it.long), &options.selection, extent)?;
     for plan in scheduled.iter().map(|entry| &entry.test) {
         // An XML test may give its parameters values in ways that we do not follow.
         if files.0[&plan.name].extension().is_some_and(|kind| kind.eq_ignore_ascii_case("sql")) {

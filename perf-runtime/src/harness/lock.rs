@@ -8,21 +8,14 @@ use anstyle::AnsiColor;
 
 use super::messages::{BadInput, print_labelled};
 
-/// The lock is held until it is dropped or the process ends, however it ends.
-pub struct Lock {
-    _file: File,
-}
-
-impl Lock {
-    /// Waits for the lock in `path`, or for the user's own on this machine.
-    pub fn acquire(path: Option<&Path>) -> Result<Lock, BadInput> {
-        let path = path.map_or_else(default_path, Path::to_owned);
-        let file = wait_for(&path).map_err(|error| {
-            let path = path.display();
-            BadInput::new(format!("cannot lock {path}: {error}; choose another file with --lock"))
-        })?;
-        Ok(Lock { _file: file })
-    }
+/// Waits for the lock in `path`, or for the user's own on this machine. It is held until the file is
+/// closed, as it is however the process ends.
+pub fn acquire(path: Option<&Path>) -> Result<File, BadInput> {
+    let path = path.map_or_else(default_path, Path::to_owned);
+    wait_for(&path).map_err(|error| {
+        let path = path.display();
+        BadInput::new(format!("cannot lock {path}: {error}; choose another file with --lock"))
+    })
 }
 
 /// Opens a file that is only ever locked, never written.

@@ -24,7 +24,6 @@ pub use criterion::criterion_main;
 pub use files::run_files;
 pub use libtest::{Target, test_main};
 pub use listing::Listing;
-pub use lock::Lock;
 pub use messages::{BadInput, parse_or_exit, print, print_error, warn};
 pub use options::values::{fraction, limit, pair, seconds};
 pub use options::{Flags, Options, with_password};

@@ -1,7 +1,7 @@
 //! Gathers the reports of the processes of one `cargo test` or nextest run.
 //!
 //! Each process keeps its report in a file under `OUT/.parts/INVOCATION`. Everything there but the
-//! [`Queue`] is used only under the measuring lock.
+//! queue is used only under the measuring lock.
 
 use std::fs::{self, File};
 use std::io;
@@ -12,7 +12,8 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::lock;
-use crate::outcome::{FORMAT, Report};
+use crate::outcome::Report;
+use crate::store;
 
 /// An invocation that has added nothing for this long is over.
 const ABANDONED: Duration = Duration::from_secs(24 * 3600);
@@ -21,11 +22,6 @@ pub struct PartialReports {
     folder: PathBuf,
     own: PathBuf,
     halt: PathBuf,
-}
-
-/// While this lives, other processes know that one more will write the report after them.
-pub struct Queue {
-    _file: File,
 }
 
 impl PartialReports {
@@ -41,10 +37,11 @@ impl PartialReports {
         }
     }
 
-    pub fn join_queue(&self) -> io::Result<Queue> {
+    /// While the file is open, other processes know that one more will write the report after them.
+    pub fn join_queue(&self) -> io::Result<File> {
         let file = lock::open(&self.folder.join("queue"))?;
         file.lock_shared()?;
-        Ok(Queue { _file: file })
+        Ok(file)
     }
 
     pub fn anyone_queued(&self) -> bool {
@@ -64,7 +61,9 @@ impl PartialReports {
 
     pub fn gather(&self) -> io::Result<Report> {
         let read = |path| io::Result::Ok(serde_json::from_slice::<Report>(&fs::read(path)?)?);
-        Ok(combine(self.files()?.map(read).try_collect()?))
+        let mut reports: Vec<_> = self.files()?.map(read).try_collect()?;
+        reports.sort_by_key(|report| report.runs.first().map(|run| run.started));
+        Ok(store::merge(reports))
     }
 
     /// Tells the processes that have yet to run this binary's tests not to.
@@ -97,28 +96,4 @@ impl PartialReports {
 /// Returns a short hash of `text`, fit for a file name.
 pub fn digest(text: &str) -> String {
     Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// The processes of one test binary share a run's id, and become one run that began with the first.
-fn combine(mut parts: Vec<Report>) -> Report {
-    parts.sort_by_key(|part| part.runs.first().map(|run| run.started));
-    let mut whole = Report { format: FORMAT, ..Report::default() };
-    for part in parts {
-        for run in part.runs {
-            let Some(known) = whole.runs.iter_mut().find(|known| known.id == run.id) else {
-                whole.runs.push(run);
-                continue;
-            };
-            for (role, side) in known.sides.iter_mut().filter(|(_, side)| side.is_none()) {
-                side.clone_from(&run.sides[role]);
-            }
-        }
-        whole.tests.extend(part.tests);
-        for failure in part.failures {
-            if !whole.failures.contains(&failure) {
-                whole.failures.push(failure);
-            }
-        }
-    }
-    whole
 }

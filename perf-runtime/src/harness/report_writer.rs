@@ -7,7 +7,7 @@ use std::error::Error;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::lock::Lock;
+use super::lock;
 use super::messages::{BadInput, warn};
 use super::partial_reports::PartialReports;
 use crate::outcome::{Failure, FailureKind, Report};
@@ -24,7 +24,7 @@ pub struct ReportWriter {
     folder: PathBuf,
     /// These exist if other processes add to the same report.
     parts: Option<PartialReports>,
-    _lock: Lock,
+    _lock: fs::File,
 }
 
 impl ReportWriter {
@@ -42,7 +42,7 @@ impl ReportWriter {
         let parts = invocation.map(|id| PartialReports::new(&folder, id, &report));
         let queue = parts.as_ref().map(PartialReports::join_queue).transpose();
         let _queue = queue.map_err(|error| unwritable(error.into()))?;
-        let _lock = Lock::acquire(lock)?;
+        let _lock = lock::acquire(lock)?;
         report.runs.iter_mut().for_each(|run| run.started = jiff::Timestamp::now());
         let writer = ReportWriter { report, folder: folder.clone(), parts, _lock };
         writer.begin().map_err(unwritable)?;

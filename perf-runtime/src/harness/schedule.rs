@@ -12,22 +12,6 @@ use crate::plan::Plan;
 /// The name that `--nightly` looks for, unless told another.
 const CALIBRATION: &str = "calibration";
 
-/// What is known of a test before its plan is built.
-pub trait Schedulable {
-    fn name(&self) -> &str;
-    fn is_long(&self) -> bool;
-}
-
-impl Schedulable for Plan {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn is_long(&self) -> bool {
-        self.long
-    }
-}
-
 /// A test that belongs to this run.
 pub struct ScheduledTest<T = Plan> {
     pub test: T,
@@ -98,29 +82,32 @@ impl SelectionOptions {
 }
 
 /// Returns this job's tests, sorted by name. Under `--nightly` the calibration comes first.
-pub fn schedule<T: Schedulable>(
+/// `describe` gives a test's name and whether it is long, which are known before its plan is built.
+pub fn schedule<T>(
     mut tests: Vec<T>,
+    describe: fn(&T) -> (&str, bool),
     options: &SelectionOptions,
     extent: Extent,
 ) -> Result<Vec<ScheduledTest<T>>, BadInput> {
-    tests.sort_by(|a, b| a.name().cmp(b.name()));
+    tests.sort_by(|a, b| describe(a).0.cmp(describe(b).0));
     let ci_job = options.ci_job()?;
     let table: Placements = options.placement.iter().cloned().collect();
     ci_job.check(&table)?;
     if extent == Extent::WholeSuite || ci_job != CiJob::Whole {
-        options.check_names(tests.iter().map(T::name).collect())?;
+        options.check_names(tests.iter().map(|test| describe(test).0).collect())?;
     }
 
     let scheduled = tests.into_iter().enumerate().filter_map(|(position, test)| {
-        let placement = table.get(test.name());
+        let (name, is_long) = describe(&test);
+        let placement = table.get(name);
         let skip_reason = match placement {
             Some(Placement::Skip) => Some(SkipReason::Placement),
-            _ => (test.is_long() && !options.long && !options.nightly).then_some(SkipReason::Long),
+            _ => (is_long && !options.long && !options.nightly).then_some(SkipReason::Long),
         };
-        (options.is_calibration(test.name()) || ci_job.includes(position, placement))
+        (options.is_calibration(name) || ci_job.includes(position, placement))
             .then_some(ScheduledTest { test, skip_reason })
     });
-    Ok(scheduled.sorted_by_key(|entry| !options.is_calibration(entry.test.name())).collect())
+    Ok(scheduled.sorted_by_key(|entry| !options.is_calibration(describe(&entry.test).0)).collect())
 }
 
 #[cfg(test)]
@@ -139,7 +126,8 @@ mod tests {
             long: name.ends_with("long"),
             ..Plan::default()
         });
-        let scheduled = schedule(plans.into(), &options, Extent::WholeSuite);
+        let scheduled =
+            schedule(plans.into(), |it| (&it.name, it.long), &options, Extent::WholeSuite);
         let show = |entry: ScheduledTest| match entry.skip_reason {
             Some(_) => format!("({})", entry.test.name),
             None => entry.test.name,

@@ -6,6 +6,8 @@ use roxmltree::Document;
 #[cfg(feature = "s3")]
 use rusty_s3::Credentials;
 
+use crate::side::xml_text;
+
 /// The elements to add under the root, each as its name and its content.
 #[derive(Clone, Default)]
 pub struct Additions(BTreeMap<&'static str, String>);
@@ -99,17 +101,13 @@ fn credentials(keys: &Credentials) -> String {
     ];
     // A server leaves a copy of its configuration among its data, which --data keeps.
     let hidden = |(name, value): (&str, Option<&str>)| {
-        Some(format!("<{name} hide_in_preprocessed=\"true\">{}</{name}>", escaped(value?)))
+        Some(format!("<{name} hide_in_preprocessed=\"true\">{}</{name}>", xml_text(value?)))
     };
     values.into_iter().filter_map(hidden).collect()
 }
 
 fn leaf(name: &str, text: impl ToString) -> String {
-    element(name, &escaped(&text.to_string()))
-}
-
-fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    element(name, &xml_text(&text.to_string()))
 }
 
 fn element(name: &str, content: &str) -> String {

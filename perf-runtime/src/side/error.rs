@@ -21,6 +21,14 @@ pub enum QueryError {
     Shell(String),
 }
 
+/// Gives up on `work` after `limit`. The session kills the statement when it is next used.
+pub async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, QueryError>>,
+) -> Result<T, QueryError> {
+    tokio::time::timeout(limit, work).await.unwrap_or(Err(QueryError::Timeout(limit)))
+}
+
 /// ClickHouse's error codes.
 pub(super) mod code {
     pub const UNKNOWN_DATABASE: u32 = 81;

@@ -8,8 +8,6 @@ use serde::{Deserialize, Serialize};
 pub const DISCARD: &str = "chperf_discard";
 /// This URL parameter asks for the statement's `Usage` as JSON in place of its result.
 pub const INSPECT: &str = "chperf_inspect";
-/// This URL prefix stands for `param_`, which our client would move into a form.
-pub const PARAMETER: &str = "chperf_param_";
 /// The statement that ends the engine.
 pub const SHUT_DOWN: &str = "SYSTEM SHUTDOWN";
 

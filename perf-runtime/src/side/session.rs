@@ -17,6 +17,8 @@ use crate::sql::{self, Change};
 const SHORT_KILL_WAIT: Duration = Duration::from_millis(700);
 /// How long a killed statement may take to end.
 const LONG_KILL_WAIT: Duration = Duration::from_secs(10);
+/// This is well under the 3 s after which older servers, and some proxies, close an idle connection.
+const MAX_IDLE: Duration = Duration::from_secs(1);
 /// The settings that decide what a user may see and do.
 const ACCESS_SETTINGS: [&str; 3] = ["profile", "readonly", "role"];
 
@@ -54,8 +56,8 @@ pub struct Session {
     restarts: u64,
     /// The id of a statement that was sent and not seen to end.
     unfinished: Option<String>,
-    /// The last statement succeeded, so the next will find everything in place.
-    warm: bool,
+    /// When the last statement ended, if it succeeded and so left the connection ready.
+    last_success: Option<Instant>,
     is_for_bookkeeping: bool,
 }
 
@@ -69,7 +71,7 @@ impl Side {
             config: SessionConfig::default(),
             context: Context::default(),
             unfinished: None,
-            warm: false,
+            last_success: None,
             is_for_bookkeeping: false,
         };
         session.apply(config).await?;
@@ -104,7 +106,7 @@ impl Session {
         let restarts = self.side.restarts();
         if restarts != self.restarts {
             self.transport = self.side.transport()?;
-            (self.restarts, self.unfinished, self.warm) = (restarts, None, false);
+            (self.restarts, self.unfinished, self.last_success) = (restarts, None, None);
         }
         if let Some(id) = &self.unfinished {
             let killed = timeout(LONG_KILL_WAIT, kill(&self.side, id)).await;
@@ -126,7 +128,8 @@ impl Session {
         if self.side.swap_orphaned_queries(false) {
             kill_orphaned_queries(&self.side).await;
         }
-        if !self.warm || self.transport.is_stale() {
+        let is_fresh = |at: Instant| self.side.spec().is_embedded() || at.elapsed() <= MAX_IDLE;
+        if !self.last_success.is_some_and(is_fresh) {
             let mut answer = self.transport.ask(&self.context, "SELECT 1").await;
             if let Err(QueryError::Connection(_)) = answer {
                 // The server may have closed the idle connection just then.
@@ -134,7 +137,7 @@ impl Session {
             }
             match answer {
                 // The next statement may well be the one that puts this right.
-                Ok(_) | Err(QueryError::Server { .. }) => self.warm = true,
+                Ok(_) | Err(QueryError::Server { .. }) => self.last_success = Some(Instant::now()),
                 Err(why) => return Err(self.note_error(QueryError::Connection(why.to_string()))),
             }
         }
@@ -217,7 +220,7 @@ impl Session {
             return Ok(Reply { timing, usage: Usage::default() });
         }
 
-        (self.unfinished, self.warm) = (Some(call.id.to_owned()), false);
+        (self.unfinished, self.last_success) = (Some(call.id.to_owned()), None);
         let sent = self.send(call, limit, sink);
         let Ok(ended) = timeout(limit.unwrap_or(Duration::MAX), sent).await else {
             if let Ok(Ok(())) = timeout(SHORT_KILL_WAIT, kill(&self.side, call.id)).await {
@@ -228,7 +231,7 @@ impl Session {
         if !matches!(ended, Err(QueryError::Connection(_))) {
             self.unfinished = None;
         }
-        self.warm = ended.is_ok();
+        self.last_success = ended.is_ok().then(Instant::now);
         ended.map_err(|why| match why.code() {
             Some(code::TIMEOUT_EXCEEDED) => QueryError::Timeout(started.elapsed()),
             _ => self.note_error(why),
@@ -308,7 +311,7 @@ impl Session {
         }
         settings.extend(self.side.imposed_settings().into_iter().chain(overrides));
         let mut context = Context { database, settings, parameters };
-        self.warm = false;
+        self.last_success = None;
         if context.database.is_none() {
             // No settings are sent, because the query cache refuses this function.
             let answer = self.transport.ask(&Context::default(), "SELECT currentDatabase()").await;
@@ -317,7 +320,7 @@ impl Session {
         }
         let proof = self.transport.ask(&context, "SELECT 1").await;
         proof.map_err(|why| self.note_error(why))?;
-        self.warm = true;
+        self.last_success = Some(Instant::now());
         self.config = SessionConfig { database: context.database.clone(), ..config };
         self.context = context;
         Ok(())

@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use super::QueryError;
 use super::call::{Call, Context, Purpose, Reply, Sink};
-use super::http::Http;
+use super::http::{Connection, Http};
 #[cfg(feature = "native")]
 use super::native::Native;
 use super::spec::{Endpoint, Protocol};
+use super::{QueryError, within};
 use crate::sql;
 
 /// How long a trivial statement of our own may take, connecting included.
 pub(super) const OWN_QUERY_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(super) enum Transport {
-    Http(Box<Http>),
+    Http(Http),
     #[cfg(feature = "native")]
     Native(Box<Native>),
 }
@@ -22,7 +22,9 @@ pub(super) enum Transport {
 impl Transport {
     pub fn new(endpoint: Endpoint, embedded: bool) -> Result<Transport, QueryError> {
         match endpoint.protocol {
-            Protocol::Http => Ok(Transport::Http(Box::new(Http::new(endpoint, embedded)))),
+            Protocol::Http => {
+                Ok(Transport::Http(Http { connection: Connection::new(endpoint), embedded }))
+            }
             #[cfg(feature = "native")]
             Protocol::Native => Ok(Transport::Native(Box::new(Native::new(endpoint)))),
             #[cfg(not(feature = "native"))]
@@ -47,15 +49,6 @@ impl Transport {
         }
     }
 
-    /// Whether the server may be about to close the connection for being idle.
-    pub fn is_stale(&self) -> bool {
-        match self {
-            Transport::Http(http) => http.is_stale(),
-            #[cfg(feature = "native")]
-            Transport::Native(native) => native.is_stale(),
-        }
-    }
-
     /// Runs a quick statement of our own, and returns its rows.
     pub async fn ask(
         &mut self,
@@ -65,9 +58,7 @@ impl Transport {
         let call = Call { sql, id: "", format: "TabSeparated", purpose: Purpose::Plain };
         let mut result = Vec::new();
         let mut keep = |chunk: &[u8]| result.extend_from_slice(chunk);
-        let sent =
-            tokio::time::timeout(OWN_QUERY_TIMEOUT, self.send(context, call, &mut keep)).await;
-        sent.unwrap_or(Err(QueryError::Timeout(OWN_QUERY_TIMEOUT)))?;
+        within(OWN_QUERY_TIMEOUT, self.send(context, call, &mut keep)).await?;
         Ok(sql::tsv_rows(&result))
     }
 }

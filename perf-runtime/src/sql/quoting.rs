@@ -18,11 +18,18 @@ pub fn unquoted(quoted: &str) -> String {
 
 /// Undoes ClickHouse's backslash escapes, and the doubling of `quote`.
 pub fn unescaped(text: &[u8], quote: Option<u8>) -> String {
+    String::from_utf8_lossy(&unescaped_bytes(text, quote)).into_owned()
+}
+
+fn unescaped_bytes(text: &[u8], quote: Option<u8>) -> Vec<u8> {
+    if quote.is_none() && !text.contains(&b'\\') {
+        return text.to_vec();
+    }
     let (mut plain, mut rest) = (Vec::with_capacity(text.len()), text);
     let hex = |digit: &u8| char::from(*digit).to_digit(16);
     loop {
         let (byte, length) = match rest {
-            [] => return String::from_utf8_lossy(&plain).into_owned(),
+            [] => return plain,
             [b'\\', b'x', high, low, ..] => match hex(high).zip(hex(low)) {
                 Some((high, low)) => ((high * 16 + low) as u8, 4),
                 None => (b'\\', 1),
@@ -44,10 +51,19 @@ pub fn unescaped(text: &[u8], quote: Option<u8>) -> String {
 
 /// The values of a TabSeparated result. NULL stays `\N`.
 pub fn tsv_rows(result: &[u8]) -> Vec<Vec<String>> {
+    tsv_values(result, unescaped)
+}
+
+/// Like [`tsv_rows`], for values that need not be UTF-8.
+pub fn tsv_byte_rows(result: &[u8]) -> Vec<Vec<Vec<u8>>> {
+    tsv_values(result, unescaped_bytes)
+}
+
+fn tsv_values<T>(result: &[u8], read: fn(&[u8], Option<u8>) -> T) -> Vec<Vec<T>> {
     let lines = result.split_inclusive(|byte| *byte == b'\n');
     let values = |line: &[u8]| {
         let line = line.strip_suffix(b"\n").unwrap_or(line);
-        line.split(|byte| *byte == b'\t').map(|value| unescaped(value, None)).collect()
+        line.split(|byte| *byte == b'\t').map(|value| read(value, None)).collect()
     };
     lines.map(values).collect()
 }

@@ -4,10 +4,10 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use tokio::time::timeout;
 
 use super::{Error, Result};
-use crate::side::{QueryError, Session};
+use crate::side::{Session, within};
+use crate::sql::tsv_byte_rows;
 
 /// The default time limit of one statement.
 pub const STATEMENT_LIMIT: Duration = Duration::from_secs(180);
@@ -33,16 +33,14 @@ impl Connection {
 
     /// Runs a statement and discards any result.
     pub async fn execute(&mut self, sql: &str) -> Result {
-        let limit = self.limit;
-        let ended = timeout(limit, self.session()?.execute(sql)).await;
-        Ok(ended.unwrap_or(Err(QueryError::Timeout(limit)))?)
+        Ok(within(self.limit, self.session()?.execute(sql)).await?)
     }
 
     /// The rows of a query that names no FORMAT: a string as its bytes, another value as text.
     pub async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<Vec<u8>>>> {
         let limit = self.limit;
         let text = self.session()?.tsv(sql, Some(limit)).await?;
-        Ok(parse_rows(&text))
+        Ok(tsv_byte_rows(&text))
     }
 
     pub(super) async fn ready(&mut self) -> Result {
@@ -107,34 +105,6 @@ pub fn push_literal(sql: &mut String, mut bytes: &[u8]) {
     sql.push('\'');
 }
 
-fn parse_rows(tab_separated: &[u8]) -> Vec<Vec<Vec<u8>>> {
-    let Some(text) = tab_separated.strip_suffix(b"\n") else { return Vec::new() };
-    let row = |line: &[u8]| line.split(|&byte| byte == b'\t').map(unescape).collect();
-    text.split(|&byte| byte == b'\n').map(row).collect()
-}
-
-fn unescape(mut cell: &[u8]) -> Vec<u8> {
-    let mut value = Vec::with_capacity(cell.len());
-    while let Some(at) =
-        cell.iter().position(|&byte| byte == b'\\').filter(|at| at + 1 < cell.len())
-    {
-        value.extend_from_slice(&cell[..at]);
-        match cell[at + 1] {
-            b'0' => value.push(0),
-            b'b' => value.push(8),
-            b't' => value.push(b'\t'),
-            b'n' => value.push(b'\n'),
-            b'f' => value.push(12),
-            b'r' => value.push(b'\r'),
-            b'N' => value.extend(b"\\N"),
-            other => value.push(other),
-        }
-        cell = &cell[at + 2..];
-    }
-    value.extend_from_slice(cell);
-    value
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -146,8 +116,8 @@ mod tests {
 
     #[test]
     fn an_empty_value_is_told_from_no_row() {
-        assert!(parse_rows(b"").is_empty());
-        assert_eq!(parse_rows(b"\n"), [[b""]]);
-        assert_eq!(parse_rows(b"a\\\\n\\n\t\\'\xff\n"), [[&b"a\\n\n"[..], b"'\xff"]]);
+        assert!(tsv_byte_rows(b"").is_empty());
+        assert_eq!(tsv_byte_rows(b"\n"), [[b""]]);
+        assert_eq!(tsv_byte_rows(b"a\\\\n\\n\t\\'\xff\n"), [[&b"a\\n\n"[..], b"'\xff"]]);
     }
 }

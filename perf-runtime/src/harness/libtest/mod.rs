@@ -13,7 +13,7 @@ use super::invocation::Invocation;
 use super::listing::print_lines;
 use super::messages::{BadInput, parse_or_exit};
 use super::options::Options;
-use super::schedule::{Extent, Schedulable, ScheduledTest, SkipReason, schedule};
+use super::schedule::{Extent, ScheduledTest, SkipReason, schedule};
 use super::suite::Suite;
 use crate::dsl::{Declared, declared};
 use crate::outcome::Report;
@@ -79,16 +79,6 @@ impl Target {
     }
 }
 
-impl Schedulable for Declared {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn is_long(&self) -> bool {
-        self.long
-    }
-}
-
 pub fn test_main(target: Target) -> ExitCode {
     crate::side::serve_if_engine();
     let args = parse_or_exit(Args::try_parse());
@@ -144,7 +134,8 @@ fn select(
              name each other crate that does in `perf_runtime::main!(other_crate)`",
         ));
     }
-    let mut scheduled = schedule(tests, &options.selection, Extent::WholeSuite)?;
+    let mut scheduled =
+        schedule(tests, |it| (it.name, it.long), &options.selection, Extent::WholeSuite)?;
     scheduled.retain(|entry| args.matches(entry.test.name));
     match (args.ignored, args.list) {
         // nextest asks this way which tests are ignored. Under `--long`, long tests are not.

@@ -75,7 +75,7 @@ pub struct SideOptions {
     /// Keep the data of the sides that chperf starts here between runs
     #[arg(long, value_name = "DIR")]
     pub data: Option<PathBuf>,
-    /// SQL to run on each side before the first test
+    /// A .sql file, or a folder of migrations, to run on each side before the first test
     #[arg(long, value_name = "FILE")]
     pub init: Vec<PathBuf>,
 }

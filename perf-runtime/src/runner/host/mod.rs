@@ -21,6 +21,7 @@ use super::inventory::{Inventory, Scope};
 use super::safety::Ownership;
 use crate::outcome::Failure;
 use crate::plan::{Role, Sides};
+pub use crate::side::within;
 use crate::side::{QueryError, Session, SessionConfig, Side, SideConfig};
 
 pub struct Host {
@@ -41,14 +42,6 @@ pub struct Host {
 
 pub fn present(hosts: &mut Sides<Option<Host>>) -> impl Iterator<Item = &mut Host> {
     hosts.iter_mut().filter_map(|(_, host)| host.as_mut())
-}
-
-/// Gives up on `work` after `limit`. The session kills the statement when it is next used.
-pub async fn within<T>(
-    limit: Duration,
-    work: impl Future<Output = Result<T, QueryError>>,
-) -> Result<T, QueryError> {
-    tokio::time::timeout(limit, work).await.unwrap_or(Err(QueryError::Timeout(limit)))
 }
 
 impl Host {

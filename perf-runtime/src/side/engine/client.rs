@@ -7,7 +7,7 @@ use super::arguments::Arguments;
 use crate::side::SideSpec;
 use crate::side::http::Connection;
 use crate::side::http::request::{self, Options};
-use crate::side::protocol::{self, Launch};
+use crate::side::protocol::Launch;
 use crate::side::spec::Kind;
 use crate::sql;
 
@@ -35,13 +35,8 @@ pub(super) fn run(launch: &Launch, arguments: Arguments) -> Result<(), AnyError>
         {
             options.insert("database".into(), name);
         }
-        for (name, value) in arguments.settings.iter().rev() {
-            let name = match name.strip_prefix("param_").filter(|_| launch.library.is_some()) {
-                Some(name) => format!("{}{name}", protocol::PARAMETER).into(),
-                None => name.into(),
-            };
-            options.insert(name, value);
-        }
+        options
+            .extend(arguments.settings.iter().rev().map(|(name, value)| (name.into(), &**value)));
         options.extend(arguments.query_id.as_deref().map(|id| ("query_id".into(), id)));
         if let Some(session) = &session {
             options.insert("session_id".into(), session);
@@ -55,13 +50,11 @@ pub(super) fn run(launch: &Launch, arguments: Arguments) -> Result<(), AnyError>
         }
         let request = match sql::awaits_data(sql) {
             true => request::insert(&endpoint, sql, options, io::stdin())?,
-            false => request::statement(&endpoint, sql, options)?,
+            false => request::statement(&endpoint, sql, options, Options::new())?,
         };
         runtime.block_on(async {
-            let mut connection = Connection::open(&endpoint).await?;
-            let Some(mut response) = connection.send(request).await? else {
-                return Err(connection.closed().into());
-            };
+            let mut connection = Connection::new(endpoint.clone());
+            let mut response = connection.send(request).await?;
             while let Some(chunk) = response.chunk().await? {
                 io::stdout().write_all(&chunk)?;
             }

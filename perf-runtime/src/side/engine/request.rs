@@ -124,10 +124,9 @@ impl Request {
         for pair in &self.state {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
             let (name, value) = (decoded(name), decoded(value));
-            match name.strip_prefix(protocol::PARAMETER) {
-                Some(name) => settings.push((format!("param_{name}"), value)),
-                None if name == "database" => _ = database.get_or_insert(value),
-                None => settings.push((name, value)),
+            match name.as_str() {
+                "database" => _ = database.get_or_insert(value),
+                _ => settings.push((name, value)),
             }
         }
         (database, settings)

@@ -1,5 +1,7 @@
 //! One HTTP connection. There is no pool, so that no reconnect can hide in a sample.
 
+use std::time::Instant;
+
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -14,47 +16,52 @@ use crate::side::spec::{Endpoint, Protocol};
 use crate::side::{QueryError, socket};
 
 pub(in crate::side) struct Connection {
-    endpoint: Endpoint,
-    sender: SendRequest<Body>,
+    pub(super) endpoint: Endpoint,
+    /// The connection is opened on first use, and again if the server has closed it.
+    sender: Option<SendRequest<Body>>,
 }
 
 /// A response that began as a success. An exception may still follow its rows.
 pub(in crate::side) struct Response<'a> {
     endpoint: &'a Endpoint,
+    /// When the request was sent, which is after any connecting.
+    pub(super) sent: Instant,
     body: Incoming,
     pub(super) headers: HeaderMap,
     pub(super) tail: Tail,
 }
 
 impl Connection {
-    pub async fn open(endpoint: &Endpoint) -> Result<Connection, QueryError> {
-        let stream = TokioIo::new(socket::connect(endpoint).await?);
-        let handshake = http1::handshake(stream).await;
-        let (mut sender, connection) = handshake.map_err(|why| socket::broken(endpoint, &why))?;
-        tokio::spawn(connection);
-        // This wait keeps the start of that task out of the first sample. `send` reports a failure.
-        let _ = sender.ready().await;
-        Ok(Connection { endpoint: endpoint.clone(), sender })
+    pub fn new(endpoint: Endpoint) -> Connection {
+        Connection { endpoint, sender: None }
     }
 
-    /// Returns `None` if nothing was sent because the server had closed the connection.
-    pub async fn send(
-        &mut self,
-        request: Request<Body>,
-    ) -> Result<Option<Response<'_>>, QueryError> {
+    /// Sends the request at most once. If the future is dropped, the connection is closed.
+    pub async fn send(&mut self, mut request: Request<Body>) -> Result<Response<'_>, QueryError> {
         let endpoint = &self.endpoint;
-        if self.sender.ready().await.is_err() {
-            return Ok(None);
-        }
-        let (head, body) = match self.sender.try_send_request(request).await {
-            Ok(response) => response.into_parts(),
-            Err(unsent) if unsent.message().is_some() => return Ok(None),
-            Err(failed) => return Err(socket::broken(endpoint, &failed.into_error())),
+        let (sender, sent, response) = loop {
+            let is_reused = self.sender.is_some();
+            let mut sender = match self.sender.take() {
+                Some(sender) => sender,
+                None => open(endpoint).await?,
+            };
+            // A closed connection hands the request back below.
+            let _ = sender.ready().await;
+            let sent = Instant::now();
+            match sender.try_send_request(request).await {
+                Ok(response) => break (sender, sent, response),
+                Err(mut failed) => match failed.take_message() {
+                    Some(unsent) if is_reused => request = unsent,
+                    _ => return Err(socket::broken(endpoint, &failed.into_error())),
+                },
+            }
         };
+        self.sender = Some(sender);
+        let (head, body) = response.into_parts();
         let code = head.headers.get("x-clickhouse-exception-code");
         if head.status == StatusCode::OK && code.is_none() {
             let (headers, tail) = (head.headers, Tail::default());
-            return Ok(Some(Response { endpoint, body, headers, tail }));
+            return Ok(Response { endpoint, sent, body, headers, tail });
         }
         let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
         let text = match (String::from_utf8_lossy(&body).trim(), code) {
@@ -64,11 +71,13 @@ impl Connection {
         };
         Err(refused(endpoint, &text))
     }
+}
 
-    /// The error for a new connection on which nothing could be sent.
-    pub fn closed(&self) -> QueryError {
-        socket::broken(&self.endpoint, &std::io::Error::other("the server closed it"))
-    }
+async fn open(endpoint: &Endpoint) -> Result<SendRequest<Body>, QueryError> {
+    let handshake = http1::handshake(TokioIo::new(socket::connect(endpoint).await?)).await;
+    let (sender, connection) = handshake.map_err(|why| socket::broken(endpoint, &why))?;
+    tokio::spawn(connection);
+    Ok(sender)
 }
 
 /// Sends one request to any HTTP server, on a connection of its own. The URI must be absolute.
@@ -84,7 +93,7 @@ pub async fn send_once(
         Endpoint { protocol: Protocol::Http, secure, host, port, user: None, password: None };
     *request.uri_mut() = path.clone().into();
     request.headers_mut().insert(HOST, address.as_str().parse()?);
-    Ok(Connection::open(&endpoint).await?.sender.send_request(request).await?)
+    Ok(open(&endpoint).await?.send_request(request).await?)
 }
 
 /// Explains the body of a response whose status or headers report a failure.

@@ -5,78 +5,39 @@ mod exception;
 pub mod request;
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub(super) use self::connection::Connection;
-use self::connection::Response;
 #[cfg(feature = "s3")]
 pub use self::connection::send_once;
 use self::request::Options;
 use super::QueryError;
 use super::call::{Call, Context, Purpose, Reply, Sink, Timing};
 use super::protocol;
-use super::spec::Endpoint;
 use crate::outcome::Usage;
 
-/// This is well under the 3 s after which older servers close an idle connection.
-const MAX_IDLE: Duration = Duration::from_secs(1);
-
 pub(super) struct Http {
-    endpoint: Endpoint,
-    embedded: bool,
-    /// The connection, and when its last response ended. A dropped future takes it along.
-    idle: Option<(Connection, Instant)>,
+    pub connection: Connection,
+    pub embedded: bool,
 }
 
 impl Http {
-    pub fn new(endpoint: Endpoint, embedded: bool) -> Http {
-        Http { endpoint, embedded, idle: None }
-    }
-
-    pub fn is_stale(&self) -> bool {
-        !self.embedded && self.idle.as_ref().is_some_and(|(_, since)| since.elapsed() > MAX_IDLE)
-    }
-
     pub async fn send(
         &mut self,
         context: &Context,
         call: Call<'_>,
         sink: Sink<'_>,
     ) -> Result<Reply, QueryError> {
-        loop {
-            let (mut connection, is_new) = match self.idle.take() {
-                Some((connection, _)) => (connection, false),
-                None => (Connection::open(&self.endpoint).await?, true),
-            };
-            let request =
-                request::statement(&self.endpoint, call.sql, self.options(context, call))?;
-            let sent = Instant::now();
-            let ended = match connection.send(request).await {
-                Ok(Some(response)) => self.read(response, sent, call.purpose, sink).await,
-                Ok(None) if is_new => Err(connection.closed()),
-                Ok(None) => continue,
-                Err(why) => Err(why),
-            };
-            if !matches!(ended, Err(QueryError::Connection(_))) {
-                self.idle = Some((connection, Instant::now()));
-            }
-            return ended;
-        }
-    }
-
-    async fn read(
-        &self,
-        mut response: Response<'_>,
-        sent: Instant,
-        purpose: Purpose,
-        sink: Sink<'_>,
-    ) -> Result<Reply, QueryError> {
+        let (options, form) = self.options(context, call);
+        let request = request::statement(&self.connection.endpoint, call.sql, options, form)?;
+        let mut response = self.connection.send(request).await?;
+        let purpose = call.purpose;
         let is_report = self.embedded && purpose == Purpose::Inspected;
         let mut report = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             if is_report { report.extend_from_slice(&chunk) } else { sink(&chunk) }
         }
-        let wall = sent.elapsed();
+        let wall = response.sent.elapsed();
 
         // The embedded engine breaks off a failed response, and a server holds a plain one back
         // until it ends. Rows that only look like an exception are then data.
@@ -97,15 +58,17 @@ impl Http {
         Ok(Reply { timing: Timing { wall, server_time: usage.server_time }, usage })
     }
 
-    fn options<'a>(&self, context: &'a Context, call: Call<'a>) -> Options<'a> {
+    /// Returns what goes in the URL, and the parameters that go in a form.
+    fn options<'a>(&self, context: &'a Context, call: Call<'a>) -> (Options<'a>, Options<'a>) {
         let mut options = Options::from([("default_format".into(), call.format)]);
         options.extend(context.settings.iter().map(|(name, value)| (name.into(), &**value)));
+        let mut form = Options::new();
         for (name, value) in &context.parameters {
-            // A parameter turns the request into a form, whose fields servers keep small.
+            // Servers keep the fields of a form small, so one is sent only where it is needed.
             if self.embedded {
-                options.insert(format!("{}{name}", protocol::PARAMETER).into(), value);
-            } else if call.sql.contains('{') && call.sql.contains(name) {
                 options.insert(format!("param_{name}").into(), value);
+            } else if call.sql.contains('{') && call.sql.contains(name) {
+                form.insert(format!("param_{name}").into(), value);
             }
         }
         if let Some(database) = &context.database {
@@ -119,10 +82,10 @@ impl Http {
             (Purpose::Inspected, true) => protocol::INSPECT,
             // The server then holds the result back, so that a late error is still a status.
             (Purpose::Plain | Purpose::Inspected, false) => "wait_end_of_query",
-            _ => return options,
+            _ => return (options, form),
         };
         options.insert(flag.into(), "1");
-        options
+        (options, form)
     }
 }
 

@@ -20,15 +20,14 @@ pub type Body = BoxBody<Bytes, io::Error>;
 /// Settings, `param_NAME` values, and options of the HTTP interface such as `query_id`.
 pub(in crate::side) type Options<'a> = BTreeMap<Cow<'a, str>, &'a str>;
 
-/// The statement is the body, or a field of a form if it has parameters, which may be too long
-/// for a URL.
+/// The statement is the body, or a field of a form beside `parameters`, which may be too long for
+/// a URL.
 pub(in crate::side) fn statement(
     endpoint: &Endpoint,
     sql: &str,
     options: Options<'_>,
+    parameters: Options<'_>,
 ) -> Result<Request<Body>, QueryError> {
-    let (parameters, options): (Options, Options) =
-        options.into_iter().partition(|(name, _)| name.starts_with("param_"));
     let (mut head, mut body) = (head(endpoint, &options), sql.to_owned());
     if !parameters.is_empty() {
         let boundary = format!("{:032x}", rand::random::<u128>());

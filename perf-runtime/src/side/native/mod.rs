@@ -14,7 +14,6 @@ mod state;
 mod text;
 
 use std::borrow::Cow;
-use std::time::{Duration, Instant};
 
 use self::connection::Connection;
 use self::state::State;
@@ -23,13 +22,10 @@ use super::call::{Call, Context, Purpose, Reply, Sink, TSV_WITH_TYPES};
 use super::spec::{Endpoint, PARSES_ROWS};
 use crate::sql;
 
-/// Servers keep an idle connection for long, but a proxy may not.
-const MAX_IDLE: Duration = Duration::from_secs(1);
-
 pub(super) struct Native {
     endpoint: Endpoint,
     /// After an error or a dropped future the protocol's state is unknown, so the link is not kept.
-    idle: Option<(Link, Instant)>,
+    idle: Option<Link>,
 }
 
 struct Link {
@@ -40,10 +36,6 @@ struct Link {
 impl Native {
     pub fn new(endpoint: Endpoint) -> Native {
         Native { endpoint, idle: None }
-    }
-
-    pub fn is_stale(&self) -> bool {
-        self.idle.as_ref().is_some_and(|(_, since)| since.elapsed() > MAX_IDLE)
     }
 
     pub async fn send(
@@ -58,12 +50,12 @@ impl Native {
         let statement = statement(call, is_read, link.connection.major_version)?;
         link.connection.wants_header = call.format == TSV_WITH_TYPES;
         let reply = link.connection.run(&statement, call.id, is_read.then_some(sink)).await?;
-        self.idle = Some((link, Instant::now()));
+        self.idle = Some(link);
         Ok(reply)
     }
 
     async fn link_with(&mut self, context: &Context) -> Result<Link, QueryError> {
-        if let Some((mut link, _)) = self.idle.take()
+        if let Some(mut link) = self.idle.take()
             && link.state.can_change_to(context)
             && link.state.change(&mut link.connection, context).await.is_ok()
         {

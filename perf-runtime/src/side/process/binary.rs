@@ -56,7 +56,7 @@ pub(in crate::side) fn program(binary: &Path, tool: &str) -> Option<Vec<PathBuf>
     found.ok().map(|program| vec![program])
 }
 
-pub(in crate::side) fn xml_text(text: &str) -> String {
+pub fn xml_text(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 

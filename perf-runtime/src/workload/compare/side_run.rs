@@ -3,12 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::timeout;
-
 use crate::measure::Subject;
 use crate::outcome::{Failure, FailureKind, QueryOutcome};
 use crate::plan::Role;
-use crate::side::{QueryError, Session};
+use crate::side::{Session, within};
 use crate::workload::connection::connect;
 use crate::workload::driver::{Driver, Summary};
 use crate::workload::settings::Settings;
@@ -107,9 +105,7 @@ impl<'a> SideRun<'a> {
     }
 
     async fn execute(&mut self, sql: &str) -> Result {
-        let limit = self.subject.prewarm_limit();
-        let ended = timeout(limit, self.session.execute(sql)).await;
-        Ok(ended.unwrap_or(Err(QueryError::Timeout(limit)))?)
+        Ok(within(self.subject.prewarm_limit(), self.session.execute(sql)).await?)
     }
 
     fn record_failure<T>(&mut self, what: &str, result: Result<T>) -> Option<T> {
