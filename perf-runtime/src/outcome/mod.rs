@@ -3,6 +3,7 @@
 //! Stored reports must open in every later release: a new field takes `#[serde(default)]`.
 
 mod cause;
+mod failure;
 mod measure;
 mod query;
 mod run;
@@ -10,6 +11,7 @@ mod seconds;
 mod test;
 
 pub use cause::*;
+pub use failure::*;
 pub use measure::*;
 pub use query::*;
 pub use run::*;
