@@ -1,6 +1,6 @@
 //! Holds a query's figures against what its test expects, and against `--fail-on`.
 
-use super::Subject;
+use super::PlannedQuery;
 use crate::outcome::{
     Failure, FailureKind, MeasureKind, MeasureVerdict, QueryOutcome, SampleKind, Usage, Verdict,
 };
@@ -14,10 +14,10 @@ struct Miss {
 }
 
 /// Whether something that can make the query red needs the figures of an untimed run.
-pub fn need_usage(subject: Subject<'_>) -> bool {
+pub fn need_usage(planned: PlannedQuery<'_>) -> bool {
     let is_on_usage =
         |one: &_| matches!(one, Expectation::MaxRowsRead(_) | Expectation::MaxPeakMemory(_));
-    !subject.rules.fail_on.is_empty() || subject.query().expectations.iter().any(is_on_usage)
+    !planned.rules.fail_on.is_empty() || planned.query().expectations.iter().any(is_on_usage)
 }
 
 /// The change that the expected speed-up stands for.
@@ -37,15 +37,15 @@ pub fn is_about_figures(failure: &Failure) -> bool {
 /// for each measure of `--fail-on` that grew. In a confirmation, the `earlier` measurement must
 /// have shown it too.
 pub fn check_figures(
-    subject: Subject<'_>,
+    planned: PlannedQuery<'_>,
     outcome: &mut QueryOutcome,
     earlier: Option<&QueryOutcome>,
 ) {
-    for &expectation in &subject.query().expectations {
+    for &expectation in &planned.query().expectations {
         check_expectation(expectation, outcome, earlier);
     }
-    for &kind in &subject.rules.fail_on {
-        check_measure(kind, matches!(subject.query().body, Body::Sql(_)), outcome);
+    for &kind in &planned.rules.fail_on {
+        check_measure(kind, matches!(planned.query().body, Body::Sql(_)), outcome);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Decides what a failed run means for its query.
 
-use super::Reading;
+use super::FailurePolicy;
 use crate::outcome::{Failure, FailureKind};
 use crate::plan::{Body, Role};
 use crate::side::QueryError;
@@ -37,8 +37,8 @@ pub enum Consequence {
 const OVERLOAD_CODES: [u32; 3] = [160, 209, 241];
 
 impl Fault {
-    pub fn consequence(&self, body: &Body, reading: Reading) -> Consequence {
-        let lenient = reading == Reading::Lenient;
+    pub fn consequence(&self, body: &Body, failure_policy: FailurePolicy) -> Consequence {
+        let lenient = failure_policy == FailurePolicy::Lenient;
         match (self.during, self.role, &self.error) {
             // A side that is gone says nothing about the query.
             (_, _, QueryError::Connection(_)) => Consequence::Red,
@@ -87,7 +87,7 @@ mod tests {
     use super::*;
 
     fn consequence(role: Role, during: During, error: QueryError) -> Consequence {
-        Fault { role, during, error }.consequence(&Body::Sql(Vec::new()), Reading::Lenient)
+        Fault { role, during, error }.consequence(&Body::Sql(Vec::new()), FailurePolicy::Lenient)
     }
 
     #[test]

@@ -25,7 +25,7 @@ pub async fn take_rounds(
     sampler: &mut Sampler<'_>,
     prewarm: Round,
 ) -> Result<(Rounds, Finding), Fault> {
-    let choice = sampler.subject.rules.method;
+    let choice = sampler.planned.rules.method;
     if choice == MethodChoice::Classic {
         return classic_rounds(sampler).await;
     }
@@ -55,12 +55,12 @@ async fn obstacle_to_duet(sampler: &Sampler<'_>, prewarm: Round) -> Option<&'sta
     let wall = prewarm.reference.wall + prewarm.tested.wall;
     let memory = processes.reference.memory_given_back() + processes.tested.memory_given_back();
     let costly =
-        cpu > CHEAP_DUET && cpu > wall * MAX_DUET_SLOWDOWN || cpu > sampler.subject.run_limit();
-    if sampler.subject.query().writes() {
+        cpu > CHEAP_DUET && cpu > wall * MAX_DUET_SLOWDOWN || cpu > sampler.planned.run_limit();
+    if sampler.planned.query().writes() {
         Some("a duet is only for SQL that reads")
     } else if memory > cores::free_memory() / 2 {
         Some("two copies of the query might not fit in memory")
-    } else if costly && sampler.subject.rules.method == MethodChoice::Auto {
+    } else if costly && sampler.planned.rules.method == MethodChoice::Auto {
         Some("it would take too long on one core")
     } else if !idle::become_idle(processes).await {
         Some(idle::BUSY)
@@ -70,21 +70,21 @@ async fn obstacle_to_duet(sampler: &Sampler<'_>, prewarm: Round) -> Option<&'sta
 }
 
 pub fn schedule(sampler: &Sampler<'_>, duet: bool) -> Schedule {
-    let subject = sampler.subject;
-    let expected = &subject.query().expectations;
+    let planned = sampler.planned;
+    let expected = &planned.query().expectations;
     let limited = expected.iter().any(|one| matches!(one, Expectation::MaxTime(_)));
     let target = expectations::target_change(expected);
     Schedule {
         duet,
-        threshold: subject.threshold(),
+        threshold: planned.threshold(),
         stage: sampler.stage,
-        budget: subject.budget(),
-        min_rounds: subject.rules.runs.unwrap_or(0).max(target.map_or(0, |_| RUNS_FOR_A_RATIO)),
+        budget: planned.budget(),
+        min_rounds: planned.rules.runs.unwrap_or(0).max(target.map_or(0, |_| RUNS_FOR_A_RATIO)),
         min_rounds_alone: if limited { RUNS_FOR_A_LIMIT } else { 0 },
-        max_rounds: subject.rules.max_runs,
+        max_rounds: planned.rules.max_runs,
         target,
         fails_on_cpu: sampler.processes.is_some()
-            && subject.rules.fail_on.contains(&MeasureKind::Cpu),
+            && planned.rules.fail_on.contains(&MeasureKind::Cpu),
     }
 }
 
@@ -116,19 +116,19 @@ async fn sequential_rounds(
 }
 
 async fn classic_rounds(sampler: &mut Sampler<'_>) -> Result<(Rounds, Finding), Fault> {
-    let (subject, rules) = (sampler.subject, sampler.subject.rules);
+    let (planned, rules) = (sampler.planned, sampler.planned.rules);
     let for_stage = if sampler.stage == Stage::Confirming { CLASSIC_CONFIRMING_RUNS } else { 0 };
     let min_runs = rules.classic.min_runs.max(rules.runs.unwrap_or(0)).max(for_stage);
     let rule = ClassicRule { min_runs, ..rules.classic.clone() };
     let mut rounds = Rounds::default();
     while rules.max_runs.is_none_or(|most| rounds.count() < most) {
         rounds.alone.push(round_alone(sampler, rounds.count()).await?);
-        if rule.stops(&rounds.walls(), subject.budget()) {
+        if rule.stops(&rounds.walls(), planned.budget()) {
             break;
         }
     }
     let times = rounds.walls();
-    let judgement = classic::judge(&times, subject.threshold());
+    let judgement = classic::judge(&times, planned.threshold());
     if !judgement.verdict.is_change() && classic::noise(&times) > Some(classic::UNSTABLE) {
         sampler.outcome.warnings.push("unstable: its runs differ by more than 25%".into());
     }
@@ -141,7 +141,7 @@ fn leader(round: usize) -> Role {
 }
 
 async fn round_alone(sampler: &mut Sampler<'_>, number: usize) -> Result<Round, Fault> {
-    purge(sampler.subject.rules, sampler.sessions, Purge::BeforeEachRun).await;
+    purge(sampler.planned.rules, sampler.sessions, Purge::BeforeEachRun).await;
     let mut round = Round::default();
     for role in [leader(number), leader(number).other()] {
         round[role] = sampler.alone(role).await?;
@@ -154,7 +154,7 @@ async fn round_in_duet(
     sampler: &mut Sampler<'_>,
     number: usize,
 ) -> Result<Result<Round, String>, Fault> {
-    purge(sampler.subject.rules, sampler.sessions, Purge::BeforeEachRun).await;
+    purge(sampler.planned.rules, sampler.sessions, Purge::BeforeEachRun).await;
     if let (None, Some(processes)) = (&sampler.shared_core, sampler.processes) {
         match SharedCore::pin(processes) {
             Ok(core) => sampler.shared_core = Some(core),

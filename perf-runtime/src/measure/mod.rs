@@ -15,7 +15,7 @@ pub(crate) mod unsure;
 mod usage;
 
 pub use query::{confirm, measure, repeat};
-pub use rules::{MethodChoice, Purge, Reading, Rules, Subject};
+pub use rules::{FailurePolicy, MethodChoice, PlannedQuery, Purge, Rules};
 pub use sessions::{Sessions, purge};
 
 pub use crate::stats::classic::ClassicRule;

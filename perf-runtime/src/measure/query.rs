@@ -7,8 +7,8 @@ use itertools::Itertools;
 use super::faults::{Consequence, Fault};
 use super::sampler::Sampler;
 use super::{
-    MethodChoice, Purge, Sessions, Subject, expectations, method, purge, repeats, results, unsure,
-    usage,
+    MethodChoice, PlannedQuery, Purge, Sessions, expectations, method, purge, repeats, results,
+    unsure, usage,
 };
 use crate::outcome::{
     Confirmation, Failure, FailureKind, Measure, MeasureKind, MeasureVerdict, Method, QueryOutcome,
@@ -20,21 +20,21 @@ use crate::stats::{self, Round, Rounds, Stage, classic};
 /// Prewarms, times and judges a SQL or shell query. Errors, timeouts and failed expectations are
 /// in the outcome's `failures`; a `slower` verdict is not, since that depends on confirmation.
 /// The future may be dropped at any point.
-pub async fn measure(subject: Subject<'_>, sessions: &mut Sessions) -> QueryOutcome {
+pub async fn measure(planned: PlannedQuery<'_>, sessions: &mut Sessions) -> QueryOutcome {
     let start = Instant::now();
-    let mut outcome = QueryOutcome::of(subject.index, subject.query());
-    outcome.threshold = subject.threshold();
-    if subject.rules.method == MethodChoice::Classic {
+    let mut outcome = QueryOutcome::of(planned.index, planned.query());
+    outcome.threshold = planned.threshold();
+    if planned.rules.method == MethodChoice::Classic {
         outcome.method = Method::Classic;
     }
-    let mut sampler = Sampler::new(subject, sessions, &mut outcome, Stage::First);
+    let mut sampler = Sampler::new(planned, sessions, &mut outcome, Stage::First);
     let mut result = time(&mut sampler).await;
     if result.is_ok() {
         result = check_untimed(&mut sampler).await.map_err(|fault| vec![fault]);
     }
     drop(sampler);
-    conclude(subject, &mut outcome, result, None);
-    unsure::explain(subject, &mut outcome);
+    conclude(planned, &mut outcome, result, None);
+    unsure::explain(planned, &mut outcome);
     outcome.elapsed = start.elapsed();
     outcome
 }
@@ -42,7 +42,7 @@ pub async fn measure(subject: Subject<'_>, sessions: &mut Sessions) -> QueryOutc
 /// Measures a change or a missed limit again, and settles its verdict and `confirmation`. If the future is dropped,
 /// `first` is left as it was.
 pub async fn confirm(
-    subject: Subject<'_>,
+    planned: PlannedQuery<'_>,
     sessions: &mut Sessions,
     first: &mut QueryOutcome,
     restarted: bool,
@@ -51,18 +51,18 @@ pub async fn confirm(
     let mut second = first.clone();
     second.failures.retain(|failure| !expectations::is_about_figures(failure));
     second.undecided.retain(|failure| !expectations::is_about_figures(failure));
-    let mut sampler = Sampler::new(subject, sessions, &mut second, Stage::Confirming);
+    let mut sampler = Sampler::new(planned, sessions, &mut second, Stage::Confirming);
     let mut result = time(&mut sampler).await;
-    if result.is_ok() && expectations::need_usage(subject) {
+    if result.is_ok() && expectations::need_usage(planned) {
         result = inspect(&mut sampler).await.map_err(|fault| vec![fault]);
     }
     drop(sampler);
     usage::reconcile(first, &mut second);
-    conclude(subject, &mut second, result, Some(first));
+    conclude(planned, &mut second, result, Some(first));
     if second.verdict != Verdict::Error {
         settle(first.verdict, &mut second, restarted);
     }
-    unsure::explain(subject, &mut second);
+    unsure::explain(planned, &mut second);
     second.warnings = second.warnings.drain(..).unique().collect();
     second.elapsed += start.elapsed();
     *first = second;
@@ -70,13 +70,13 @@ pub async fn confirm(
 
 /// Returns the total time of `runs` runs on the tested side, after a prewarm if `outcome` has had none.
 pub async fn repeat(
-    subject: Subject<'_>,
+    planned: PlannedQuery<'_>,
     sessions: &mut Sessions,
     outcome: &mut QueryOutcome,
     runs: u64,
 ) -> Result<Duration, Failure> {
     let is_cold = outcome.sides.tested.samples.is_empty();
-    let mut sampler = Sampler::new(subject, sessions, outcome, Stage::First);
+    let mut sampler = Sampler::new(planned, sessions, outcome, Stage::First);
     if is_cold {
         sampler.prewarm(Role::Tested).await.map_err(|fault| fault.failure())?;
     }
@@ -111,13 +111,13 @@ fn settle(first: Verdict, second: &mut QueryOutcome, restarted: bool) {
 }
 
 fn conclude(
-    subject: Subject<'_>,
+    planned: PlannedQuery<'_>,
     outcome: &mut QueryOutcome,
     result: Result<(), Vec<Fault>>,
     earlier: Option<&QueryOutcome>,
 ) {
     match result {
-        Ok(()) => expectations::check_figures(subject, outcome, earlier),
+        Ok(()) => expectations::check_figures(planned, outcome, earlier),
         Err(faults) => {
             outcome.failures.extend(faults.iter().map(Fault::failure));
             outcome.verdict = Verdict::Error;
@@ -129,7 +129,7 @@ fn conclude(
 }
 
 async fn time(sampler: &mut Sampler<'_>) -> Result<(), Vec<Fault>> {
-    purge(sampler.subject.rules, sampler.sessions, Purge::BeforeEachQuery).await;
+    purge(sampler.planned.rules, sampler.sessions, Purge::BeforeEachQuery).await;
     let timed = match prewarm(sampler).await? {
         Some(prewarm) => compare(sampler, prewarm).await,
         None => time_tested_only(sampler).await,
@@ -186,14 +186,14 @@ async fn compare(sampler: &mut Sampler<'_>, prewarm: Round) -> Result<(), Fault>
 }
 
 async fn time_tested_only(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
-    let rules = sampler.subject.rules;
+    let rules = sampler.planned.rules;
     let runs = rules
         .classic
         .min_runs
         .max(rules.runs.unwrap_or(0))
         .min(rules.max_runs.unwrap_or(usize::MAX));
     let mut times = Vec::new();
-    while times.len() < runs && times.iter().sum::<Duration>() <= sampler.subject.budget() {
+    while times.len() < runs && times.iter().sum::<Duration>() <= sampler.planned.budget() {
         times.push(sampler.alone(Role::Tested).await?.wall);
     }
     sampler.outcome.verdict = Verdict::Partial;
@@ -205,7 +205,7 @@ async fn time_tested_only(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
 fn note_times(sampler: &mut Sampler<'_>, role: Role, times: &[Duration]) {
     let QueryOutcome { sides, warnings, .. } = &mut *sampler.outcome;
     sides[role].time = stats::median(times);
-    warnings.extend(repeats::warnings(&sides[role], role, sampler.subject.query().writes()));
+    warnings.extend(repeats::warnings(&sides[role], role, sampler.planned.query().writes()));
 }
 
 /// A shell query's own work is not in the engine's CPU time, so only SQL has this measure.
@@ -228,15 +228,15 @@ fn note_cpu_time(sampler: &mut Sampler<'_>, rounds: &Rounds) {
     let alone = || measure(&Rounds { duet: Vec::new(), ..rounds.clone() }).filter(has_verdict);
     let found =
         measure(rounds).map(|all| if has_verdict(&all) { all } else { alone().unwrap_or(all) });
-    if let (Body::Sql(_), Some(found)) = (&sampler.subject.query().body, found) {
+    if let (Body::Sql(_), Some(found)) = (&sampler.planned.query().body, found) {
         sampler.outcome.measures.insert(MeasureKind::Cpu, found);
     }
 }
 
 /// These checks need runs of their own, which come after the timing so as not to disturb it.
 async fn check_untimed(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
-    let rules = sampler.subject.rules;
-    if rules.inspect && rules.max_runs != Some(0) || expectations::need_usage(sampler.subject) {
+    let rules = sampler.planned.rules;
+    if rules.inspect && rules.max_runs != Some(0) || expectations::need_usage(sampler.planned) {
         inspect(sampler).await?;
     }
     if sampler.outcome.verdict != Verdict::Partial {

@@ -18,7 +18,7 @@ pub enum MethodChoice {
 
 /// Which failures and slowdowns make a test red.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Reading {
+pub enum FailurePolicy {
     #[default]
     Ordinary,
     /// A slowdown or a failing reference is not red. `--nightly` and `chperf perf-py --long` use this.
@@ -48,7 +48,7 @@ pub struct Rules {
     pub classic: ClassicRule,
     pub run_limit: Duration,
     pub prewarm_limit: Duration,
-    pub reading: Reading,
+    pub failure_policy: FailurePolicy,
     /// The measures whose growth is red.
     pub fail_on: BTreeSet<MeasureKind>,
     /// Compare every reading query's result, not only where the test asks.
@@ -74,7 +74,7 @@ impl Default for Rules {
             classic: ClassicRule::default(),
             run_limit: Duration::from_secs(15),
             prewarm_limit: Duration::from_secs(180),
-            reading: Reading::Ordinary,
+            failure_policy: FailurePolicy::Ordinary,
             fail_on: BTreeSet::new(),
             compare_results: false,
             format: None,
@@ -92,15 +92,15 @@ impl Rules {
     }
 }
 
-/// One query of one test.
+/// One query of a plan, with the rules by which it is measured.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
+pub struct PlannedQuery<'a> {
     pub plan: &'a Plan,
     pub index: usize,
     pub rules: &'a Rules,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> PlannedQuery<'a> {
     pub fn query(&self) -> &'a Query {
         &self.plan.queries[self.index]
     }

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use super::cores::{self, Process, SharedCore};
 use super::faults::{Consequence, During, Fault};
-use super::{Sessions, Subject};
+use super::{PlannedQuery, Sessions};
 use crate::outcome::{QueryOutcome, Sample, SampleKind, Usage};
 use crate::plan::{Body, Role, Sides};
 use crate::side::{QueryError, Request, Session, Timing};
 use crate::stats::{Round, Run, Stage};
 
 pub struct Sampler<'a> {
-    pub subject: Subject<'a>,
+    pub planned: PlannedQuery<'a>,
     pub sessions: &'a mut Sessions,
     pub outcome: &'a mut QueryOutcome,
     pub stage: Stage,
@@ -28,7 +28,7 @@ type Unfinished = (QueryError, Duration);
 
 impl<'a> Sampler<'a> {
     pub fn new(
-        subject: Subject<'a>,
+        planned: PlannedQuery<'a>,
         sessions: &'a mut Sessions,
         outcome: &'a mut QueryOutcome,
         stage: Stage,
@@ -37,9 +37,9 @@ impl<'a> Sampler<'a> {
         let processes =
             (sessions.reference.as_ref().and_then(process).zip(process(&sessions.tested)))
                 .map(|(reference, tested)| Sides { reference, tested });
-        let format = sessions.default_format(subject.rules);
+        let format = sessions.default_format(planned.rules);
         Sampler {
-            subject,
+            planned,
             sessions,
             outcome,
             stage,
@@ -51,7 +51,7 @@ impl<'a> Sampler<'a> {
     }
 
     pub fn consequence(&self, fault: &Fault) -> Consequence {
-        fault.consequence(&self.subject.query().body, self.subject.rules.reading)
+        fault.consequence(&self.planned.query().body, self.planned.rules.failure_policy)
     }
 
     pub async fn prewarm(&mut self, role: Role) -> Result<Run, Fault> {
@@ -69,9 +69,9 @@ impl<'a> Sampler<'a> {
         for role in Role::BOTH {
             self.prepare(role, During::Duet).await?;
         }
-        let (subject, format) = (self.subject, self.format);
+        let (planned, format) = (self.planned, self.format);
         let (id, limit) =
-            (self.next_id(first, SampleKind::Duet), subject.run_limit().saturating_mul(2));
+            (self.next_id(first, SampleKind::Duet), planned.run_limit().saturating_mul(2));
         let Sessions { reference: Some(reference), tested } = &mut *self.sessions else {
             unreachable!("a duet needs both sides")
         };
@@ -85,8 +85,8 @@ impl<'a> Sampler<'a> {
         let before = clocks(self.processes);
         let (led, followed) = tokio::join!(
             biased;
-            send(subject, leader, &id, limit, format),
-            send(subject, follower, &id, limit, format),
+            send(planned, leader, &id, limit, format),
+            send(planned, follower, &id, limit, format),
         );
         let after = clocks(self.processes);
 
@@ -116,9 +116,9 @@ impl<'a> Sampler<'a> {
 
     /// Takes one untimed run, to learn what the query uses. Only SQL has such figures.
     pub async fn inspect(&mut self, role: Role) -> Result<Option<Usage>, Fault> {
-        let Body::Sql(statements) = &self.subject.query().body else { return Ok(None) };
+        let Body::Sql(statements) = &self.planned.query().body else { return Ok(None) };
         self.prepare(role, During::UntimedRun).await?;
-        let (id, limit) = (self.subject.query_id("inspect"), self.subject.prewarm_limit());
+        let (id, limit) = (self.planned.query_id("inspect"), self.planned.prewarm_limit());
         let mut usages = Vec::new();
         for statement in statements {
             let request = Request { sql: &statement[role], id: &id, limit, format: self.format };
@@ -135,8 +135,8 @@ impl<'a> Sampler<'a> {
     /// Runs the reset step and reconnects if need be, so that neither is in a sample.
     pub async fn prepare(&mut self, role: Role, during: During) -> Result<(), Fault> {
         let session = self.sessions.get_mut(role);
-        for statement in &self.subject.query().reset {
-            let (id, limit) = (self.subject.query_id("reset"), self.subject.prewarm_limit());
+        for statement in &self.planned.query().reset {
+            let (id, limit) = (self.planned.query_id("reset"), self.planned.prewarm_limit());
             let request = Request { sql: &statement[role], id: &id, limit, format: self.format };
             // What the reference cannot do the first time, it cannot do at all.
             let during = if during == During::Prewarm { during } else { During::Reset };
@@ -147,8 +147,8 @@ impl<'a> Sampler<'a> {
 
     async fn run(&mut self, role: Role, kind: SampleKind) -> Result<Run, Fault> {
         let (during, limit) = match kind {
-            SampleKind::Prewarm => (During::Prewarm, self.subject.prewarm_limit()),
-            _ => (During::TimedRun, self.subject.run_limit()),
+            SampleKind::Prewarm => (During::Prewarm, self.planned.prewarm_limit()),
+            _ => (During::TimedRun, self.planned.run_limit()),
         };
         self.prepare(role, during).await?;
         let mut sample = self.sample(kind, &self.next_id(role, kind));
@@ -158,7 +158,7 @@ impl<'a> Sampler<'a> {
         let (threads_before, cpu_before) =
             (queues.map(Process::thread_times), process.map(Process::cpu_time));
         let result =
-            send(self.subject, self.sessions.get_mut(role), &sample.id, limit, self.format).await;
+            send(self.planned, self.sessions.get_mut(role), &sample.id, limit, self.format).await;
         // Reading the queues first gives the engine's thread time to sleep, which updates its clock.
         let (threads_after, cpu_after) =
             (queues.map(Process::thread_times), process.map(Process::cpu_time));
@@ -206,7 +206,7 @@ impl<'a> Sampler<'a> {
     fn next_id(&self, role: Role, kind: SampleKind) -> String {
         let samples = &self.outcome.sides[role].samples;
         let prewarms = samples.iter().filter(|sample| sample.kind == SampleKind::Prewarm).count();
-        self.subject.query_id(&match kind {
+        self.planned.query_id(&match kind {
             SampleKind::Prewarm => format!("prewarm{prewarms}"),
             _ => format!("run{}", samples.len() - prewarms),
         })
@@ -215,13 +215,13 @@ impl<'a> Sampler<'a> {
 
 /// Runs the query once. Returns its timing, and the rows that it read if the answer tells.
 async fn send(
-    subject: Subject<'_>,
+    planned: PlannedQuery<'_>,
     session: &mut Session,
     id: &str,
     limit: Duration,
     format: &str,
 ) -> Result<(Timing, Option<u64>), Unfinished> {
-    match &subject.query().body {
+    match &planned.query().body {
         Body::Sql(statements) => {
             let role = session.side().role();
             let mut total = Timing { wall: Duration::ZERO, server_time: Some(Duration::ZERO) };

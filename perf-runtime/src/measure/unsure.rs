@@ -1,18 +1,18 @@
 //! Says why a query is `unsure`, and what would settle it.
 
-use super::Subject;
+use super::PlannedQuery;
 use crate::outcome::{Confirmation, Evidence, Method, QueryOutcome, Verdict};
 use crate::stats::is_large;
 
 /// No number of runs tells a change from a threshold that is this close to it.
 const RESOLUTION: f64 = 0.015;
 
-pub fn explain(subject: Subject<'_>, outcome: &mut QueryOutcome) {
+pub fn explain(planned: PlannedQuery<'_>, outcome: &mut QueryOutcome) {
     if outcome.verdict != Verdict::Unsure {
         outcome.unsure_reason = None;
         return;
     }
-    let cap = subject.rules.max_runs.filter(|&most| outcome.runs >= most);
+    let cap = planned.rules.max_runs.filter(|&most| outcome.runs >= most);
     if let Some((most, change)) = cap.zip(outcome.change.filter(|&change| is_large(change))) {
         outcome.warnings.push(format!(
             "it seems {:.1} times slower, but --max-runs {most} allows too few runs to show that, so it is not red",

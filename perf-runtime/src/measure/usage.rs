@@ -17,8 +17,8 @@ const CPU_TOLERANCE: Tolerance = Tolerance { relative: 0.2, absolute: 2_000 };
 
 /// Runs the query once on each side, and a few more times if a measure seems to have changed.
 pub async fn compare(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
-    let subject = sampler.subject;
-    let max_rounds = counters::ROUNDS.min(subject.rules.max_runs.unwrap_or(usize::MAX));
+    let planned = sampler.planned;
+    let max_rounds = counters::ROUNDS.min(planned.rules.max_runs.unwrap_or(usize::MAX));
     // The timed runs give a better figure for CPU time, where we can read the engines' clocks.
     let kinds = MeasureKind::ALL.into_iter();
     let kinds: Vec<_> =
@@ -30,12 +30,12 @@ pub async fn compare(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
         }
         let measures = kinds
             .iter()
-            .filter_map(|&kind| Some((kind, judge(kind, &usages, subject.threshold())?)));
+            .filter_map(|&kind| Some((kind, judge(kind, &usages, planned.threshold())?)));
         let measures: Vec<_> = measures.collect();
         let is_settled =
             measures.iter().all(|(_, measure)| measure.verdict == MeasureVerdict::Same);
         sampler.outcome.measures.extend(measures);
-        if is_settled || round > 1 && (round >= max_rounds || start.elapsed() > subject.budget()) {
+        if is_settled || round > 1 && (round >= max_rounds || start.elapsed() > planned.budget()) {
             break;
         }
     }

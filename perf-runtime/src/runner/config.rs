@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use crate::measure::{Reading, Rules};
+use crate::measure::{FailurePolicy, Rules};
 use crate::plan::{Role, Step};
 use crate::services::ServiceConfig;
 use crate::side::SideConfig;
@@ -88,6 +88,6 @@ impl RunConfig {
     }
 
     pub(super) fn is_lenient(&self) -> bool {
-        self.rules.reading == Reading::Lenient
+        self.rules.failure_policy == FailurePolicy::Lenient
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::abort::{error, refused};
 use super::host::within;
-use crate::measure::{self, Sessions, Subject};
+use crate::measure::{self, PlannedQuery, Sessions};
 use crate::outcome::{Failure, QueryOutcome, Verdict};
 use crate::plan::{Body, Sides};
 use crate::side::{Session, SessionConfig};
@@ -21,51 +21,51 @@ pub type Overrides = Sides<BTreeMap<String, String>>;
 /// With overrides it runs on copies of the sessions, so the test's own stay as they were, even if
 /// the future is dropped halfway.
 pub async fn measure_query(
-    subject: Subject<'_>,
+    planned: PlannedQuery<'_>,
     sessions: &mut Sessions,
     overrides: &Overrides,
 ) -> QueryOutcome {
-    let mut copies = match copy_sessions(subject, sessions, overrides).await {
+    let mut copies = match copy_sessions(planned, sessions, overrides).await {
         Ok(copies) => copies,
         Err(failure) => {
-            let blank = QueryOutcome::of(subject.index, subject.query());
+            let blank = QueryOutcome::of(planned.index, planned.query());
             return QueryOutcome { verdict: Verdict::Error, failures: vec![failure], ..blank };
         }
     };
     let sessions = copies.as_mut().unwrap_or(sessions);
     #[cfg(feature = "workloads")]
-    if let Body::Workload(_) = subject.query().body {
-        return workload::measure(subject, sessions).await;
+    if let Body::Workload(_) = planned.query().body {
+        return workload::measure(planned, sessions).await;
     }
-    measure::measure(subject, sessions).await
+    measure::measure(planned, sessions).await
 }
 
 /// Measures the query again, and returns what the two measurements show together.
 pub async fn confirm_query(
-    subject: Subject<'_>,
+    planned: PlannedQuery<'_>,
     sessions: &mut Sessions,
     mut first: QueryOutcome,
     restarted: bool,
 ) -> QueryOutcome {
     #[cfg(feature = "workloads")]
-    if let Body::Workload(_) = subject.query().body {
-        workload::confirm(subject, sessions, &mut first, restarted).await;
+    if let Body::Workload(_) = planned.query().body {
+        workload::confirm(planned, sessions, &mut first, restarted).await;
         return first;
     }
-    measure::confirm(subject, sessions, &mut first, restarted).await;
+    measure::confirm(planned, sessions, &mut first, restarted).await;
     first
 }
 
 /// Returns `None` if there is nothing to override.
 async fn copy_sessions(
-    subject: Subject<'_>,
+    planned: PlannedQuery<'_>,
     sessions: &Sessions,
     overrides: &Overrides,
 ) -> Result<Option<Sessions>, Failure> {
     if *overrides == Overrides::default() {
         return Ok(None);
     }
-    if let Body::Shell(_) = subject.query().body {
+    if let Body::Shell(_) = planned.query().body {
         return Err(refused(None, "the settings of a shell query cannot be changed"));
     }
     let copy = async |session: &Session| {
@@ -76,7 +76,7 @@ async fn copy_sessions(
             return Err(refused(role, format!("changing {name} would evade the safety checks")));
         }
         let opened = session.side().session(SessionConfig { overrides, ..session.config() });
-        let opened = within(subject.prewarm_limit(), opened).await;
+        let opened = within(planned.prewarm_limit(), opened).await;
         opened
             .map_err(|why| error(role, format!("cannot change the {role} side's settings: {why}")))
     };

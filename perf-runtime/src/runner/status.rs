@@ -98,14 +98,18 @@ fn strict_failure(what: impl std::fmt::Display) -> Failure {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::measure::Reading;
+    use crate::measure::FailurePolicy;
     use crate::plan::{Body, Query};
     use crate::side::SideConfig;
 
-    fn failure_of(verdict: Verdict, reading: Reading, strict: bool) -> Option<FailureKind> {
+    fn failure_of(
+        verdict: Verdict,
+        failure_policy: FailurePolicy,
+        strict: bool,
+    ) -> Option<FailureKind> {
         let reference = Some(SideConfig::default());
         let mut config = RunConfig { strict, reference, ..RunConfig::default() };
-        config.rules.reading = reading;
+        config.rules.failure_policy = failure_policy;
         let query = QueryOutcome { verdict, ..QueryOutcome::default() };
         let mut outcome = TestOutcome { queries: vec![query], ..TestOutcome::default() };
         conclude(&mut outcome, &Plan::default(), &[0], Ok(()), &config);
@@ -126,9 +130,17 @@ mod tests {
             (Verdict::Partial, None, None, strict),
             (Verdict::Error, error, error, error),
         ] {
-            assert_eq!(failure_of(verdict, Reading::Ordinary, false), ordinary, "{verdict:?}");
-            assert_eq!(failure_of(verdict, Reading::Lenient, false), lenient, "{verdict:?}");
-            assert_eq!(failure_of(verdict, Reading::Ordinary, true), under_strict, "{verdict:?}");
+            assert_eq!(
+                failure_of(verdict, FailurePolicy::Ordinary, false),
+                ordinary,
+                "{verdict:?}"
+            );
+            assert_eq!(failure_of(verdict, FailurePolicy::Lenient, false), lenient, "{verdict:?}");
+            assert_eq!(
+                failure_of(verdict, FailurePolicy::Ordinary, true),
+                under_strict,
+                "{verdict:?}"
+            );
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::ArgAction::Set;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use perf_runtime::internal::harness::{BadInput, fraction, limit, seconds, with_password};
-use perf_runtime::internal::measure::{ClassicRule, MethodChoice, Purge, Reading, Rules};
+use perf_runtime::internal::measure::{ClassicRule, FailurePolicy, MethodChoice, Purge, Rules};
 use perf_runtime::internal::plan::Role;
 use perf_runtime::internal::runner::{Permissions, RunConfig, Safety};
 use perf_runtime::internal::side::{SideConfig, SideSpec};
@@ -193,7 +193,11 @@ impl Args {
             },
             run_limit: self.max_query_seconds,
             prewarm_limit: self.prewarm_max_query_seconds,
-            reading: if self.long { Reading::Lenient } else { Reading::Ordinary },
+            failure_policy: if self.long {
+                FailurePolicy::Lenient
+            } else {
+                FailurePolicy::Ordinary
+            },
             purge: Some(self.jemalloc_purge),
             inspect: false,
             ..Rules::default()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use perf_runtime::internal::measure::{MethodChoice, Rules, Sessions, Subject};
+use perf_runtime::internal::measure::{MethodChoice, PlannedQuery, Rules, Sessions};
 use perf_runtime::internal::outcome::{FailureKind, QueryOutcome, Verdict};
 use perf_runtime::internal::plan::{Body, Plan, Query, Role, Sides};
 use perf_runtime::internal::runner::{Overrides, measure_query};
@@ -51,7 +51,7 @@ async fn expect_unchanged(sessions: Sessions) {
 async fn measure(sessions: &mut Sessions, body: Body, overrides: &Overrides) -> QueryOutcome {
     let plan = Plan { queries: vec![Query::new(body)], ..Plan::default() };
     let rules = Rules { method: MethodChoice::Paired, max_runs: Some(2), ..Rules::default() };
-    measure_query(Subject { plan: &plan, index: 0, rules: &rules }, sessions, overrides).await
+    measure_query(PlannedQuery { plan: &plan, index: 0, rules: &rules }, sessions, overrides).await
 }
 
 /// The query fails on a side unless it sees this value, and the test's `USE` and other `SET`.

@@ -8,7 +8,7 @@ use super::Options;
 use crate::harness::messages::BadInput;
 use crate::harness::project;
 use crate::history::Location;
-use crate::measure::{ClassicRule, Reading, Rules};
+use crate::measure::{ClassicRule, FailurePolicy, Rules};
 use crate::outcome::MeasureKind;
 use crate::plan::{Role, Sides};
 use crate::runner::{Permissions, RunConfig, Safety, ServiceConfig};
@@ -93,7 +93,11 @@ impl Options {
             },
             run_limit: options.max_query_seconds.unwrap_or(defaults.run_limit),
             prewarm_limit: options.prewarm_max_query_seconds.unwrap_or(defaults.prewarm_limit),
-            reading: if self.selection.nightly { Reading::Lenient } else { Reading::Ordinary },
+            failure_policy: if self.selection.nightly {
+                FailurePolicy::Lenient
+            } else {
+                FailurePolicy::Ordinary
+            },
             fail_on: options.fail_on.iter().copied().collect(),
             compare_results: options.compare_results,
             format: options.result_format.clone(),

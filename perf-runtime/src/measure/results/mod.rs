@@ -55,10 +55,10 @@ struct Check<'s, 'a> {
 
 /// Compares the results if the test or the run asks for it, and notes any difference.
 pub async fn compare(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
-    let query = sampler.subject.query();
+    let query = sampler.planned.query();
     let expected = query.expectations.contains(&Expectation::SameResult);
     let Body::Sql(statements) = &query.body else { return Ok(()) };
-    if !expected && (!sampler.subject.rules.compare_results || query.writes()) {
+    if !expected && (!sampler.planned.rules.compare_results || query.writes()) {
         return Ok(());
     }
     let mut firsts = Sides::from_fn(|_| {
@@ -182,7 +182,7 @@ impl Check<'_, '_> {
             match differences {
                 REPEATS if repeats == REPEATS => return Ok(Repeated::Always),
                 _ if differences == 2 * REPEATS => return Ok(Repeated::Often),
-                _ if differences < repeats && start.elapsed() > self.sampler.subject.budget() => {
+                _ if differences < repeats && start.elapsed() > self.sampler.planned.budget() => {
                     break;
                 }
                 _ => {}
@@ -254,7 +254,7 @@ async fn fetch(
     mut sink: impl FnMut(usize, &[u8]) + Send,
 ) -> Result<(), Fault> {
     sampler.prepare(role, During::UntimedRun).await?;
-    let (id, limit) = (sampler.subject.query_id("result"), sampler.subject.prewarm_limit());
+    let (id, limit) = (sampler.planned.query_id("result"), sampler.planned.prewarm_limit());
     for (at, statement) in statements.iter().enumerate() {
         let mut text = statement[role].clone();
         // `FORMAT Null` would make any two results equal.

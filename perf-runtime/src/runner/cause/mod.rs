@@ -9,7 +9,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::RunConfig;
-use crate::measure::{Sessions, Subject};
+use crate::measure::{PlannedQuery, Sessions};
 use crate::outcome::{Cause, FailureKind, Method, QueryOutcome, SampleKind, Verdict};
 use crate::plan::{Body, Role};
 use crate::side::QueryError;
@@ -33,25 +33,25 @@ enum Unavailable {
 }
 
 pub(super) async fn gather(
-    subject: Subject<'_>,
+    planned: PlannedQuery<'_>,
     config: &RunConfig,
     sessions: &mut Sessions,
     outcome: &mut QueryOutcome,
 ) {
     let is_unmet = outcome.failures.iter().any(|failure| failure.kind == FailureKind::Expectation);
     let is_changed = outcome.verdict.is_change() || is_unmet;
-    let profiles_all = config.profile_all_queries || subject.plan.attributes.profile_all_queries;
+    let profiles_all = config.profile_all_queries || planned.plan.attributes.profile_all_queries;
     let profile_time = config.profile_time.filter(|_| profiles_all || deserves_profile(outcome));
     if outcome.verdict == Verdict::Error || !is_changed && profile_time.is_none() {
         return;
     }
-    let Body::Sql(statements) = &subject.query().body else {
+    let Body::Sql(statements) = &planned.query().body else {
         let notes = vec!["no plan and no flame graph: only SQL queries have them".to_owned()];
         outcome.cause = Some(Cause { notes, ..Cause::default() });
         return;
     };
 
-    let format = sessions.default_format(subject.rules);
+    let format = sessions.default_format(planned.rules);
     let reference = sessions.reference.as_mut().filter(|_| outcome.verdict != Verdict::Partial);
     let sessions = reference.into_iter().chain([&mut sessions.tested]).collect_vec();
     let share = profile_time.map(|time| time / sessions.len() as u32);
@@ -59,14 +59,14 @@ pub(super) async fn gather(
     let mut missing = Vec::new();
     for session in sessions {
         let role = session.side().role();
-        if is_changed && subject.rules.inspect {
-            match plans::explain(subject, statements, session).await {
+        if is_changed && planned.rules.inspect {
+            match plans::explain(planned, statements, session).await {
                 Ok(plan) => cause.plans[role] = Some(plan),
                 Err(why) => missing.push((("no plan", why.to_string()), role)),
             }
         }
         let samples = &mut outcome.sides[role].samples;
-        let job = profile::Job { subject, statements, format, time: share };
+        let job = profile::Job { planned, statements, format, time: share };
         match job.run(session, samples).await {
             Ok(stacks) => cause.stacks[role] = stacks,
             Err(why) => missing.push((("no flame graph", why.to_string()), role)),

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{TIMEOUT, Unavailable};
-use crate::measure::Subject;
+use crate::measure::PlannedQuery;
 use crate::plan::Statement;
 use crate::runner::host::within;
 use crate::side::{QueryError, Session};
@@ -18,7 +18,7 @@ const PLAIN_LAYOUT: &str = ", actions = 0, compact = 0, pretty = 0";
 
 /// Returns the plans of the query's statements, one after the other.
 pub(super) async fn explain(
-    subject: Subject<'_>,
+    planned: PlannedQuery<'_>,
     statements: &[Statement],
     session: &mut Session,
 ) -> Result<String, Unavailable> {
@@ -27,7 +27,7 @@ pub(super) async fn explain(
     for select in statements.iter().filter_map(|statement| sql::select_of(&statement[role])) {
         let mut ask = async |layout: &str| {
             let statement = format!("EXPLAIN indexes = 1{layout} {select}");
-            within(subject.run_limit().min(TIMEOUT), session.rows(&statement)).await
+            within(planned.run_limit().min(TIMEOUT), session.rows(&statement)).await
         };
         let rows = match ask(PLAIN_LAYOUT).await {
             Err(QueryError::Server { code: Some(UNKNOWN_SETTING), .. }) => ask("").await,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::TIMEOUT;
 use super::Unavailable::{self, Because};
-use crate::measure::Subject;
+use crate::measure::PlannedQuery;
 use crate::outcome::{Sample, SampleKind};
 use crate::plan::Statement;
 use crate::runner::host::within;
@@ -20,7 +20,7 @@ const MOST_STACKS: usize = 5000;
 const LONGEST_FRAME: usize = 200;
 
 pub struct Job<'a> {
-    pub subject: Subject<'a>,
+    pub planned: PlannedQuery<'a>,
     pub statements: &'a [Statement],
     pub format: &'a str,
     /// How long to profile this side. It is absent if the user did not ask for it.
@@ -34,7 +34,7 @@ impl Job<'_> {
         timed: &Session,
         samples: &mut Vec<Sample>,
     ) -> Result<BTreeMap<String, u64>, Unavailable> {
-        let (query, is_embedded) = (self.subject.query(), timed.side().spec().is_embedded());
+        let (query, is_embedded) = (self.planned.query(), timed.side().spec().is_embedded());
         let no_log = match is_embedded {
             true => {
                 "the embedded engine has no system.trace_log; use a `clickhouse` binary or a server"
@@ -65,7 +65,7 @@ impl Job<'_> {
     /// Opens a copy of the timed session, so that no profiler setting reaches a later timed run.
     async fn open(&self, timed: &Session) -> Result<Session, QueryError> {
         let mut session = timed.side().session(timed.config()).await?;
-        let setup = self.subject.plan.setup.iter().map(|step| &step.sql[timed.side().role()]);
+        let setup = self.planned.plan.setup.iter().map(|step| &step.sql[timed.side().role()]);
         for statement in setup.filter(|statement| sql::kind(statement) == sql::StatementKind::Set) {
             session.execute(statement).await?;
         }
@@ -80,7 +80,7 @@ impl Job<'_> {
 
     /// Returns whether the logs are now written.
     async fn flush(&self, session: &mut Session) -> bool {
-        (self.subject.rules.server_wide || session.side().spec().is_ours())
+        (self.planned.rules.server_wide || session.side().spec().is_ours())
             && within(TIMEOUT, session.execute("SYSTEM FLUSH LOGS")).await.is_ok()
     }
 
@@ -107,7 +107,7 @@ impl Job<'_> {
         if !self.flush(session).await {
             tokio::time::sleep(FLUSH_INTERVAL).await;
         }
-        let statement = stacks_query(&self.subject.query_id("profile"), [&from, &to]);
+        let statement = stacks_query(&self.planned.query_id("profile"), [&from, &to]);
         let rows = within(TIMEOUT, session.rows(&statement)).await?;
         let counted = |row: Vec<String>| {
             let [stack, count] = row.try_into().ok()?;
@@ -117,13 +117,13 @@ impl Job<'_> {
     }
 
     async fn run_once(&self, session: &mut Session, run: usize) -> Result<Sample, QueryError> {
-        let Job { subject, format, .. } = *self;
+        let Job { planned, format, .. } = *self;
         let role = session.side().role();
-        for statement in &subject.query().reset {
-            let (id, limit) = (subject.query_id("reset"), subject.prewarm_limit());
+        for statement in &planned.query().reset {
+            let (id, limit) = (planned.query_id("reset"), planned.prewarm_limit());
             session.timed(Request { sql: &statement[role], id: &id, limit, format }).await?;
         }
-        let id = subject.query_id(&format!("profile{run}"));
+        let id = planned.query_id(&format!("profile{run}"));
         let mut sample = Sample { kind: SampleKind::Profile, id, ..Sample::default() };
         for statement in self.statements {
             let limit = STATEMENT_LIMIT;

@@ -57,14 +57,15 @@ pub async fn run(
         test.begin(stage::CONFIRM);
         let has_lost_writes = restart == Restart::WithSetup && !test.config.use_existing_tables;
         for query in &mut outcome.queries[..=last_due] {
-            let (subject, restarted) = (test.subject(query.index), restart != Restart::Impossible);
+            let (planned, restarted) =
+                (test.planned_query(query.index), restart != Restart::Impossible);
             if is_due(query) {
                 // It works on a copy, so that a stop halfway leaves the earlier measurement whole.
                 let later =
-                    confirm_query(subject, &mut sessions.measured, query.clone(), restarted);
+                    confirm_query(planned, &mut sessions.measured, query.clone(), restarted);
                 merge_confirmation(query, later.await);
                 sessions.explain_partial(query);
-            } else if has_lost_writes && leaves_writes(subject.query()) {
+            } else if has_lost_writes && leaves_writes(planned.query()) {
                 repeat_writes(test, sessions, query).await?;
             }
             Abort::if_any(new_crashes(sides).await)?;
@@ -151,7 +152,7 @@ async fn repeat_writes(
     first: &QueryOutcome,
 ) -> Result<(), Abort> {
     let (index, unchanged) = (first.index, Overrides::default());
-    let second = measure_query(test.subject(index), &mut sessions.measured, &unchanged).await;
+    let second = measure_query(test.planned_query(index), &mut sessions.measured, &unchanged).await;
     if second.verdict != first.verdict
         && matches!(second.verdict, Verdict::Error | Verdict::Partial)
     {

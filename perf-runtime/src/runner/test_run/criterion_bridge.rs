@@ -35,7 +35,8 @@ pub async fn serve(
             queries.push(QueryOutcome { verdict: Verdict::Partial, ..blank });
         }
         let query = queries.last_mut().expect("one has just been added");
-        match measure::repeat(test.subject(index), &mut sessions.measured, query, runs).await {
+        match measure::repeat(test.planned_query(index), &mut sessions.measured, query, runs).await
+        {
             Ok(total) => _ = answer.send(total),
             Err(failure) => {
                 query.verdict = Verdict::Error;

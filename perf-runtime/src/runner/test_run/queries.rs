@@ -14,11 +14,11 @@ pub async fn measure_all(
     test.begin(stage::MEASURE);
     for (position, &index) in test.selected.iter().enumerate() {
         test.observer.tell(Event::QueryStarted { index, position, of: test.selected.len() });
-        let (subject, unchanged) = (test.subject(index), Overrides::default());
-        outcome.queries.push(measure_query(subject, &mut sessions.measured, &unchanged).await);
+        let (planned, unchanged) = (test.planned_query(index), Overrides::default());
+        outcome.queries.push(measure_query(planned, &mut sessions.measured, &unchanged).await);
         let query = &mut outcome.queries[position];
         sessions.explain_partial(query);
-        cause::gather(subject, test.config, &mut sessions.measured, query).await;
+        cause::gather(planned, test.config, &mut sessions.measured, query).await;
         test.observer.tell(Event::QueryMeasured(query));
         Abort::if_any(new_crashes(sides).await)?;
     }

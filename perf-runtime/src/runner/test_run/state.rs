@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 
-use crate::measure::{Sessions, Subject};
+use crate::measure::{PlannedQuery, Sessions};
 use crate::outcome::{Failure, QueryOutcome, Verdict};
 use crate::plan::{Plan, Sides};
 use crate::runner::abort::error;
@@ -61,8 +61,8 @@ impl TestRun<'_> {
         self.observer.tell(Event::Stage(stage));
     }
 
-    pub fn subject(&self, index: usize) -> Subject<'_> {
-        Subject { plan: self.plan, index, rules: &self.config.rules }
+    pub fn planned_query(&self, index: usize) -> PlannedQuery<'_> {
+        PlannedQuery { plan: self.plan, index, rules: &self.config.rules }
     }
 
     /// Runs one of the test's own untimed statements.

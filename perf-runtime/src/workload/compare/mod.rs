@@ -14,7 +14,7 @@ use self::side_run::SideRun;
 use super::job::Job;
 use super::table::Table;
 use super::{PropertySet, Result};
-use crate::measure::{Sessions, Subject, expectations, unsure};
+use crate::measure::{PlannedQuery, Sessions, expectations, unsure};
 use crate::outcome::{Confirmation, Failure, FailureKind, Method, Metric, QueryOutcome, Verdict};
 use crate::plan::{Body, Plan, Role};
 
@@ -48,20 +48,20 @@ pub fn statements(plan: &Plan, index: usize, role: Role) -> Vec<String> {
 
 /// Loads, measures and judges a workload, and drops its tables. If the future is dropped, that
 /// is left to the runner, which knows them from [`statements`].
-pub async fn measure(subject: Subject<'_>, sessions: &mut Sessions) -> QueryOutcome {
-    let mut outcome = run_once(subject, sessions, None).await;
-    conclude(subject, &mut outcome, None);
+pub async fn measure(planned: PlannedQuery<'_>, sessions: &mut Sessions) -> QueryOutcome {
+    let mut outcome = run_once(planned, sessions, None).await;
+    conclude(planned, &mut outcome, None);
     outcome
 }
 
 /// Measures a change again, on newly loaded tables, and replaces `first` with the result.
 pub async fn confirm(
-    subject: Subject<'_>,
+    planned: PlannedQuery<'_>,
     sessions: &mut Sessions,
     first: &mut QueryOutcome,
     restarted: bool,
 ) {
-    let mut second = run_once(subject, sessions, Some(&first.metrics)).await;
+    let mut second = run_once(planned, sessions, Some(&first.metrics)).await;
     if second.failures.is_empty() {
         let stood = reconcile(&first.metrics, &mut second.metrics, second.threshold);
         second.confirmation = first.verdict.is_change().then_some(match stood {
@@ -70,7 +70,7 @@ pub async fn confirm(
             false => Confirmation::Cleared,
         });
     }
-    conclude(subject, &mut second, Some(first));
+    conclude(planned, &mut second, Some(first));
     second.elapsed += first.elapsed;
     *first = second;
 }
@@ -94,21 +94,21 @@ fn table(job: &Job, index: usize, role: Role) -> Table {
 
 /// `first` is the measurement that this one is to confirm.
 async fn run_once(
-    subject: Subject<'_>,
+    planned: PlannedQuery<'_>,
     sessions: &mut Sessions,
     first: Option<&[Metric]>,
 ) -> QueryOutcome {
     let start = Instant::now();
-    let mut outcome = QueryOutcome::of(subject.index, subject.query());
-    (outcome.method, outcome.threshold) = (Method::Workload, subject.threshold());
+    let mut outcome = QueryOutcome::of(planned.index, planned.query());
+    (outcome.method, outcome.threshold) = (Method::Workload, planned.threshold());
     let reference = sessions.reference.as_mut().map(|session| (Role::Reference, session));
     let sides = reference.into_iter().chain([(Role::Tested, &mut sessions.tested)]);
     let mut sides: Vec<_> =
-        sides.map(|(role, session)| SideRun::new(subject, role, session)).collect();
+        sides.map(|(role, session)| SideRun::new(planned, role, session)).collect();
 
     let loads = join_all(sides.iter_mut().map(SideRun::load)).await;
     if loads.iter().all(Option::is_some) {
-        slices::alternate(subject, &mut sides, first, &mut outcome).await;
+        slices::alternate(planned, &mut sides, first, &mut outcome).await;
     }
     for side in sides {
         side.close(&mut outcome).await;
@@ -118,7 +118,7 @@ async fn run_once(
 }
 
 /// Gives the outcome the verdict of its worst metric, and checks the test's expectations.
-fn conclude(subject: Subject<'_>, outcome: &mut QueryOutcome, earlier: Option<&QueryOutcome>) {
+fn conclude(planned: PlannedQuery<'_>, outcome: &mut QueryOutcome, earlier: Option<&QueryOutcome>) {
     if !outcome.failures.is_empty() {
         outcome.verdict = Verdict::Error;
         outcome.metrics.clear();
@@ -130,6 +130,6 @@ fn conclude(subject: Subject<'_>, outcome: &mut QueryOutcome, earlier: Option<&Q
     let worst = worst(&outcome.metrics, outcome.threshold).map(figures);
     let (verdict, change, interval) = worst.unwrap_or((undecided, None, None));
     (outcome.verdict, outcome.change, outcome.interval) = (verdict, change, interval);
-    expectations::check_figures(subject, outcome, earlier);
-    unsure::explain(subject, outcome);
+    expectations::check_figures(planned, outcome, earlier);
+    unsure::explain(planned, outcome);
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::measure::Subject;
+use crate::measure::PlannedQuery;
 use crate::outcome::{Failure, FailureKind, QueryOutcome};
 use crate::plan::Role;
 use crate::side::{Session, within};
@@ -19,7 +19,7 @@ const SEED: u64 = 0;
 
 pub struct SideRun<'a> {
     pub role: Role,
-    subject: Subject<'a>,
+    planned: PlannedQuery<'a>,
     session: &'a mut Session,
     table: Option<Table>,
     driver: Option<Driver>,
@@ -30,9 +30,9 @@ pub struct SideRun<'a> {
 }
 
 impl<'a> SideRun<'a> {
-    pub fn new(subject: Subject<'a>, role: Role, session: &'a mut Session) -> SideRun<'a> {
+    pub fn new(planned: PlannedQuery<'a>, role: Role, session: &'a mut Session) -> SideRun<'a> {
         let (table, driver, failures, warnings, shortfall) = Default::default();
-        SideRun { role, subject, session, table, driver, failures, warnings, shortfall }
+        SideRun { role, planned, session, table, driver, failures, warnings, shortfall }
     }
 
     pub fn settings(&self) -> Option<Arc<Settings>> {
@@ -47,7 +47,7 @@ impl<'a> SideRun<'a> {
 
     /// Runs the test's reset statements, untimed, and then the next operations.
     pub async fn slice(&mut self, operations: u64, limit: Duration) -> Option<Summary> {
-        for statement in &self.subject.query().reset {
+        for statement in &self.planned.query().reset {
             let reset = self.execute(&statement[self.role]).await;
             self.record_failure("the reset step", reset)?;
         }
@@ -56,7 +56,7 @@ impl<'a> SideRun<'a> {
             operations: Some(operations),
             time_limit: Some(limit),
             on_failure: OnFailure::Stop,
-            statement_limit: self.subject.run_limit(),
+            statement_limit: self.planned.run_limit(),
             ..driver.transactions()
         };
         let ran = run(driver, phase).await;
@@ -82,7 +82,7 @@ impl<'a> SideRun<'a> {
     }
 
     async fn try_load(&mut self) -> Result {
-        let Subject { plan, index, .. } = self.subject;
+        let PlannedQuery { plan, index, .. } = self.planned;
         let job =
             super::job(plan, index, self.role).expect("the runner sends only workloads here")?;
         let same_name = Table { database: None, name: job.settings.table.clone() };
@@ -97,7 +97,7 @@ impl<'a> SideRun<'a> {
         self.execute(&table.create_statement(&job)).await?;
         let connections = connect(self.session, &table, job.workers()).await?;
         let mut driver = Driver::new(job, connections, SEED)?;
-        let statement_limit = self.subject.prewarm_limit();
+        let statement_limit = self.planned.prewarm_limit();
         let load = Phase { time_limit: None, target: None, statement_limit, ..driver.load() };
         run(&mut driver, load).await?;
         self.driver = Some(driver);
@@ -105,7 +105,7 @@ impl<'a> SideRun<'a> {
     }
 
     async fn execute(&mut self, sql: &str) -> Result {
-        Ok(within(self.subject.prewarm_limit(), self.session.execute(sql)).await?)
+        Ok(within(self.planned.prewarm_limit(), self.session.execute(sql)).await?)
     }
 
     fn record_failure<T>(&mut self, what: &str, result: Result<T>) -> Option<T> {

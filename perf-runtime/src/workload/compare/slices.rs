@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::metrics::{Rounds, is_undecided};
 use super::side_run::SideRun;
-use crate::measure::Subject;
+use crate::measure::PlannedQuery;
 use crate::outcome::{Metric, QueryOutcome, Verdict};
 use crate::plan::Role;
 use crate::stats::{ROUNDS_FOR_A_LARGE_CHANGE, Sequential, Stage, is_large};
@@ -17,18 +17,18 @@ const CONFIRMATION_FACTOR: u32 = 4;
 
 /// Returns `None` after a failure, which that side has recorded.
 pub async fn alternate(
-    subject: Subject<'_>,
+    planned: PlannedQuery<'_>,
     sides: &mut [SideRun<'_>],
     first: Option<&[Metric]>,
     outcome: &mut QueryOutcome,
 ) -> Option<()> {
     // The tested side's properties set the limits for both sides.
     let settings = sides.last()?.settings()?;
-    let budget = settings.time_limit.unwrap_or(subject.budget());
+    let budget = settings.time_limit.unwrap_or(planned.budget());
     let slice = settings.slice_operations.min(settings.operations.unwrap_or(u64::MAX));
     let allowed = settings.operations.map_or(usize::MAX, |count| (count / slice) as usize);
     let alone = sides.len() == 1;
-    let least = subject.rules.runs.unwrap_or(0).max(if alone { FEW_ROUNDS } else { 0 });
+    let least = planned.rules.runs.unwrap_or(0).max(if alone { FEW_ROUNDS } else { 0 });
     for side in sides.iter_mut() {
         // This slice is the prewarm.
         side.slice(slice, budget).await?;
@@ -37,7 +37,7 @@ pub async fn alternate(
     let stage = if first.is_some() { Stage::Confirming } else { Stage::First };
     let (start, test) = (Instant::now(), Sequential::new(outcome.threshold, stage));
     let mut rounds = Rounds::new(&settings.percentiles);
-    while rounds.count() < subject.rules.max_runs.unwrap_or(usize::MAX) {
+    while rounds.count() < planned.rules.max_runs.unwrap_or(usize::MAX) {
         let mut order: Vec<_> = sides.iter_mut().collect();
         if rounds.count() % 2 == 1 {
             order.reverse();
