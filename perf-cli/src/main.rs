@@ -1,6 +1,7 @@
 //! The `chperf` binary, which runs tests that are not written in Rust and manages their results.
 
 mod commands;
+mod files;
 mod inputs;
 
 use std::process::ExitCode;

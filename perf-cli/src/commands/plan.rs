@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use perf_runtime::internal::harness::{BadInput, Flags, run_files};
+use perf_runtime::internal::harness::{BadInput, Flags};
 
+use crate::files::run_files;
 use crate::inputs;
 
 /// Prints what `run` would run, as one line of JSON for each test; starts no engine

@@ -4,7 +4,6 @@ mod batch;
 #[cfg(feature = "criterion")]
 mod criterion;
 mod environment;
-mod files;
 mod invocation;
 mod libtest;
 mod listing;
@@ -21,11 +20,11 @@ mod suite;
 
 #[cfg(feature = "criterion")]
 pub use criterion::criterion_main;
-pub use files::run_files;
+pub use invocation::Invocation;
 pub use libtest::{Target, test_main};
 pub use listing::Listing;
 pub use messages::{BadInput, parse_or_exit, print, print_error, warn};
 pub use options::values::{fraction, limit, pair, seconds};
 pub use options::{Flags, Options, with_password};
-pub use schedule::Extent;
-pub use suite::exit_code;
+pub use schedule::{Extent, schedule};
+pub use suite::{Reporter, Suite, exit_code};

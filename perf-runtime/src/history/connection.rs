@@ -54,7 +54,8 @@ impl History {
         })
     }
 
-    pub(super) async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<String>>> {
+    /// Returns a small result, with each value as text.
+    pub async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<String>>> {
         with_timeout(self.session.rows(sql)).await
     }
 

@@ -3,11 +3,7 @@
 
 mod connection;
 mod folder;
-mod read;
-mod render;
 mod rows;
-mod series;
-mod shifts;
 mod tables;
 mod upload;
 
@@ -16,16 +12,14 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 pub use connection::History;
-pub use read::Selection;
-pub use render::View;
-pub use series::Scale;
+pub use rows::CLIENT_TIME;
 pub use upload::Uploaded;
 
 use crate::outcome::{Report, Status};
 use crate::plan::Role;
 use crate::side::{Side, SideConfig, SideSpec};
 
-type Result<T = (), E = HistoryError> = std::result::Result<T, E>;
+pub type Result<T = (), E = HistoryError> = std::result::Result<T, E>;
 
 /// Where history is kept.
 #[derive(Clone, Debug, PartialEq)]

@@ -9,7 +9,7 @@ pub(crate) mod markdown;
 mod sections;
 mod summary;
 mod terminal;
-pub(crate) mod text;
+pub mod text;
 mod units;
 
 pub use summary::Summary;

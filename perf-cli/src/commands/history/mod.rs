@@ -1,13 +1,22 @@
 //! `chperf history`
 
+mod read;
+mod render;
+mod series;
+mod shifts;
+
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use perf_runtime::internal::harness::{BadInput, Flags, Options, print_error};
-use perf_runtime::internal::history::{History, HistoryError, Scale, Selection, View};
+use perf_runtime::internal::history::{History, HistoryError};
 use perf_runtime::internal::store;
+
+use read::Selection;
+use render::View;
+use series::Scale;
 
 /// Shows queries over time, and uploads stored reports
 #[derive(clap::Args)]
@@ -98,8 +107,10 @@ async fn execute(action: Action) -> Result<(), HistoryError> {
             let view = show.view(&options);
             History::open(&options.history(), async |history| {
                 print(match &show.test {
-                    Some(test) => history.show_test(test, show.query.as_deref(), &view).await?,
-                    None => history.show_tests(&view).await?,
+                    Some(test) => {
+                        render::show_test(history, test, show.query.as_deref(), &view).await?
+                    }
+                    None => render::show_tests(history, &view).await?,
                 });
                 Ok(())
             })

@@ -4,10 +4,11 @@ use comfy_table::Table;
 use comfy_table::presets::NOTHING;
 use itertools::Itertools;
 use jiff::Timestamp;
+use perf_runtime::internal::history::{CLIENT_TIME, History, HistoryError, Result};
+use perf_runtime::internal::report::text;
 
+use super::read::{self, Selection};
 use super::series::{self, Entry, Scale, Series};
-use super::{History, HistoryError, Result, Selection};
-use crate::report::text;
 
 const BAR_WIDTH: f64 = 20.0;
 const TREND_RUNS: usize = 24;
@@ -21,61 +22,59 @@ pub struct View {
     pub threshold: f64,
 }
 
-impl History {
-    pub async fn show_tests(&mut self, view: &View) -> Result<String> {
-        let mut table = table(&["test", "runs", "latest (UTC)", "queries", "last lasting shift"]);
-        for test in self.tests(&view.selection).await? {
-            let runs = self.runs(&test, &view.selection).await?;
-            let all = series::follow(&runs, view.scale, view.threshold);
-            let shifts = all.iter().filter_map(|series| Some((series.last_shift()?, series)));
-            let last = shifts.max_by_key(|((when, _), _)| *when);
-            table.add_row([
-                one_line(&test),
-                runs.len().to_string(),
-                runs.last().map(|run| date(run.started)).unwrap_or_default(),
-                all.len().to_string(),
-                last.map_or(String::new(), |(shift, series)| {
-                    format!("{} in query {}", since(shift), series.latest().point.index)
-                }),
-            ]);
-        }
-        if table.is_empty() {
-            return Err(HistoryError::Refused("history holds no such run".into()));
-        }
-        Ok(table.trim_fmt())
-    }
-
-    /// `query` is a name, or the index that a query had when it last ran.
-    pub async fn show_test(
-        &mut self,
-        test: &str,
-        query: Option<&str>,
-        view: &View,
-    ) -> Result<String> {
-        let runs = self.runs(test, &view.selection).await?;
+pub async fn show_tests(history: &mut History, view: &View) -> Result<String> {
+    let mut table = table(&["test", "runs", "latest (UTC)", "queries", "last lasting shift"]);
+    for test in read::tests(history, &view.selection).await? {
+        let runs = read::runs(history, &test, &view.selection).await?;
         let all = series::follow(&runs, view.scale, view.threshold);
-        let lacks = |what: String| Err(HistoryError::Refused(format!("history holds no {what}")));
-        if runs.is_empty() {
-            return lacks(format!("run of `{test}`; `chperf history show` lists the tests"));
-        }
-        if all.is_empty() {
-            let metric = &view.selection.metric;
-            return lacks(format!("metric `{metric}` for `{test}`; the default is client_time"));
-        }
-        if view.scale == Scale::Relative && runs.iter().all(|run| run.calibration.is_empty()) {
-            let remedy = "--nightly runs it in every job";
-            return lacks(format!("run of `{test}` with the calibration test; {remedy}"));
-        }
-        let Some(query) = query else { return Ok(queries(&all, view)) };
-        let mut chosen = all.iter().filter(|it| it.latest().point.name == query).collect_vec();
-        if chosen.is_empty() {
-            chosen.extend(all.iter().find(|it| query.parse() == Ok(it.latest().point.index)));
-        }
-        if chosen.is_empty() {
-            return lacks(format!("query `{query}` of `{test}`; leave it out to list them"));
-        }
-        Ok(chosen.iter().map(|series| over_time(series, view)).join("\n\n"))
+        let shifts = all.iter().filter_map(|series| Some((series.last_shift()?, series)));
+        let last = shifts.max_by_key(|((when, _), _)| *when);
+        table.add_row([
+            one_line(&test),
+            runs.len().to_string(),
+            runs.last().map(|run| date(run.started)).unwrap_or_default(),
+            all.len().to_string(),
+            last.map_or(String::new(), |(shift, series)| {
+                format!("{} in query {}", since(shift), series.latest().point.index)
+            }),
+        ]);
     }
+    if table.is_empty() {
+        return Err(HistoryError::Refused("history holds no such run".into()));
+    }
+    Ok(table.trim_fmt())
+}
+
+/// `query` is a name, or the index that a query had when it last ran.
+pub async fn show_test(
+    history: &mut History,
+    test: &str,
+    query: Option<&str>,
+    view: &View,
+) -> Result<String> {
+    let runs = read::runs(history, test, &view.selection).await?;
+    let all = series::follow(&runs, view.scale, view.threshold);
+    let lacks = |what: String| Err(HistoryError::Refused(format!("history holds no {what}")));
+    if runs.is_empty() {
+        return lacks(format!("run of `{test}`; `chperf history show` lists the tests"));
+    }
+    if all.is_empty() {
+        let metric = &view.selection.metric;
+        return lacks(format!("metric `{metric}` for `{test}`; the default is client_time"));
+    }
+    if view.scale == Scale::Relative && runs.iter().all(|run| run.calibration.is_empty()) {
+        let remedy = "--nightly runs it in every job";
+        return lacks(format!("run of `{test}` with the calibration test; {remedy}"));
+    }
+    let Some(query) = query else { return Ok(queries(&all, view)) };
+    let mut chosen = all.iter().filter(|it| it.latest().point.name == query).collect_vec();
+    if chosen.is_empty() {
+        chosen.extend(all.iter().find(|it| query.parse() == Ok(it.latest().point.index)));
+    }
+    if chosen.is_empty() {
+        return lacks(format!("query `{query}` of `{test}`; leave it out to list them"));
+    }
+    Ok(chosen.iter().map(|series| over_time(series, view)).join("\n\n"))
 }
 
 fn queries(all: &[Series<'_>], view: &View) -> String {
@@ -102,7 +101,7 @@ fn over_time(series: &Series<'_>, view: &View) -> String {
         let commit: String = run.commit.chars().take(10).collect();
         let bar = entry.value.map_or(0.0, |value| (value / largest * BAR_WIDTH).round());
         let mut against = point.change.map(percent).unwrap_or_default();
-        if metric == super::rows::CLIENT_TIME {
+        if metric == CLIENT_TIME {
             against = format!("{against} {}", point.verdict);
         }
         let notes = (run.pr_number.map(|number| format!("pull request {number}")).into_iter())

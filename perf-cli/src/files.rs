@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::invocation::Invocation;
-use super::messages::{BadInput, print, warn};
-use super::options::Options;
-use super::schedule::{Extent, schedule};
-use super::suite::{Reporter, Suite, exit_code};
-use crate::outcome::TestOutcome;
-use crate::plan::Plan;
-use crate::report;
-use crate::source::sql_file;
+use perf_runtime::internal::harness::{
+    BadInput, Extent, Invocation, Options, Reporter, Suite, exit_code, print, schedule, warn,
+};
+use perf_runtime::internal::outcome::TestOutcome;
+use perf_runtime::internal::plan::Plan;
+use perf_runtime::internal::report;
+use perf_runtime::internal::source::sql_file;
 
 /// The file of each test, by the test's name.
 struct Files(BTreeMap<String, PathBuf>);
