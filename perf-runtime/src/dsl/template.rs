@@ -152,11 +152,9 @@ impl fmt::Display for Template {
 
 impl Choice {
     /// Adds the substitutions that this choice lacks.
-    pub fn or(mut self, other: Choice) -> Choice {
-        for (name, chosen) in other.0 {
-            self.0.entry(name).or_insert(chosen);
-        }
-        self
+    pub fn or(self, mut other: Choice) -> Choice {
+        other.0.extend(self.0);
+        other
     }
 
     pub fn values(&self) -> BTreeMap<String, String> {

@@ -27,10 +27,6 @@ impl Invocation {
             Invocation::Cargo(id) | Invocation::Nextest(id) => Some(id),
         }
     }
-
-    pub fn is_nextest(&self) -> bool {
-        matches!(self, Invocation::Nextest(_))
-    }
 }
 
 /// Process ids repeat, above all in containers, so the start time is part of it.

@@ -12,24 +12,17 @@ const LOG_PAUSE: Duration = Duration::from_secs(10);
 
 pub struct Progress {
     title: String,
-    style: Style,
-}
-
-enum Style {
-    Terminal(ProgressBar),
-    Log { last_line: Instant },
+    /// It is hidden unless stderr is a terminal, and is cleared when it is dropped.
+    spinner: ProgressBar,
+    last_line: Instant,
 }
 
 impl Progress {
     pub fn start(title: String) -> Progress {
-        let style = if io::stderr().is_terminal() {
-            let template = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
-            let bar = ProgressBar::new_spinner().with_message(title.clone());
-            Style::Terminal(bar.with_style(template.expect("the template is constant")))
-        } else {
-            Style::Log { last_line: Instant::now() }
-        };
-        Progress { title, style }
+        let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
+        let spinner =
+            ProgressBar::new_spinner().with_style(style.expect("the template is constant"));
+        Progress { title, spinner, last_line: Instant::now() }
     }
 
     /// Drawing happens only here, between runs: a ticking thread would compete with the queries.
@@ -42,24 +35,12 @@ impl Progress {
             }
             _ => return,
         };
-        match &mut self.style {
-            Style::Terminal(bar) => {
-                bar.set_message(line);
-                bar.tick();
-            }
-            Style::Log { last_line } if last_line.elapsed() >= LOG_PAUSE => {
-                *last_line = Instant::now();
-                let _ = writeln!(io::stderr(), "{line}");
-            }
-            Style::Log { .. } => {}
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if let Style::Terminal(bar) = &self.style {
-            bar.finish_and_clear();
+        if io::stderr().is_terminal() {
+            self.spinner.set_message(line);
+            self.spinner.tick();
+        } else if self.last_line.elapsed() >= LOG_PAUSE {
+            self.last_line = Instant::now();
+            let _ = writeln!(io::stderr(), "{line}");
         }
     }
 }

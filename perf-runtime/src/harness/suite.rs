@@ -81,7 +81,7 @@ impl Suite<'_> {
                     runner.run(plan, &mut |event| progress.show(&event)).await
                 }
             };
-            if self.invocation.is_nextest() {
+            if let Invocation::Nextest(_) = self.invocation {
                 fail_if_skipped(&mut test);
             }
             test.run.clone_from(&writer.report.runs[0].id);

@@ -4,21 +4,21 @@ use std::time::Duration;
 
 use super::tables::{FORMAT, Table};
 use super::{HistoryError, Result};
-use crate::side::{QueryError, Request, Session, SessionConfig, Side};
+use crate::side::{QueryError, Request, Session, SessionConfig, Side, within};
 use crate::sql::{self, identifier, literal};
 
 const DEFAULT_DATABASE: &str = "chperf_history";
 const TIMEOUT: Duration = Duration::from_secs(300);
 
 pub struct History {
-    session: Session,
+    pub(super) session: Session,
 }
 
 impl History {
     /// Connects to the history's database. Every table that exists is checked before any is
     /// created, and none is created unless `creates` is set. Returns `None` if one is then missing.
     pub(super) async fn connect(side: &Side, creates: bool) -> Result<Option<History>> {
-        let session = with_timeout(side.session(SessionConfig::default())).await?;
+        let session = within(TIMEOUT, side.session(SessionConfig::default())).await?;
         let (mut history, named) = (History { session }, side.spec().database());
         let database = named.unwrap_or(DEFAULT_DATABASE);
         let mut missing = Vec::new();
@@ -50,22 +50,17 @@ impl History {
         let request = Request { sql, id: &id, limit: TIMEOUT, format: "TabSeparated" };
         self.session.stream_tsv(request, chunk).await.map_err(|why| match why {
             QueryError::Server { .. } => HistoryError::Refused(why.to_string()),
-            _ => HistoryError::broken(why),
+            _ => why.into(),
         })
     }
 
     /// Returns a small result, with each value as text.
     pub async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<String>>> {
-        with_timeout(self.session.rows(sql)).await
+        Ok(within(TIMEOUT, self.session.rows(sql)).await?)
     }
 
     pub(super) async fn execute(&mut self, sql: &str) -> Result {
-        with_timeout(self.session.execute(sql)).await
-    }
-
-    /// Whether an INSERT's rows reach the server as a SELECT each, under the limits of a query.
-    pub(super) fn inserts_by_select(&self) -> bool {
-        self.session.side().inserts_by_select()
+        Ok(within(TIMEOUT, self.session.execute(sql)).await?)
     }
 
     /// Returns whether the table exists. One of that name that this release cannot use is an error.
@@ -100,9 +95,4 @@ impl History {
             ))),
         }
     }
-}
-
-async fn with_timeout<T>(work: impl Future<Output = Result<T, QueryError>>) -> Result<T> {
-    let done = tokio::time::timeout(TIMEOUT, work).await;
-    done.unwrap_or(Err(QueryError::Timeout(TIMEOUT))).map_err(HistoryError::broken)
 }

@@ -17,7 +17,7 @@ pub use upload::Uploaded;
 
 use crate::outcome::{Report, Status};
 use crate::plan::Role;
-use crate::side::{Side, SideConfig, SideSpec};
+use crate::side::{QueryError, Side, SideConfig, SideSpec};
 
 pub type Result<T = (), E = HistoryError> = std::result::Result<T, E>;
 
@@ -38,26 +38,22 @@ pub enum HistoryError {
     Broken(String),
 }
 
-impl HistoryError {
-    fn broken(cause: impl fmt::Display) -> HistoryError {
+impl From<QueryError> for HistoryError {
+    fn from(cause: QueryError) -> HistoryError {
         HistoryError::Broken(cause.to_string())
     }
 }
 
 impl FromStr for Location {
-    type Err = HistoryError;
+    type Err = Box<dyn std::error::Error + Send + Sync>;
 
-    fn from_str(text: &str) -> Result<Location> {
-        let refused = |why: &str| HistoryError::Refused(why.to_owned());
+    fn from_str(text: &str) -> Result<Location, Self::Err> {
         match text {
-            "" => Err(refused("expected a folder, a server's URL or `off`")),
+            "" => Err("expected a folder, a server's URL or `off`".into()),
             "off" => Ok(Location::Off),
-            _ if text.contains("://") => text
-                .parse::<SideSpec>()
-                .map(Location::Server)
-                .map_err(|why| refused(&why.to_string())),
+            _ if text.contains("://") => Ok(Location::Server(text.parse()?)),
             _ if is_address(text) => {
-                Err(refused("a server's URL starts with http[s]:// or tcp[s]://"))
+                Err("a server's URL starts with http[s]:// or tcp[s]://".into())
             }
             _ => Ok(Location::Folder(text.into())),
         }

@@ -29,7 +29,8 @@ pub struct Uploaded {
 
 impl History {
     pub async fn upload(&mut self, report: &Report) -> Result<Uploaded> {
-        if self.inserts_by_select() {
+        // Where each row reaches the server as a SELECT, the limits of a query apply to an INSERT.
+        if self.session.side().inserts_by_select() {
             self.execute(RAISE_LIMITS).await?;
         }
         let mut uploaded = Uploaded::default();
@@ -56,7 +57,8 @@ impl History {
         let mut stored: HashSet<Vec<String>> = self.rows(&stored).await?.into_iter().collect();
         let mut touched = HashSet::new();
         let mut batch = String::new();
-        let full = if self.inserts_by_select() { SMALL_STATEMENT_BYTES } else { STATEMENT_BYTES };
+        let by_select = self.session.side().inserts_by_select();
+        let full = if by_select { SMALL_STATEMENT_BYTES } else { STATEMENT_BYTES };
         for test in tests {
             for (unit, rows) in rows::units(table, run, test) {
                 if !stored.insert(vec![test.name.clone(), unit.to_string()]) {

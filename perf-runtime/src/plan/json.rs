@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use super::{Body, Expectation, Limit, Plan, Query, Requirement, Role, Statement, Step};
+use super::{Body, Expectation, Limit, Plan, Query, Role, Statement, Step};
 
 type Fields = Map<String, Value>;
 
@@ -38,7 +38,7 @@ impl Plan {
             });
         let rest = informative([
             ("tags", json!(self.tags)),
-            ("requires", self.requires.iter().map(requirement).collect()),
+            ("requires", json!(self.requires)),
             ("parameters", json!(self.parameters)),
             ("failpoints", failpoints.collect()),
             ("max_ignored_relative_change", json!(attributes.max_ignored_relative_change)),
@@ -104,18 +104,6 @@ fn expectation(expectation: &Expectation) -> Value {
         Expectation::MaxTime(time) => json!({"max_seconds": time.as_secs_f64()}),
         Expectation::MaxRowsRead(rows) => json!({"max_rows_read": limit(rows)}),
         Expectation::MaxPeakMemory(bytes) => json!({"max_peak_memory": limit(bytes)}),
-    }
-}
-
-fn requirement(requirement: &Requirement) -> Value {
-    match requirement {
-        Requirement::S3 => json!("s3"),
-        Requirement::S3ReadDataset => json!("s3_read_dataset"),
-        Requirement::S3PublicData => json!("s3_public_data"),
-        Requirement::S3Catalog => json!("s3_catalog"),
-        Requirement::ArrowFlight => json!("arrow_flight"),
-        Requirement::Keeper => json!("keeper"),
-        Requirement::Table(name) => json!({"table": name}),
     }
 }
 

@@ -43,7 +43,8 @@ pub struct Attributes {
 }
 
 /// Something that the test needs. Without it, the test is reported as skipped.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Requirement {
     S3,
     S3ReadDataset,

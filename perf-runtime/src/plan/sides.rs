@@ -26,10 +26,7 @@ impl Role {
 
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Role::Reference => "reference",
-            Role::Tested => "tested",
-        })
+        self.serialize(f)
     }
 }
 
@@ -61,10 +58,6 @@ impl<T> Sides<T> {
 
     pub fn each_ref(&self) -> Sides<&T> {
         Sides { reference: &self.reference, tested: &self.tested }
-    }
-
-    pub fn each_mut(&mut self) -> Sides<&mut T> {
-        Sides { reference: &mut self.reference, tested: &mut self.tested }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Role, &T)> {

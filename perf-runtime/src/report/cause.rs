@@ -49,19 +49,14 @@ impl Comparison<'_> {
 
 /// Client time, server time, peak memory, rows and bytes read; those that a side gave.
 pub fn usage(query: &QueryOutcome) -> Vec<Comparison<'static>> {
-    let mut all = times(query);
-    all.extend(resources(query));
-    all.retain(|figure| figure.values.iter().any(|(_, value)| value.is_some()));
-    all
-}
-
-fn times(query: &QueryOutcome) -> Vec<Comparison<'static>> {
     let time = |name, of: fn(&Measured) -> Option<Duration>| Comparison {
         name,
         values: query.sides.each_ref().map(|side| of(side)?.as_nanos().try_into().ok()),
         unit: |nanos| units::time(Duration::from_nanos(nanos)),
     };
-    vec![time("client time", |side| side.time), time("server time", Measured::server_time)]
+    let times = [time("client time", |side| side.time), time("server time", Measured::server_time)];
+    let all = times.into_iter().chain(resources(query));
+    all.filter(|figure| figure.values.iter().any(|(_, value)| value.is_some())).collect()
 }
 
 fn resources(query: &QueryOutcome) -> [Comparison<'static>; 3] {

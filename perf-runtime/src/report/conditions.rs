@@ -8,14 +8,10 @@ use crate::plan::Role;
 
 pub type Condition = (&'static str, String);
 
-/// Each side's address, version and own settings; a merged report may have several of each.
-pub fn sides(report: &Report) -> Vec<Condition> {
-    distinct(report, sides_of)
-}
-
-/// What was done about the state that a repeated query would inherit.
-pub fn caches(report: &Report) -> Vec<Condition> {
-    distinct(report, caches_of)
+/// Each side's address, version and own settings, of which a merged report may have several. Then
+/// what was done about the state that a repeated query would inherit.
+pub fn sides_and_caches(report: &Report) -> Vec<Condition> {
+    [distinct(report, sides_of), distinct(report, caches_of)].concat()
 }
 
 /// The sides, the machine and the rule, without repeats.
@@ -26,15 +22,9 @@ pub fn brief(report: &Report) -> Vec<Condition> {
 pub fn all(run: &Run) -> Vec<Condition> {
     let mut conditions = brief_of(run);
     let Run { machine, labels, .. } = run;
+    let timing_settings = run.sides.tested.as_ref().map(|side| text::pairs(&side.timing_settings));
     conditions.extend([
-        (
-            "timing settings",
-            run.sides
-                .tested
-                .as_ref()
-                .map(|side| text::pairs(&side.timing_settings))
-                .unwrap_or_default(),
-        ),
+        ("timing settings", timing_settings.unwrap_or_default()),
         ("instance", listed([&machine.instance_type, &machine.instance_id, &machine.image])),
         ("started", run.started.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()),
         ("job", run.job.clone().unwrap_or_default()),
@@ -72,21 +62,16 @@ fn caches_on(info: &SideInfo) -> String {
     let caches = |names: Vec<&String>| {
         let caches =
             names.into_iter().filter_map(|name| name.strip_prefix("use_")?.strip_suffix("_cache"));
-        caches.map(|name| format!("the {} cache", name.replace('_', " "))).join(" and ")
+        let list = caches.map(|name| format!("the {} cache", name.replace('_', " "))).join(" and ");
+        Some(list).filter(|list| !list.is_empty())
     };
     let off = caches(info.timing_settings.keys().collect());
     let on = caches(info.locked_settings.iter().collect());
-    let off = if off.is_empty() {
-        off
-    } else {
-        format!("chperf switched off {off}, except where a test names its setting")
-    };
-    let on = if on.is_empty() {
-        on
-    } else {
-        format!("this user may not switch off {on}, so repeats may be answered from it")
-    };
-    listed([off, on])
+    let off =
+        off.map(|off| format!("chperf switched off {off}, except where a test names its setting"));
+    let on = on
+        .map(|on| format!("this user may not switch off {on}, so repeats may be answered from it"));
+    off.into_iter().chain(on).join(", ")
 }
 
 fn brief_of(run: &Run) -> Vec<Condition> {

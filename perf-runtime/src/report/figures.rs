@@ -93,7 +93,7 @@ pub struct Line {
     pub name: String,
     pub figures: Figures,
     /// The verdict on time that has the same colour.
-    pub colour: Verdict,
+    pub verdict: Verdict,
 }
 
 /// A workload's metrics, or the measures that changed.
@@ -101,16 +101,15 @@ pub fn lines(query: &QueryOutcome) -> Vec<Line> {
     let metrics = query.metrics.iter().map(|metric| Line {
         name: metric.name.clone(),
         figures: Figures::of_metric(metric),
-        colour: metric.verdict,
+        verdict: metric.verdict,
     });
     let changed = query.measures.iter().filter(|(_, measure)| measure.verdict.is_change());
     let measures = changed.map(|(&kind, measure)| Line {
         name: kind.to_string(),
         figures: Figures::of_measure(kind, measure),
-        colour: if measure.verdict == MeasureVerdict::More {
-            Verdict::Slower
-        } else {
-            Verdict::Faster
+        verdict: match measure.verdict {
+            MeasureVerdict::More => Verdict::Slower,
+            _ => Verdict::Faster,
         },
     });
     metrics.chain(measures).collect()

@@ -28,29 +28,22 @@ pub fn render(report: &Report, summary: &Summary) -> String {
         let entries = section.entries(report);
         let body = format!("{}\n{}", list(&errors, remark), table(&entries));
         let count = errors.len() + entries.len();
-        out += &match section {
-            Section::Same => folded(section.title(), count, &body),
-            _ => headed(section.title(), count, &body),
-        };
+        out += &headed(section.title(), count, &body, section == Section::Same);
     }
     let (skips, warnings) = (sections::skips(report), sections::warnings(report));
-    out += &headed("Skips", skips.len(), &list(&skips, remark));
-    out += &headed("Warnings", warnings.len(), &list(&warnings, remark));
+    out += &headed("Skips", skips.len(), &list(&skips, remark), false);
+    out += &headed("Warnings", warnings.len(), &list(&warnings, remark), false);
     out
 }
 
-fn headed(title: &str, count: usize, body: &str) -> String {
+fn headed(title: &str, count: usize, body: &str, is_folded: bool) -> String {
+    let (title, body) = (format!("{title} ({count})"), body.trim());
     match count {
         0 => String::new(),
-        _ => format!("\n#### {title} ({count})\n\n{}\n", body.trim()),
-    }
-}
-
-fn folded(title: &str, count: usize, body: &str) -> String {
-    let body = body.trim();
-    match count {
-        0 => String::new(),
-        _ => format!("\n<details><summary>{title} ({count})</summary>\n\n{body}\n\n</details>\n"),
+        _ if is_folded => {
+            format!("\n<details><summary>{title}</summary>\n\n{body}\n\n</details>\n")
+        }
+        _ => format!("\n#### {title}\n\n{body}\n"),
     }
 }
 

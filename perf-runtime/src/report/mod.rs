@@ -14,3 +14,4 @@ mod units;
 
 pub use summary::Summary;
 pub use terminal::{terminal_summary, terminal_test, terminal_titled};
+pub(crate) use units::several;

@@ -117,32 +117,28 @@ pub fn entries(report: &Report) -> impl Iterator<Item = Entry<'_>> {
 
 /// The failures that belong to no one query.
 pub fn errors(report: &Report) -> Vec<Remark<'_>> {
-    let of_run = figures::failures(&report.failures).into_iter().map(|message| Remark {
-        place: "the run".to_owned(),
-        message,
-        rerun: None,
-    });
-    let of_tests = report.tests.iter().flat_map(|test| {
-        figures::failures(&summary::test_failures(test)).into_iter().map(|message| Remark {
-            place: test.name.clone(),
-            message,
-            rerun: test.rerun.as_deref(),
-        })
-    });
-    of_run.chain(of_tests).collect()
+    let mut errors = remarks("the run", figures::failures(&report.failures), None);
+    for test in &report.tests {
+        let failures = figures::failures(&summary::test_failures(test));
+        errors.extend(remarks(&test.name, failures, test.rerun.as_deref()));
+    }
+    errors
+}
+
+fn remarks<'a>(place: &str, messages: Vec<String>, rerun: Option<&'a str>) -> Vec<Remark<'a>> {
+    messages.into_iter().map(|message| Remark { place: place.to_owned(), message, rerun }).collect()
 }
 
 /// Skipped tests, then the queries that did not run in the others.
 pub fn skips(report: &Report) -> Vec<Remark<'_>> {
-    let remark =
-        |test: &TestOutcome, message| Remark { place: test.name.clone(), message, rerun: None };
-    let (skipped, others): (Vec<_>, Vec<_>) =
-        report.tests.iter().partition(|test| skip_reason(test).is_some());
-    let tests = skipped.into_iter().filter_map(|test| Some(remark(test, skip_reason(test)?)));
-    let queries = others
-        .into_iter()
-        .flat_map(|test| not_run(test).into_iter().map(move |message| remark(test, message)));
-    tests.chain(queries).collect()
+    let (mut tests, mut queries) = (Vec::new(), Vec::new());
+    for test in &report.tests {
+        match skip_reason(test) {
+            Some(reason) => tests.extend(remarks(&test.name, vec![reason], None)),
+            None => queries.extend(remarks(&test.name, not_run(test), None)),
+        }
+    }
+    tests.into_iter().chain(queries).collect()
 }
 
 /// `skipped: …`, also for a skip that `--strict` made red.
@@ -180,18 +176,12 @@ pub fn why_not_run(query: &NotRun) -> &'static str {
 }
 
 pub fn warnings(report: &Report) -> Vec<Remark<'_>> {
-    let mut remarks = Vec::new();
+    let mut warnings = Vec::new();
     for test in &report.tests {
-        let own = test.warnings.iter().map(|warning| (test.name.clone(), warning));
-        let of_queries = test.queries.iter().flat_map(|query| {
-            query.warnings.iter().map(|warning| (place(test, query.index), warning))
-        });
-        let all = own.chain(of_queries);
-        remarks.extend(all.map(|(place, text)| Remark {
-            place,
-            message: text.clone(),
-            rerun: None,
-        }));
+        warnings.extend(remarks(&test.name, test.warnings.clone(), None));
+        for query in &test.queries {
+            warnings.extend(remarks(&place(test, query.index), query.warnings.clone(), None));
+        }
     }
-    remarks
+    warnings
 }

@@ -56,10 +56,7 @@ pub fn terminal_titled(test: &TestOutcome) -> String {
 /// The closing counts and status.
 pub fn terminal_summary(report: &Report) -> String {
     let mut out = String::new();
-    for (role, side) in conditions::sides(report) {
-        out += &paragraph(DIM, &format!("{role:9}  {side}"));
-    }
-    for (name, note) in conditions::caches(report) {
+    for (name, note) in conditions::sides_and_caches(report) {
         out += &paragraph(DIM, &format!("{name:9}  {note}"));
     }
     let red: Vec<_> =
@@ -99,7 +96,7 @@ fn table(queries: &[QueryOutcome]) -> String {
         for line in figures::lines(query) {
             let start = [String::new(), format!("· {}", text::line(&line.name, LABEL_WIDTH))];
             table.add_row(start.into_iter().chain(line.figures.cells()));
-            styles.push(verdict_style(line.colour));
+            styles.push(verdict_style(line.verdict));
         }
     }
     for (at, column) in table.column_iter_mut().enumerate() {

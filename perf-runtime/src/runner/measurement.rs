@@ -49,8 +49,7 @@ pub async fn confirm_query(
 ) -> QueryOutcome {
     #[cfg(feature = "workloads")]
     if let Body::Workload(_) = planned.query().body {
-        workload::confirm(planned, sessions, &mut first, restarted).await;
-        return first;
+        return workload::confirm(planned, sessions, &first, restarted).await;
     }
     measure::confirm(planned, sessions, &mut first, restarted).await;
     first

@@ -102,14 +102,10 @@ mod tests {
     use crate::plan::{Body, Query};
     use crate::side::SideConfig;
 
-    fn failure_of(
-        verdict: Verdict,
-        failure_policy: FailurePolicy,
-        strict: bool,
-    ) -> Option<FailureKind> {
+    fn failure_of(verdict: Verdict, policy: FailurePolicy, strict: bool) -> Option<FailureKind> {
         let reference = Some(SideConfig::default());
         let mut config = RunConfig { strict, reference, ..RunConfig::default() };
-        config.rules.failure_policy = failure_policy;
+        config.rules.failure_policy = policy;
         let query = QueryOutcome { verdict, ..QueryOutcome::default() };
         let mut outcome = TestOutcome { queries: vec![query], ..TestOutcome::default() };
         conclude(&mut outcome, &Plan::default(), &[0], Ok(()), &config);

@@ -1,13 +1,12 @@
 //! Arrow Flight and Keeper, which run inside a server.
 
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;
 
 use super::side_config::{Additions, defines};
 use super::{Result, ServiceError};
 use crate::plan::Role;
-use crate::side::{QueryError, SessionConfig, Side, SideConfig};
+use crate::side::{QueryError, SessionConfig, Side, SideConfig, free_ports, within};
 
 /// A configuration that has any of these elements brings its own Keeper.
 pub const KEEPER_SECTIONS: [&str; 3] = ["zookeeper", "keeper", "keeper_server"];
@@ -83,25 +82,13 @@ async fn lack(role: Role, config: SideConfig, probe: &str) -> Result<Option<Stri
         started => started?,
     };
     let ask = async { Ok(side.session(SessionConfig::default()).await?.execute(probe).await) };
-    let answer = tokio::time::timeout(TIMEOUT, ask).await;
+    let answer = within(TIMEOUT, ask).await;
     side.stop().await;
-    match answer.unwrap_or(Err(QueryError::Timeout(TIMEOUT)))? {
+    match answer? {
         Ok(()) => Ok(None),
         Err(QueryError::Server { code: Some(code), message }) if code != KEEPER_EXCEPTION => {
             Ok(Some(format!("`{probe}` gives {}", message.lines().next().unwrap_or_default())))
         }
         Err(why) => Err(why.into()),
     }
-}
-
-fn free_ports<const N: usize>() -> io::Result<[u16; N]> {
-    let mut ports = [0; N];
-    // Each port is held until all are chosen, so that they differ.
-    let mut held = Vec::new();
-    for port in &mut ports {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        *port = listener.local_addr()?.port();
-        held.push(listener);
-    }
-    Ok(ports)
 }

@@ -28,6 +28,6 @@ pub use config::SideConfig;
 pub use engine::{chdb, serve_if_engine, use_engine_program};
 pub use error::{QueryError, SideError, within};
 pub use handle::Side;
-pub(crate) use process::binary::xml_text;
+pub(crate) use process::binary::{free_ports, xml_text};
 pub use session::{Request, Session, SessionConfig};
 pub use spec::SideSpec;

@@ -153,7 +153,7 @@ impl FromStr for SideSpec {
 }
 
 fn embedded(engine: &str) -> Result<Kind, SideError> {
-    if libraries::is_release(engine) {
+    if libraries::Release::named(engine).is_ok() {
         Ok(Kind::Release(engine.to_owned()))
     } else if engine.contains('/') || Path::new(engine).is_file() {
         Ok(Kind::Library(engine.into()))

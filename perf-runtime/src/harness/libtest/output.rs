@@ -28,9 +28,7 @@ impl Output {
             Format::Json => {
                 event(json!({"type": "suite", "event": "started", "test_count": tests}))
             }
-            _ => {
-                print(format_args!("\nrunning {tests} test{}\n", if tests == 1 { "" } else { "s" }))
-            }
+            _ => print(format_args!("\nrunning {}\n", report::several(tests, "test"))),
         }
         Output { target, format, started: Instant::now() }
     }

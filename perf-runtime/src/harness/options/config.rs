@@ -78,6 +78,8 @@ impl Options {
             return Err(BadInput::new(format!("--runs {least} is above --max-runs {most}")));
         }
         let defaults = Rules::default();
+        let failure_policy =
+            if self.selection.nightly { FailurePolicy::Lenient } else { FailurePolicy::Ordinary };
         Ok(Rules {
             method: options.method,
             threshold: options.threshold,
@@ -93,11 +95,7 @@ impl Options {
             },
             run_limit: options.max_query_seconds.unwrap_or(defaults.run_limit),
             prewarm_limit: options.prewarm_max_query_seconds.unwrap_or(defaults.prewarm_limit),
-            failure_policy: if self.selection.nightly {
-                FailurePolicy::Lenient
-            } else {
-                FailurePolicy::Ordinary
-            },
+            failure_policy,
             fail_on: options.fail_on.iter().copied().collect(),
             compare_results: options.compare_results,
             format: options.result_format.clone(),

@@ -13,7 +13,7 @@ use self::details::Details;
 use self::plot::Plot;
 use super::Summary;
 use super::conditions::{self, Condition};
-use super::figures::{self, Figures};
+use super::figures::{self, Figures, Line};
 use super::sections::{self, Entry, Remark, Section};
 use super::text::{self, visible};
 use crate::outcome::{Report, Verdict};
@@ -59,7 +59,7 @@ pub fn write(report: &Report, summary: &Summary, to: &mut impl Write) -> io::Res
     ]);
     let page = Page {
         summary,
-        sides: [conditions::sides(report), conditions::caches(report)].concat(),
+        sides: conditions::sides_and_caches(report),
         first: [part(regressions)].into_iter().filter(|part| part.count() > 0).collect(),
         plot: Plot::of(report),
         rest: rest.filter(|part| part.count() > 0).collect(),
@@ -121,9 +121,7 @@ impl<'a> Row<'a> {
 
     fn lines(&self) -> Vec<(String, Cells)> {
         let lines = figures::lines(self.entry.query).into_iter();
-        lines
-            .map(|line| (line.name, Cells { figures: line.figures, verdict: line.colour }))
-            .collect()
+        lines.map(|Line { name, figures, verdict }| (name, Cells { figures, verdict })).collect()
     }
 
     fn details(&self) -> Details<'a> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::outcome::{Metric, QueryOutcome, Sample, SampleKind};
+use crate::outcome::{Measured, Metric, QueryOutcome, Sample, SampleKind};
 use crate::plan::Sides;
 use crate::report::{text, units};
 
@@ -35,20 +35,17 @@ struct Value {
 pub fn of(query: &QueryOutcome) -> Vec<Series> {
     let kinds =
         [(SampleKind::Duet, "CPU time on a shared core"), (SampleKind::Alone, "Wall time alone")];
-    let timed =
-        [false, true].into_iter().cartesian_product(kinds).map(|(confirming, (kind, title))| {
-            let values = query.sides.each_ref().map(|side| {
-                let belongs =
-                    |sample: &&Sample| sample.kind == kind && sample.confirming == confirming;
-                side.samples.iter().filter(belongs).filter_map(milliseconds).collect()
-            });
-            series(
-                &format!("{title}{}", if confirming { ", confirming" } else { "" }),
-                "ms",
-                values,
-            )
-        });
-    timed.chain(query.metrics.iter().map(slices)).flatten().collect()
+    let mut all = Vec::new();
+    for (confirming, (kind, title)) in [false, true].into_iter().cartesian_product(kinds) {
+        let belongs = |sample: &&Sample| sample.kind == kind && sample.confirming == confirming;
+        let of = |side: &Measured| {
+            side.samples.iter().filter(belongs).filter_map(milliseconds).collect()
+        };
+        let title = format!("{title}{}", if confirming { ", confirming" } else { "" });
+        all.extend(series(&title, "ms", query.sides.each_ref().map(of)));
+    }
+    all.extend(query.metrics.iter().filter_map(slices));
+    all
 }
 
 fn milliseconds(sample: &Sample) -> Option<Value> {
@@ -57,10 +54,8 @@ fn milliseconds(sample: &Sample) -> Option<Value> {
 }
 
 fn slices(metric: &Metric) -> Option<Series> {
-    let values = metric
-        .slices
-        .each_ref()
-        .map(|slices| slices.iter().map(|&number| Value { number, censored: false }).collect());
+    let value = |&number: &f64| Value { number, censored: false };
+    let values = metric.slices.each_ref().map(|slices| slices.iter().map(value).collect());
     series(&text::visible(&metric.name), &text::visible(&metric.unit), values)
 }
 

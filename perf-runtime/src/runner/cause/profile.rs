@@ -42,11 +42,8 @@ impl Job<'_> {
             false => "the server has no system.trace_log; add <trace_log> to its configuration",
         };
         let Some(time) = self.time else {
-            return Err(Because(if is_embedded {
-                no_log
-            } else {
-                "ask for one with --profile-seconds"
-            }));
+            let why = if is_embedded { no_log } else { "ask for one with --profile-seconds" };
+            return Err(Because(why));
         };
         if query.writes() && query.reset.is_empty() {
             return Err(Because("the query writes and has no reset step, so it is not run again"));
@@ -126,11 +123,8 @@ impl Job<'_> {
         let id = planned.query_id(&format!("profile{run}"));
         let mut sample = Sample { kind: SampleKind::Profile, id, ..Sample::default() };
         for statement in self.statements {
-            let limit = STATEMENT_LIMIT;
-            match session
-                .timed(Request { sql: &statement[role], id: &sample.id, limit, format })
-                .await
-            {
+            let (sql, limit) = (&statement[role], STATEMENT_LIMIT);
+            match session.timed(Request { sql, id: &sample.id, limit, format }).await {
                 Ok(timing) => sample.wall += timing.wall,
                 Err(QueryError::Timeout(_)) => sample.wall += limit,
                 Err(error) => return Err(error),

@@ -2,9 +2,9 @@
 
 use futures_util::future::join_all;
 
+use super::setup::{self, Tables};
 use super::state::{SideState, TestRun, TestSessions, new_crashes};
-use super::teardown::Keep;
-use super::{setup, teardown};
+use super::teardown::{self, Keep};
 use crate::outcome::{QueryOutcome, TestOutcome, Verdict};
 use crate::plan::{Body, Query};
 use crate::runner::abort::{Abort, error};
@@ -49,7 +49,7 @@ pub async fn run(
             }
             Restart::InPlace => {
                 restart_engines(sides).await?;
-                setup::resume(test, sides, sessions, &mut outcome.warnings).await?;
+                setup::complete(test, sides, sessions, Tables::Kept, &mut outcome.warnings).await?;
             }
             Restart::Impossible => {}
         }
@@ -136,7 +136,7 @@ async fn set_up_again(
 ) -> Result<(), Abort> {
     let earlier = sessions.dropout.clone();
     *sessions = setup::begin(test, sides, earlier.clone(), warnings).await?;
-    let completed = setup::complete(test, sides, sessions, warnings).await;
+    let completed = setup::complete(test, sides, sessions, Tables::ToCreate, warnings).await;
     match (completed, sessions.dropout.clone().filter(|_| earlier.is_none())) {
         (Err(Abort::Skipped(why)), _) | (Ok(()), Some(why)) => {
             Err(error(None, format!("cannot set up again to confirm a change: {why}")).into())

@@ -40,7 +40,7 @@ pub async fn run(
         let (sides, warnings) = (&mut sides, &mut outcome.warnings);
         preflight::run(test, sides).await?;
         let sessions = sessions.insert(setup::begin(test, sides, None, warnings).await?);
-        setup::complete(test, sides, sessions, warnings).await?;
+        setup::complete(test, sides, sessions, setup::Tables::ToCreate, warnings).await?;
         if let Some(requests) = requests {
             return criterion_bridge::serve(test, sides, sessions, requests, outcome).await;
         }

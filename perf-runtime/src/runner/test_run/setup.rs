@@ -18,6 +18,12 @@ use crate::runner::{RunConfig, Safety, quote, stage};
 use crate::side::{QueryError, Session, SessionConfig};
 use crate::sql;
 
+#[derive(PartialEq)]
+pub enum Tables {
+    ToCreate,
+    Kept,
+}
+
 /// Why a step of setup did not succeed on one side.
 #[derive(Debug, thiserror::Error)]
 enum SetupError {
@@ -41,9 +47,8 @@ pub async fn begin(
         let drops = sides.iter_mut().map(async |SideState { host, preflight, .. }| {
             opening_drops(test, host).await;
             if test.config.safety == Safety::Checked {
-                cleanup::before_setup(host, preflight)
-                    .await
-                    .map_err(|why| error(host.role(), why))?;
+                let cleaned = cleanup::before_setup(host, preflight).await;
+                cleaned.map_err(|why| error(host.role(), why))?;
             }
             Ok(())
         });
@@ -61,28 +66,21 @@ pub async fn begin(
     Ok(TestSessions { measured, dropout, unmeasured: None })
 }
 
-/// Switches the failpoints, creates and fills the tables, and lets the sides settle.
+/// Switches the failpoints, creates and fills the tables, and lets the sides settle. After a restart
+/// that the tables have outlasted, it repeats only the other steps.
 pub async fn complete(
     test: &TestRun<'_>,
     sides: &mut [SideState<'_>],
     sessions: &mut TestSessions,
+    tables: Tables,
     warnings: &mut Vec<String>,
 ) -> Result<(), Abort> {
     on_measured_sides(switch_failpoints, test, sides, sessions, warnings).await?;
-    test.begin(stage::SETUP);
-    on_measured_sides(create_and_fill, test, sides, sessions, warnings).await?;
-    test.begin(stage::SETTLE);
-    settle::run(test, sides, &mut sessions.measured, warnings).await
-}
-
-/// Repeats the steps of [`complete`] that a restart undoes though the tables outlast it.
-pub async fn resume(
-    test: &TestRun<'_>,
-    sides: &mut [SideState<'_>],
-    sessions: &mut TestSessions,
-    warnings: &mut Vec<String>,
-) -> Result<(), Abort> {
-    on_measured_sides(switch_failpoints, test, sides, sessions, warnings).await?;
+    if tables == Tables::ToCreate {
+        test.begin(stage::SETUP);
+        on_measured_sides(create_and_fill, test, sides, sessions, warnings).await?;
+        test.begin(stage::SETTLE);
+    }
     settle::run(test, sides, &mut sessions.measured, warnings).await
 }
 

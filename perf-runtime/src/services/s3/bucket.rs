@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::time::Duration;
 
-use hyper::{Method, Request};
+use hyper::Request;
 use rusty_s3::actions::{DeleteObjectsResponse, ListObjectsV2, ObjectIdentifier};
 use rusty_s3::{Credentials, S3Action, UrlStyle};
 use url::Url;
@@ -44,24 +44,24 @@ impl Bucket {
 
     pub async fn create(&self) -> Result {
         let url = self.bucket.create_bucket(&self.keys).sign(EXPIRY);
-        http::send(request(Method::PUT, &url), http::text("")).await.map(drop)
+        http::send(Request::put(url.as_str()), http::text("")).await.map(drop)
     }
 
     /// Writes an object and removes it again.
     pub async fn try_writing(&self, key: &str) -> Result {
         let url = self.bucket.put_object(Some(&self.keys), key).sign(EXPIRY);
-        http::send(request(Method::PUT, &url), http::text("trial")).await?;
+        http::send(Request::put(url.as_str()), http::text("trial")).await?;
         self.empty(key).await
     }
 
     pub async fn get(&self, key: &str) -> Result<String> {
         let url = self.bucket.get_object(Some(&self.keys), key).sign(EXPIRY);
-        http::send(request(Method::GET, &url), http::text("")).await
+        http::send(Request::get(url.as_str()), http::text("")).await
     }
 
     pub async fn put(&self, key: &str, file: File, bytes: u64) -> Result {
         let url = self.bucket.put_object(Some(&self.keys), key).sign(EXPIRY);
-        let request = request(Method::PUT, &url).header("content-length", bytes);
+        let request = Request::put(url.as_str()).header("content-length", bytes);
         http::upload(request, file, bytes).await
     }
 
@@ -71,7 +71,7 @@ impl Bucket {
         action.with_prefix(prefix);
         loop {
             let url = action.sign(EXPIRY);
-            let page = http::send(request(Method::GET, &url), http::text("")).await?;
+            let page = http::send(Request::get(url.as_str()), http::text("")).await?;
             let page = ListObjectsV2::parse_response(&page)
                 .map_err(|why| self.error(format!("the answer is no S3 listing: {why}")))?;
             for listed in page.contents {
@@ -96,7 +96,7 @@ impl Bucket {
             action.set_quiet(true);
             let url = action.sign(EXPIRY);
             let (body, md5) = action.body_with_md5();
-            let request = request(Method::POST, &url).header("content-md5", md5);
+            let request = Request::post(url.as_str()).header("content-md5", md5);
             let answer = http::send(request, http::text(body)).await?;
             let answer = DeleteObjectsResponse::parse(&answer).map_err(|why| self.error(why))?;
             if let Some(refusal) = answer.errors.first() {
@@ -111,8 +111,4 @@ impl Bucket {
     fn error(&self, reason: impl ToString) -> ServiceError {
         ServiceError::request(self.url(""), reason)
     }
-}
-
-fn request(method: Method, url: &Url) -> hyper::http::request::Builder {
-    Request::builder().method(method).uri(url.as_str())
 }

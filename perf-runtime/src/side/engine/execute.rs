@@ -85,17 +85,17 @@ impl Engine {
             head = translated.into_bytes();
             handling = self.handling(&head).0;
         }
+        let is_null = |format| match format {
+            Format::Default => job.format == "Null",
+            _ => format == Format::Null,
+        };
         match handling {
             Handling::NotOneStatement => {
                 Err(exception(62, "Syntax error: a query is exactly one statement"))
             }
-            Handling::Select { format: Format::Null, .. } => {
-                self.buffered(&mut job, &head, handling)
+            Handling::Select { outfile_at, format } if !is_null(format) => {
+                self.streamed(&mut job, &head, outfile_at)
             }
-            Handling::Select { format: Format::Default, .. } if job.format == "Null" => {
-                self.buffered(&mut job, &head, handling)
-            }
-            Handling::Select { outfile_at, .. } => self.streamed(&mut job, &head, outfile_at),
             _ => self.buffered(&mut job, &head, handling),
         }
     }

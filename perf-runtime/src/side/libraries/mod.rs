@@ -8,7 +8,7 @@ mod releases;
 use std::path::PathBuf;
 
 pub use cache::{Cache, Cached};
-pub use releases::{NEWEST, RELEASES, Release, is_release};
+pub use releases::{NEWEST, RELEASES, Release};
 
 use super::SideError;
 

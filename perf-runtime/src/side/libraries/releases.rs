@@ -41,10 +41,6 @@ pub(super) struct Package {
     pub sha256: Option<&'static str>,
 }
 
-pub fn is_release(name: &str) -> bool {
-    Release::named(name).is_ok()
-}
-
 impl Release {
     pub fn named(name: &str) -> Result<&'static Release, SideError> {
         RELEASES.iter().find(|release| release.name == name).ok_or_else(|| {

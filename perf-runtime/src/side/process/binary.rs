@@ -20,11 +20,18 @@ pub(in crate::side) struct Ports {
 
 impl Ports {
     pub(super) fn free() -> io::Result<Ports> {
-        let listen = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-        let held = [listen()?, listen()?, listen()?];
-        let port = |index: usize| held[index].local_addr().map(|address| address.port());
-        Ok(Ports { http: port(0)?, tcp: port(1)?, flight: port(2)? })
+        free_ports().map(|[http, tcp, flight]| Ports { http, tcp, flight })
     }
+}
+
+pub fn free_ports<const N: usize>() -> io::Result<[u16; N]> {
+    // Each port is held until all are chosen, so that they differ.
+    let held = (0..N).map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
+    let mut ports = [0; N];
+    for (port, listener) in ports.iter_mut().zip(&held.collect::<io::Result<Vec<_>>>()?) {
+        *port = listener.local_addr()?.port();
+    }
+    Ok(ports)
 }
 
 /// Finds a program by its path, or by its bare name in the working folder or on `PATH`.

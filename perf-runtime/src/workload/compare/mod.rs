@@ -26,11 +26,7 @@ pub fn check(
 ) -> std::result::Result<(), Failure> {
     for job in Role::BOTH.into_iter().filter_map(|role| job(plan, index, role)) {
         let refusal = |error| Failure::new(FailureKind::Refused, None, format!("{error}"));
-        for warning in job.map_err(refusal)?.warnings {
-            if !warnings.contains(&warning) {
-                warnings.push(warning);
-            }
-        }
+        warnings.extend(job.map_err(refusal)?.warnings);
     }
     Ok(())
 }
@@ -54,13 +50,13 @@ pub async fn measure(planned: PlannedQuery<'_>, sessions: &mut Sessions) -> Quer
     outcome
 }
 
-/// Measures a change again, on newly loaded tables, and replaces `first` with the result.
+/// Measures a change again, on newly loaded tables, and returns what both measurements show.
 pub async fn confirm(
     planned: PlannedQuery<'_>,
     sessions: &mut Sessions,
-    first: &mut QueryOutcome,
+    first: &QueryOutcome,
     restarted: bool,
-) {
+) -> QueryOutcome {
     let mut second = run_once(planned, sessions, Some(&first.metrics)).await;
     if second.failures.is_empty() {
         let stood = reconcile(&first.metrics, &mut second.metrics, second.threshold);
@@ -72,7 +68,7 @@ pub async fn confirm(
     }
     conclude(planned, &mut second, Some(first));
     second.elapsed += first.elapsed;
-    *first = second;
+    second
 }
 
 /// Returns `None` for a query that is not a workload.
@@ -101,10 +97,8 @@ async fn run_once(
     let start = Instant::now();
     let mut outcome = QueryOutcome::of(planned.index, planned.query());
     (outcome.method, outcome.threshold) = (Method::Workload, planned.threshold());
-    let reference = sessions.reference.as_mut().map(|session| (Role::Reference, session));
-    let sides = reference.into_iter().chain([(Role::Tested, &mut sessions.tested)]);
-    let mut sides: Vec<_> =
-        sides.map(|(role, session)| SideRun::new(planned, role, session)).collect();
+    let sessions = sessions.reference.iter_mut().chain([&mut sessions.tested]);
+    let mut sides: Vec<_> = sessions.map(|session| SideRun::new(planned, session)).collect();
 
     let loads = join_all(sides.iter_mut().map(SideRun::load)).await;
     if loads.iter().all(Option::is_some) {

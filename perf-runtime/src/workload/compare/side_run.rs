@@ -30,7 +30,8 @@ pub struct SideRun<'a> {
 }
 
 impl<'a> SideRun<'a> {
-    pub fn new(planned: PlannedQuery<'a>, role: Role, session: &'a mut Session) -> SideRun<'a> {
+    pub fn new(planned: PlannedQuery<'a>, session: &'a mut Session) -> SideRun<'a> {
+        let role = session.side().role();
         let (table, driver, failures, warnings, shortfall) = Default::default();
         SideRun { role, planned, session, table, driver, failures, warnings, shortfall }
     }
