@@ -1,5 +1,6 @@
 //! `chperf report`
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -7,6 +8,9 @@ use perf_runtime::internal::harness::{BadInput, Flags, print, print_error};
 use perf_runtime::internal::outcome::Report;
 use perf_runtime::internal::report::{self, Summary};
 use perf_runtime::internal::store;
+
+/// More batches than this are taken for a job's name, not for a count to check.
+const MOST_BATCHES: usize = 10_000;
 
 /// Renders a stored run again, or merges several into one report
 #[derive(clap::Args)]
@@ -64,11 +68,18 @@ fn merged(args: &Args) -> Result<Report, BadInput> {
     let mut merged = store::merge(reports.collect::<Result<_, _>>()?);
     // This applies to a single report too, which is what `batches/*` gives if all other jobs died.
     let expected = match args.expect.is_empty() && args.out.is_some() {
-        true => store::sibling_batches(&merged),
+        true => sibling_batches(&merged),
         false => args.expect.clone(),
     };
     store::require_jobs(&mut merged, &expected);
     Ok(merged)
+}
+
+/// Lists all M batches, for each job `N/M` in the report.
+fn sibling_batches(report: &Report) -> Vec<String> {
+    let total = |job: &str| job.split_once('/')?.1.parse().ok().filter(|&m| m <= MOST_BATCHES);
+    let totals: BTreeSet<usize> = store::jobs(report).filter_map(total).collect();
+    totals.into_iter().flat_map(|m| (1..=m).map(move |n| format!("{n}/{m}"))).collect()
 }
 
 /// Unless told to, this replaces no `report.json` but the one that was read.

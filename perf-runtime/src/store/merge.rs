@@ -1,11 +1,8 @@
 //! Makes one report of several. Nothing that was red or missing comes out green.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use crate::outcome::{FORMAT, Failure, FailureKind, Report, Run};
-
-/// More batches than this are taken for a job's name, not for a count to check.
-const MOST_BATCHES: usize = 10_000;
 
 /// Joins the runs and tests of all the reports. A run that is given twice counts once.
 ///
@@ -30,13 +27,6 @@ pub fn merge(reports: Vec<Report>) -> Report {
     merged
 }
 
-/// Lists all M batches, for each job `N/M` in the report.
-pub fn sibling_batches(report: &Report) -> Vec<String> {
-    let total = |job: &str| job.split_once('/')?.1.parse().ok().filter(|&m| m <= MOST_BATCHES);
-    let totals: BTreeSet<usize> = jobs(report).filter_map(total).collect();
-    totals.into_iter().flat_map(|m| (1..=m).map(move |n| format!("{n}/{m}"))).collect()
-}
-
 /// Makes the report red for each of these jobs that it has no run of.
 pub fn require_jobs(report: &mut Report, expected: &[String]) {
     for job in expected {
@@ -46,7 +36,8 @@ pub fn require_jobs(report: &mut Report, expected: &[String]) {
     }
 }
 
-fn jobs(report: &Report) -> impl Iterator<Item = &str> {
+/// The jobs that the report has a run of.
+pub fn jobs(report: &Report) -> impl Iterator<Item = &str> {
     report.runs.iter().filter_map(|run| run.job.as_deref())
 }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use merge::{merge, require_jobs, sibling_batches};
+pub use merge::{jobs, merge, require_jobs};
 
 use crate::outcome::{FORMAT, Failure, FailureKind, Report};
 use crate::report::{Summary, html, junit, markdown};
