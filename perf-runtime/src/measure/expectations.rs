@@ -1,4 +1,4 @@
-//! Holds a query's figures against what its test expects, and against `--fail-on`.
+//! Checks a query's figures against what its test expects, and against `--fail-on`.
 
 use super::PlannedQuery;
 use crate::outcome::{

@@ -15,7 +15,7 @@ use crate::stats::{Finding, Next, Round, Rounds, Schedule, Stage, classic};
 const CHEAP_DUET: Duration = Duration::from_secs(1);
 const MAX_DUET_SLOWDOWN: u32 = 4;
 const CLASSIC_CONFIRMING_RUNS: usize = 7;
-/// A limit on time is held against the median of at least this many runs.
+/// A limit on time is compared with the median of at least this many runs.
 const RUNS_FOR_A_LIMIT: usize = 6;
 /// A missed speed-up is red only by its interval, which needs this many runs whatever the budget.
 const RUNS_FOR_A_RATIO: usize = 8;

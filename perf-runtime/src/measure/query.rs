@@ -223,7 +223,7 @@ fn note_cpu_time(sampler: &mut Sampler<'_>, rounds: &Rounds) {
             verdict,
         })
     };
-    // The rounds on one core may have ended early, once wall time had the last word.
+    // The duet rounds may be too few for a verdict, since they stop once wall time has decided.
     let has_verdict = |measure: &Measure| measure.verdict != MeasureVerdict::Unsure;
     let alone = || measure(&Rounds { duet: Vec::new(), ..rounds.clone() }).filter(has_verdict);
     let found =

@@ -138,7 +138,7 @@ impl<'a> Sampler<'a> {
         for statement in &self.planned.query().reset {
             let (id, limit) = (self.planned.query_id("reset"), self.planned.prewarm_limit());
             let request = Request { sql: &statement[role], id: &id, limit, format: self.format };
-            // What the reference cannot do the first time, it cannot do at all.
+            // A failed reset before the prewarm counts as a failed prewarm, so the reference may drop out.
             let during = if during == During::Prewarm { during } else { During::Reset };
             session.timed(request).await.map_err(|error| Fault { role, during, error })?;
         }

@@ -91,7 +91,7 @@ impl Inventory {
         self.objects.contains_key(object)
     }
 
-    /// Whether it is there, or nothing proves that it is not.
+    /// Whether the object exists, or may exist because the inventory could not list it.
     pub fn may_have(&self, object: &Object) -> bool {
         let is_unlisted = match object {
             Object::Table { database, .. } => {

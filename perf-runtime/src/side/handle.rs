@@ -189,13 +189,14 @@ impl Side {
     }
 
     async fn query_server_info(&self) -> Result<ServerInfo, QueryError> {
-        const FACTS: &str = "SELECT 'version', version() UNION ALL SELECT name, value FROM \
+        const SERVER_INFO: &str = "SELECT 'version', version() UNION ALL SELECT name, value FROM \
                              system.settings WHERE name IN ('readonly', 'max_execution_time')";
         const COMMIT: &str =
             "SELECT value FROM system.build_options WHERE name IN ('GIT_HASH', 'VERSION_GITHASH')";
         let (mut transport, context) = (self.transport()?, Context::default());
-        let rows = transport.ask(&context, FACTS).await?;
-        let fact = |name: &str| rows.iter().find(|row| row[0] == name)?.get(1).map(String::as_str);
+        let rows = transport.ask(&context, SERVER_INFO).await?;
+        let value_of =
+            |name: &str| rows.iter().find(|row| row[0] == name)?.get(1).map(String::as_str);
         let not_clickhouse = || {
             QueryError::Connection(format!("what answers at {} is no ClickHouse", self.endpoint()))
         };
@@ -209,11 +210,11 @@ impl Side {
         };
         Ok(ServerInfo {
             timing_settings,
-            version: fact("version").ok_or_else(not_clickhouse)?.to_owned(),
+            version: value_of("version").ok_or_else(not_clickhouse)?.to_owned(),
             commit: commits.into_iter().flatten().find(|commit| !commit.is_empty()),
-            is_read_only: fact("readonly").is_some_and(|level| level != "0"),
-            takes_time_limit: fact("readonly") != Some("1")
-                && fact("max_execution_time") == Some("0"),
+            is_read_only: value_of("readonly").is_some_and(|level| level != "0"),
+            takes_time_limit: value_of("readonly") != Some("1")
+                && value_of("max_execution_time") == Some("0"),
             lacks_query_log: AtomicBool::new(false),
         })
     }

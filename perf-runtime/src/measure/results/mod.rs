@@ -95,7 +95,7 @@ pub async fn compare(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
         }
     }
     if expected {
-        // Whoever expects the same result is not content with a part of it.
+        // If the test expects the same result, an incomplete comparison is a failure.
         sampler.outcome.failures.append(&mut sampler.outcome.undecided);
     }
     Ok(())

@@ -72,12 +72,12 @@ impl Plot {
             thresholds.map(|entry| entry.query.threshold).reduce(f64::min).unwrap_or(0.0);
 
         let is_labelled = points.len() <= MOST_LABELLED;
-        let reach = Axis::stretch(threshold.max(0.05) * 2.0);
+        let min_extent = Axis::stretch(threshold.max(0.05) * 2.0);
         let axis = Axis {
             pixels: [if is_labelled { LABEL_ROOM } else { MARGIN }, WIDTH - MARGIN],
             ends: [
-                (Axis::stretch(least) - 0.4).min(-reach),
-                (Axis::stretch(most) + 0.4).max(reach),
+                (Axis::stretch(least) - 0.4).min(-min_extent),
+                (Axis::stretch(most) + 0.4).max(min_extent),
             ],
         };
         let height = points.len().min(MOST_LABELLED) as f64 * LINE_HEIGHT;

@@ -79,7 +79,7 @@ impl<'a> Directives<'a> {
     }
 }
 
-pub fn is_one(comment: &str) -> bool {
+pub fn is_directive(comment: &str) -> bool {
     parse(comment) != Ok(None)
 }
 
@@ -93,7 +93,7 @@ fn parse(comment: &str) -> Result<Option<Directive<'_>>, String> {
         return Ok(None);
     };
     match rest.trim_start().strip_prefix(':').map(str::trim) {
-        Some(order) => directive(order).map(Some),
+        Some(text) => directive(text).map(Some),
         None if directive(rest.trim()).is_ok() => {
             Err("this comment lacks the colon of `chperf:`; add it, or reword the comment".into())
         }

@@ -20,7 +20,7 @@ pub fn read(text: &str) -> Result<Script<'_>, Mistake> {
             Piece::Statement(span) => span,
             Piece::Comment(comment) => {
                 let located = || Located { text: comment.text, line: line_of(comment.offset) };
-                script.tail.extend(directive::is_one(comment.text).then(located));
+                script.tail.extend(directive::is_directive(comment.text).then(located));
                 continue;
             }
         };
@@ -32,7 +32,9 @@ pub fn read(text: &str) -> Result<Script<'_>, Mistake> {
             script.attach_trailing_comments(last_line);
         }
         let (mut comments, mut inner_comments) = (std::mem::take(&mut script.tail), Vec::new());
-        for &(comment, code_end) in span.comments.iter().filter(|it| directive::is_one(it.0.text)) {
+        for &(comment, code_end) in
+            span.comments.iter().filter(|it| directive::is_directive(it.0.text))
+        {
             let line = line_of(comment.offset);
             let list = if line == line_of(code_end) { &mut comments } else { &mut inner_comments };
             list.push(Located { text: comment.text, line });
@@ -95,7 +97,7 @@ fn data_length(format: &str, text: &str) -> usize {
     let is_json = format.to_ascii_uppercase().contains("JSON");
     let (mut length, mut has_begun) = (0, false);
     for line in text.split_inclusive('\n') {
-        if line.trim_start().starts_with("--") && directive::is_one(line.trim()) {
+        if line.trim_start().starts_with("--") && directive::is_directive(line.trim()) {
             break;
         }
         if let Some(at) = closing_semicolon(line, is_json) {

@@ -59,8 +59,8 @@ pub async fn confirm(
 ) -> QueryOutcome {
     let mut second = run_once(planned, sessions, Some(&first.metrics)).await;
     if second.failures.is_empty() {
-        let stood = reconcile(&first.metrics, &mut second.metrics, second.threshold);
-        second.confirmation = first.verdict.is_change().then_some(match stood {
+        let is_seen_again = reconcile(&first.metrics, &mut second.metrics, second.threshold);
+        second.confirmation = first.verdict.is_change().then_some(match is_seen_again {
             true if restarted => Confirmation::Confirmed,
             true => Confirmation::Unconfirmed,
             false => Confirmation::Cleared,
