@@ -61,7 +61,7 @@ impl Runner {
         let mut outcome = TestOutcome { name: plan.name.clone(), ..TestOutcome::default() };
         let selected = selection::select(plan, &self.config, &mut rand::rng());
         let ended = match &selected {
-            Ok(selected) => self.try_run(plan, selected, observe, &mut outcome).await,
+            Ok(selected) => Box::pin(self.try_run(plan, selected, observe, &mut outcome)).await,
             Err(refusal) => Err(refusal.clone().into()),
         };
         self.services.after_test().await;
@@ -146,7 +146,7 @@ impl Runner {
         let wanted =
             Sides::from_fn(|role| Some(self.services.configured(role, self.config.side(role)?)));
         let starting = host::start(&mut self.hosts, wanted, &self.config, observer, warnings);
-        let started = self.signals.supervise(starting, None).await;
+        let started = self.signals.supervise(Box::pin(starting), None).await;
         for host in host::present(&mut self.hosts) {
             self.side_info[host.role()] = Some(host.side.info());
         }

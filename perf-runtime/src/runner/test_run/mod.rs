@@ -44,17 +44,18 @@ pub async fn run(
         if let Some(requests) = requests {
             return criterion_bridge::serve(test, sides, sessions, requests, outcome).await;
         }
-        queries::measure_all(test, sides, sessions, outcome).await?;
-        confirmation::run(test, sides, sessions, outcome).await
+        Box::pin(queries::measure_all(test, sides, sessions, outcome)).await?;
+        Box::pin(confirmation::run(test, sides, sessions, outcome)).await
     };
-    let ended = signals.supervise(stages, Some(budget)).await;
+    // These futures are large, and a debug build would copy them into every frame on the way.
+    let ended = signals.supervise(Box::pin(stages), Some(budget)).await;
 
     let was_over_budget = budget.is_spent();
-    let teardown = async {
+    let teardown = Box::pin(async {
         test.begin(stage::TEARDOWN);
         let keep = if test.config.keep_created_tables { Keep::Everything } else { Keep::Nothing };
         teardown::run(test, &mut sides, sessions.as_mut(), keep, outcome).await;
-    };
+    });
     if let Err(killed) = signals.supervise_teardown(teardown, budget, test.config.grace()).await {
         outcome.teardown = Teardown::Incomplete;
         outcome.failures.push(killed);
