@@ -10,14 +10,15 @@ use crate::outcome::{Evidence, MeasureKind, Method};
 use crate::plan::{Expectation, Role};
 use crate::stats::{Finding, Next, Round, Rounds, Schedule, Stage, classic};
 
-/// A duet's round takes both sides' CPU time. `auto` accepts that if the round is short, or not
-/// many times a round alone.
+/// On one core, a round lasts as long as both sides' CPU times together. `auto` allows a duet if
+/// that is at most `CHEAP_DUET`, or at most `MAX_DUET_SLOWDOWN` times a round alone.
 const CHEAP_DUET: Duration = Duration::from_secs(1);
 const MAX_DUET_SLOWDOWN: u32 = 4;
 const CLASSIC_CONFIRMING_RUNS: usize = 7;
 /// A limit on time is compared with the median of at least this many runs.
 const RUNS_FOR_A_LIMIT: usize = 6;
-/// A missed speed-up is red only by its interval, which needs this many runs whatever the budget.
+/// An expected speed-up fails only if the confidence interval rules it out. That needs this many
+/// rounds, even past the time budget.
 const RUNS_FOR_A_RATIO: usize = 8;
 
 /// Takes rounds until there is a finding, and notes the method in the outcome.

@@ -177,7 +177,8 @@ async fn compare(sampler: &mut Sampler<'_>, prewarm: Round) -> Result<(), Fault>
     outcome.wall_interval = finding.wall_interval;
     outcome.noise = classic::noise(&walls);
     outcome.runs = rounds.count();
-    // A censored time is too low, so it can prove only that the tested side is faster.
+    // A censored run was stopped at its time limit, so its time is too low. On the reference, that
+    // can prove only that the tested side is faster.
     let censored = outcome.sides.reference.samples.iter().any(|sample| sample.censored);
     if censored && outcome.verdict != Verdict::Faster {
         outcome.verdict = Verdict::Unsure;

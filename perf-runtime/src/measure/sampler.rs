@@ -159,7 +159,8 @@ impl<'a> Sampler<'a> {
             (queues.map(Process::thread_times), process.map(Process::cpu_time));
         let result =
             send(self.planned, self.sessions.get_mut(role), &sample.id, limit, self.format).await;
-        // Reading the queues first gives the engine's thread time to sleep, which updates its clock.
+        // The threads' scheduler times are read before the CPU clock. That gives the engine's thread
+        // time to go to sleep, which brings its clock up to date.
         let (threads_after, cpu_after) =
             (queues.map(Process::thread_times), process.map(Process::cpu_time));
 

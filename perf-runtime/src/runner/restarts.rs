@@ -7,7 +7,8 @@ use crate::outcome::{
 use crate::plan::Role;
 use crate::stats::{Run, is_large};
 
-/// A change that the processes could explain needs more, since two pairs may agree by chance.
+/// A change that may come from the engine processes, and not from the build, must outlast this many
+/// restarts, because one restart can repeat it by chance.
 const RESTARTS_IN_DOUBT: usize = 3;
 /// Two processes of one build can differ for their whole life, with a standard deviation of up to
 /// 6.5% in a query that churns memory. A change below three times that may be theirs.
