@@ -60,12 +60,10 @@ impl Server {
         stream.set_nodelay(true)?;
         let mut input = BufReader::with_capacity(1 << 16, stream);
         let mut known = CachedSetup::default();
-        while let Some(mut request) = Request::read(&mut input)? {
+        while let Some(request) = Request::read(&mut input)? {
             if request.expects_continue {
                 stream.write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
             }
-            // Clients send these in any order, but of two values for one name the first counts.
-            request.state.sort_by(|a, b| a.split('=').next().cmp(&b.split('=').next()));
             if known.0 != request.state {
                 let (database, settings) = request.database_and_settings();
                 known = (request.state.clone(), SessionSetup::new(database.as_deref(), &settings));
