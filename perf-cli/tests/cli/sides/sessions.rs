@@ -5,6 +5,7 @@ use std::time::Duration;
 use perf_runtime::internal::side::{QueryError, Request, SessionConfig, Side, SideConfig};
 
 use super::{code, config, request, session, text, try_start};
+use crate::on_each_server;
 use crate::support::Server;
 
 #[tokio::test]
@@ -23,23 +24,26 @@ async fn on_a_binary() {
     all_promises(Server::PROGRAM).await;
 }
 
-#[tokio::test]
-#[ignore = "needs clickhouse-server"]
-async fn on_a_server_over_http() {
-    let server = Server::start();
-    all_promises(&server.http()).await;
-}
+on_each_server!(on_a_server);
 
-#[tokio::test]
-#[ignore = "needs clickhouse-server"]
-async fn on_a_server_over_the_native_protocol() {
-    let server = Server::start();
-    all_promises(&server.tcp()).await;
+#[tokio::main(flavor = "current_thread")]
+async fn on_a_server(mut server: Server) {
+    all_promises(&server.url_as("guarded")).await;
+
+    // A restart costs at most one statement, and the session's settings come back.
+    let mut session = session(&super::start(&server.url()).await).await;
+    session.execute("SET max_threads = 3").await.unwrap();
+    server.restart();
+    session.execute("SELECT 1").await.ok();
+    let state = "SELECT (SELECT count() FROM counted), value FROM system.settings \
+                 WHERE name = 'max_threads'";
+    assert_eq!(text(&mut session, state).await, "300000 3");
 }
 
 async fn all_promises(spec: &str) {
     let settings = [("max_block_size".to_owned(), "777".to_owned())].into();
-    let side = try_start(SideConfig { settings, ..config(spec) }).await.unwrap();
+    let config = SideConfig { settings, needs_profile_events: true, ..config(spec) };
+    let side = try_start(config).await.unwrap();
     state_outlasts_an_error(&side).await;
     a_mistyped_setting_is_named(&side).await;
     an_error_after_rows_is_an_error(&side).await;
