@@ -27,10 +27,10 @@ pub async fn take_rounds(
     prewarm: Round,
 ) -> Result<(Rounds, Finding), Fault> {
     let choice = sampler.planned.rules.method;
-    if choice == MethodChoice::Classic {
+    if choice == MethodChoice::Classic && sampler.slices.is_none() {
         return classic_rounds(sampler).await;
     }
-    let mut duet = choice != MethodChoice::Paired;
+    let mut duet = matches!(choice, MethodChoice::Auto | MethodChoice::Duet);
     if duet && let Some(reason) = obstacle_to_duet(sampler, prewarm).await {
         if choice == MethodChoice::Duet {
             sampler.outcome.warnings.push(format!("measured paired, because {reason}"));
@@ -40,6 +40,8 @@ pub async fn take_rounds(
     let taken = sequential_rounds(sampler, duet).await;
     sampler.shared_core = None;
     if let (true, Ok(_), Some(processes)) = (duet, &taken, sampler.processes)
+        // The merges that follow a workload's writes are its own work.
+        && !sampler.planned.query().writes()
         && !idle::are_idle(processes).await
     {
         sampler.outcome.warnings.push(format!("measured paired, because {}", idle::BUSY));
@@ -57,7 +59,9 @@ async fn obstacle_to_duet(sampler: &Sampler<'_>, prewarm: Round) -> Option<&'sta
     let memory = processes.reference.memory_given_back() + processes.tested.memory_given_back();
     let costly =
         cpu > CHEAP_DUET && cpu > wall * MAX_DUET_SLOWDOWN || cpu > sampler.planned.run_limit();
-    if sampler.planned.query().writes() {
+    if let Some(reason) = sampler.slices.and_then(|slices| slices.obstacle_to_duet()) {
+        Some(reason)
+    } else if sampler.planned.query().writes() && sampler.slices.is_none() {
         Some("a duet is only for SQL that reads")
     } else if memory > cores::free_memory() / 2 {
         Some("two copies of the query might not fit in memory")
@@ -75,7 +79,7 @@ pub fn schedule(sampler: &Sampler<'_>, duet: bool) -> Schedule {
     let expected = &planned.query().expectations;
     let limited = expected.iter().any(|one| matches!(one, Expectation::MaxTime(_)));
     let target = expectations::target_change(expected);
-    Schedule {
+    let schedule = Schedule {
         duet,
         threshold: planned.threshold(),
         stage: sampler.stage,
@@ -86,7 +90,8 @@ pub fn schedule(sampler: &Sampler<'_>, duet: bool) -> Schedule {
         target,
         fails_on_cpu: sampler.processes.is_some()
             && planned.rules.fail_on.contains(&MeasureKind::Cpu),
-    }
+    };
+    sampler.slices.map_or(schedule, |slices| slices.limit(schedule))
 }
 
 async fn sequential_rounds(
@@ -97,7 +102,13 @@ async fn sequential_rounds(
     sampler.watches_queues = duet;
     let (mut rounds, mut start) = (Rounds::default(), Instant::now());
     loop {
-        match schedule.next(&rounds, start.elapsed()) {
+        let mut next = schedule.next(&rounds, start.elapsed());
+        if let (Next::Done(finding), Some(slices)) = (&next, sampler.slices)
+            && slices.wants_round_alone(finding, rounds.count(), start.elapsed())
+        {
+            next = Next::Alone;
+        }
+        match next {
             Next::Alone => rounds.alone.push(round_alone(sampler, rounds.alone.len()).await?),
             Next::Duet => match round_in_duet(sampler, rounds.duet.len()).await? {
                 Ok(round) => rounds.duet.push(round),

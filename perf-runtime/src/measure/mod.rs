@@ -11,11 +11,13 @@ mod results;
 mod rules;
 mod sampler;
 mod sessions;
+mod slices;
 pub(crate) mod unsure;
 mod usage;
 
-pub use query::{confirm, measure, repeat};
+pub use query::{check, confirm, measure, repeat, time_slices};
 pub use rules::{FailurePolicy, MethodChoice, PlannedQuery, Purge, Rules};
 pub use sessions::{Sessions, purge};
+pub use slices::Slices;
 
 pub use crate::stats::classic::ClassicRule;

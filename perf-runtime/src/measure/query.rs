@@ -7,8 +7,8 @@ use itertools::Itertools;
 use super::faults::{Consequence, Fault};
 use super::sampler::Sampler;
 use super::{
-    MethodChoice, PlannedQuery, Purge, Sessions, expectations, method, purge, repeats, results,
-    unsure, usage,
+    MethodChoice, PlannedQuery, Purge, Sessions, Slices, expectations, method, purge, repeats,
+    results, unsure, usage,
 };
 use crate::outcome::{
     Confirmation, Failure, FailureKind, Measure, MeasureKind, MeasureVerdict, Method, QueryOutcome,
@@ -66,6 +66,39 @@ pub async fn confirm(
     second.warnings = second.warnings.drain(..).unique().collect();
     second.elapsed += start.elapsed();
     *first = second;
+}
+
+/// Prewarms and times a workload. The outcome gets each slice as a sample, and the verdict on the
+/// time that a slice takes, which is the verdict on throughput.
+pub async fn time_slices(
+    planned: PlannedQuery<'_>,
+    sessions: &mut Sessions,
+    outcome: &mut QueryOutcome,
+    stage: Stage,
+    slices: &dyn Slices,
+) -> Result<(), Vec<Failure>> {
+    let mut sampler = Sampler::new(planned, sessions, outcome, stage);
+    sampler.slices = Some(slices);
+    time(&mut sampler).await.map_err(|faults| faults.iter().map(Fault::failure).collect())
+}
+
+/// Prewarms a query of a load, and makes its untimed runs. The verdict is `unsure`, unless a side
+/// failed. The expectations on its figures are left to the caller.
+pub async fn check(planned: PlannedQuery<'_>, sessions: &mut Sessions) -> QueryOutcome {
+    let mut outcome = QueryOutcome::of(planned.index, planned.query());
+    outcome.threshold = planned.threshold();
+    let mut sampler = Sampler::new(planned, sessions, &mut outcome, Stage::First);
+    let checked = async {
+        let has_reference = prewarm(&mut sampler).await?.is_some();
+        sampler.outcome.verdict = if has_reference { Verdict::Unsure } else { Verdict::Partial };
+        check_untimed(&mut sampler).await.map_err(|fault| vec![fault])
+    };
+    let result = checked.await;
+    drop(sampler);
+    if result.is_err() {
+        conclude(planned, &mut outcome, result, None);
+    }
+    outcome
 }
 
 /// Returns the total time of `runs` runs on the tested side, after a prewarm if `outcome` has had none.
@@ -209,7 +242,7 @@ fn note_times(sampler: &mut Sampler<'_>, role: Role, times: &[Duration]) {
     warnings.extend(repeats::warnings(&sides[role], role, sampler.planned.query().writes()));
 }
 
-/// A shell query's own work is not in the engine's CPU time, so only SQL has this measure.
+/// A shell query's own work is not in the engine's CPU time, so it lacks this measure.
 fn note_cpu_time(sampler: &mut Sampler<'_>, rounds: &Rounds) {
     let schedule = method::schedule(sampler, !rounds.duet.is_empty());
     let measure = |rounds: &Rounds| {
@@ -229,7 +262,7 @@ fn note_cpu_time(sampler: &mut Sampler<'_>, rounds: &Rounds) {
     let alone = || measure(&Rounds { duet: Vec::new(), ..rounds.clone() }).filter(has_verdict);
     let found =
         measure(rounds).map(|all| if has_verdict(&all) { all } else { alone().unwrap_or(all) });
-    if let (Body::Sql(_), Some(found)) = (&sampler.planned.query().body, found) {
+    if let Some(found) = found.filter(|_| !matches!(sampler.planned.query().body, Body::Shell(_))) {
         sampler.outcome.measures.insert(MeasureKind::Cpu, found);
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::cores::{self, Process, SharedCore};
 use super::faults::{Consequence, During, Fault};
-use super::{PlannedQuery, Sessions};
+use super::{PlannedQuery, Sessions, Slices};
 use crate::outcome::{QueryOutcome, Sample, SampleKind, Usage};
 use crate::plan::{Body, Role, Sides};
 use crate::side::{QueryError, Request, Session, Timing};
@@ -20,6 +20,8 @@ pub struct Sampler<'a> {
     /// Whether runs alone also learn how long they were queued, which only a duet's checks need.
     pub watches_queues: bool,
     pub shared_core: Option<SharedCore>,
+    /// The workload whose slices are run in place of the query's text.
+    pub slices: Option<&'a dyn Slices>,
     format: &'a str,
 }
 
@@ -46,12 +48,19 @@ impl<'a> Sampler<'a> {
             processes,
             watches_queues: false,
             shared_core: None,
+            slices: None,
             format,
         }
     }
 
     pub fn consequence(&self, fault: &Fault) -> Consequence {
-        fault.consequence(&self.planned.query().body, self.planned.rules.failure_policy)
+        let query = self.planned.query();
+        match fault.consequence(&query.body, self.planned.rules.failure_policy) {
+            consequence if self.slices.is_none() => consequence,
+            // Part of a slice that writes would leave the sides with different data.
+            Consequence::LeaveDuet if !query.writes() => Consequence::LeaveDuet,
+            _ => Consequence::Red,
+        }
     }
 
     pub async fn prewarm(&mut self, role: Role) -> Result<Run, Fault> {
@@ -69,7 +78,7 @@ impl<'a> Sampler<'a> {
         for role in Role::BOTH {
             self.prepare(role, During::Duet).await?;
         }
-        let (planned, format) = (self.planned, self.format);
+        let (planned, format, slices) = (self.planned, self.format, self.slices);
         let (id, limit) =
             (self.next_id(first, SampleKind::Duet), planned.run_limit().saturating_mul(2));
         let Sessions { reference: Some(reference), tested } = &mut *self.sessions else {
@@ -85,8 +94,8 @@ impl<'a> Sampler<'a> {
         let before = clocks(self.processes);
         let (led, followed) = tokio::join!(
             biased;
-            send(planned, leader, &id, limit, format),
-            send(planned, follower, &id, limit, format),
+            send(planned, slices, leader, SampleKind::Duet, &id, limit, format),
+            send(planned, slices, follower, SampleKind::Duet, &id, limit, format),
         );
         let after = clocks(self.processes);
 
@@ -157,8 +166,9 @@ impl<'a> Sampler<'a> {
 
         let (threads_before, cpu_before) =
             (queues.map(Process::thread_times), process.map(Process::cpu_time));
+        let session = self.sessions.get_mut(role);
         let result =
-            send(self.planned, self.sessions.get_mut(role), &sample.id, limit, self.format).await;
+            send(self.planned, self.slices, session, kind, &sample.id, limit, self.format).await;
         // The threads' scheduler times are read before the CPU clock. That gives the engine's thread
         // time to go to sleep, which brings its clock up to date.
         let (threads_after, cpu_after) =
@@ -214,17 +224,20 @@ impl<'a> Sampler<'a> {
     }
 }
 
-/// Runs the query once. Returns its timing, and the rows that it read if the answer tells.
+/// Runs the query, or a slice, once. Returns its timing, and the rows that it read if the answer tells.
 async fn send(
     planned: PlannedQuery<'_>,
+    slices: Option<&dyn Slices>,
     session: &mut Session,
+    kind: SampleKind,
     id: &str,
     limit: Duration,
     format: &str,
 ) -> Result<(Timing, Option<u64>), Unfinished> {
-    match &planned.query().body {
-        Body::Sql(statements) => {
-            let role = session.side().role();
+    let role = session.side().role();
+    let wall = match (&planned.query().body, slices) {
+        (_, Some(slices)) => slices.run(role, kind).await,
+        (Body::Sql(statements), _) => {
             let mut total = Timing { wall: Duration::ZERO, server_time: Some(Duration::ZERO) };
             let mut rows_read = Some(0);
             for statement in statements {
@@ -235,15 +248,14 @@ async fn send(
                 total.wall += timing.wall;
                 total.server_time = sum(total.server_time, timing.server_time);
             }
-            Ok((total, rows_read))
+            return Ok((total, rows_read));
         }
-        Body::Shell(script) => {
-            match session.side().shell(script, session.database(), limit).await {
-                Ok(wall) => Ok((Timing { wall, server_time: None }, None)),
-                Err(error) => Err((error, Duration::ZERO)),
-            }
-        }
-        Body::Workload(_) => unreachable!("a workload has its own driver"),
+        (Body::Shell(script), _) => session.side().shell(script, session.database(), limit).await,
+        _ => unreachable!("a workload comes with its slices"),
+    };
+    match wall {
+        Ok(wall) => Ok((Timing { wall, server_time: None }, None)),
+        Err(error) => Err((error, Duration::ZERO)),
     }
 }
 
