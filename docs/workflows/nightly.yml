@@ -37,12 +37,17 @@ jobs:
           path: ~/.cache/chperf
           key: chperf-engines-${{ runner.os }}-${{ runner.arch }}-${{ env.PERF_REFERENCE }}-${{ env.PERF_TESTED }}
       - name: Install SeaweedFS, for tests that require S3
-        run: |
-          "$CONDA/bin/conda" create --yes --prefix "$RUNNER_TEMP/weed" --override-channels --channel conda-forge seaweedfs
-          echo "$RUNNER_TEMP/weed/bin" >> "$GITHUB_PATH"
+        id: weed
+        uses: mamba-org/setup-micromamba@v3
+        with:
+          environment-name: weed
+          create-args: --override-channels --channel conda-forge seaweedfs
+          init-shell: none
+          generate-run-shell: false
       - run: cargo test --locked -p perf-tests --lib --no-run
       - name: Measure, and upload to history
         env:
+          PERF_WEED: ${{ steps.weed.outputs.environment-path }}/bin/weed
           PERF_HISTORY: ${{ secrets.PERF_HISTORY }}
           PERF_HISTORY_PASSWORD: ${{ secrets.PERF_HISTORY_PASSWORD }}
         run: |
