@@ -20,6 +20,9 @@ pub enum ServiceError {
     Probe { role: Role, listener: &'static str, cause: Box<ServiceError> },
     #[error("{request}: {reason}")]
     Request { request: String, reason: String },
+    /// The same request may succeed a little later.
+    #[error("{request}: {reason}")]
+    Transient { request: String, reason: String },
     #[error("--s3-data: {0}")]
     DataFile(String),
     #[error(
@@ -43,6 +46,10 @@ pub enum ServiceError {
 impl ServiceError {
     pub(super) fn io(action: impl Into<String>) -> impl FnOnce(io::Error) -> ServiceError {
         |cause| ServiceError::Io { action: action.into(), cause }
+    }
+
+    pub(super) fn is_transient(&self) -> bool {
+        matches!(self, ServiceError::Transient { .. })
     }
 
     pub(super) fn during(self, action: impl Into<String>) -> ServiceError {

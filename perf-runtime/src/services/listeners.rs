@@ -54,17 +54,12 @@ impl Listener {
 
     /// Configures the listener, and returns a query that fails if the side lacks it.
     fn configure(self, additions: &mut Additions, side: &SideConfig) -> io::Result<&'static str> {
-        let is_left_to_us =
-            |names: &[&str]| side.spec.is_ours() && !defines(&side.extra_config, names);
         Ok(match self {
-            Listener::ArrowFlight => {
-                if is_left_to_us(&["arrowflight_port"]) {
-                    let [port] = free_ports()?;
-                    additions.arrow_flight(port);
-                }
-                "SELECT getServerPort('arrowflight_port')"
-            }
-            Listener::Keeper if is_left_to_us(&KEEPER_SECTIONS) => {
+            // Every binary that we start is given this port, since XML tests do not ask for it.
+            Listener::ArrowFlight => "SELECT getServerPort('arrowflight_port')",
+            Listener::Keeper
+                if side.spec.is_ours() && !defines(&side.extra_config, &KEEPER_SECTIONS) =>
+            {
                 additions.keeper(free_ports()?);
                 "SELECT getServerPort('keeper_server.tcp_port')"
             }

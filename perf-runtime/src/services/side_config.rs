@@ -24,11 +24,6 @@ impl Additions {
         self.add("s3", element(name, &(leaf("endpoint", url) + &credentials(keys))));
     }
 
-    /// The server binds this port to its `listen_host`, which is loopback.
-    pub fn arrow_flight(&mut self, port: u16) {
-        self.add("arrowflight_port", port.to_string());
-    }
-
     /// Adds a Keeper of one node inside the server, and what replicated tables need to use it.
     /// Its files go to the server's own data folder.
     pub fn keeper(&mut self, [client, raft, interserver]: [u16; 3]) {

@@ -19,5 +19,6 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     for name in SECRET_VARIABLES {
         command.env_remove(name);
     }
+    super::proxy::pass_on(&mut command);
     command
 }

@@ -204,9 +204,10 @@ impl Side {
         let commits = transport.ask(&context, COMMIT).await.unwrap_or_default();
         let SideConfig { settings, extra_config, keeps_server_settings, .. } = self.config();
         let is_named = |name: &str| settings.contains_key(name) || extra_config.contains(name);
+        let is_our_binary = self.spec().is_ours() && !self.spec().is_embedded();
         let timing_settings = match keeps_server_settings {
             true => TimingSettings::default(),
-            false => TimingSettings::find(&mut transport, is_named).await,
+            false => TimingSettings::find(&mut transport, is_our_binary, is_named).await,
         };
         Ok(ServerInfo {
             timing_settings,

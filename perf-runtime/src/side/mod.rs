@@ -13,6 +13,7 @@ pub mod libraries;
 mod native;
 mod process;
 mod protocol;
+mod proxy;
 mod session;
 mod shell;
 mod socket;

@@ -4,12 +4,15 @@ use std::error::Error;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
+use hyper::Uri;
 use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
 use tower_service::Service;
 
-use super::QueryError;
 use super::spec::{Endpoint, Protocol};
+use super::{QueryError, proxy};
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
 
@@ -26,7 +29,7 @@ pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Stream>, QueryError>
     connector.set_keepalive(Some(Duration::from_secs(30)));
     connector.set_connect_timeout(Some(Duration::from_secs(10)));
     let uri = endpoint.to_string().parse().map_err(|why| unreachable(endpoint, &why))?;
-    let tcp = connector.call(uri).await.map_err(|why| unreachable(endpoint, &why))?.into_inner();
+    let tcp = open(connector, uri, endpoint).await?;
     #[cfg(feature = "tls")]
     if endpoint.secure {
         let name = endpoint.host.clone().try_into().map_err(|why| unreachable(endpoint, &why))?;
@@ -34,6 +37,34 @@ pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Stream>, QueryError>
         return Ok(Box::new(tls.map_err(|why| handshake_failed(endpoint, &why))?));
     }
     Ok(Box::new(tcp))
+}
+
+/// Opens a socket to the server, or a tunnel to it through the user's proxy.
+async fn open(
+    mut connector: HttpConnector,
+    uri: Uri,
+    endpoint: &Endpoint,
+) -> Result<TcpStream, QueryError> {
+    let proxy = proxy::for_target(&uri)
+        .map_err(|why| QueryError::Connection(format!("cannot connect to {endpoint}: {why}")))?;
+    let Some(proxy) = proxy else {
+        let tcp = connector.call(uri).await.map_err(|why| unreachable(endpoint, &why))?;
+        return Ok(tcp.into_inner());
+    };
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), connector);
+    if let Some(login) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(login.clone());
+    }
+    let tcp = tunnel.call(uri).await.map_err(|why| {
+        QueryError::Connection(format!(
+            "cannot connect to {endpoint} through the proxy {}: {}; check HTTPS_PROXY, or add {} \
+             to NO_PROXY",
+            proxy.uri(),
+            root_cause(&why),
+            endpoint.host
+        ))
+    })?;
+    Ok(tcp.into_inner())
 }
 
 fn unreachable(endpoint: &Endpoint, error: &(dyn Error + 'static)) -> QueryError {

@@ -22,6 +22,13 @@ const NAMES: [&str; 8] = [
     "min_count_to_compile_regular_expression",
 ];
 
+/// A binary that we start has a `trace_log`, which turns these on. They too are set to 0.
+const PROFILERS: [&str; 3] = [
+    "query_profiler_real_time_period_ns",
+    "query_profiler_cpu_time_period_ns",
+    "memory_profiler_step",
+];
+
 #[derive(Default)]
 pub(super) struct TimingSettings {
     /// Any session's own value replaces one of these.
@@ -33,8 +40,13 @@ pub(super) struct TimingSettings {
 impl TimingSettings {
     /// Finds the settings that the server has and that are not 0 yet, except those that the user
     /// set.
-    pub async fn find(transport: &mut Transport, is_named: impl Fn(&str) -> bool) -> Self {
-        let names = NAMES.into_iter().filter(|name| !is_named(name)).map(sql::literal).join(", ");
+    pub async fn find(
+        transport: &mut Transport,
+        is_our_binary: bool,
+        is_named: impl Fn(&str) -> bool,
+    ) -> Self {
+        let names = NAMES.into_iter().chain(PROFILERS.into_iter().filter(|_| is_our_binary));
+        let names = names.filter(|name| !is_named(name)).map(sql::literal).join(", ");
         let query = format!(
             "SELECT name, readonly FROM system.settings WHERE has([{names}], name) AND value != '0'"
         );

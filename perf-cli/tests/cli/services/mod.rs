@@ -1,5 +1,6 @@
 //! Tests the services that a test may require besides its sides.
 
+mod busy_s3;
 mod endpoint;
 mod listeners;
 mod processes;

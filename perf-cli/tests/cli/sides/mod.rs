@@ -1,7 +1,9 @@
 //! Every kind of side: starting it, reaching it, and what a connection must survive.
 
+mod binaries;
 mod embedded;
 mod processes;
+mod proxy;
 mod script;
 mod servers;
 mod sessions;

@@ -5,9 +5,11 @@ mod browser;
 pub mod listener;
 mod sandbox;
 mod server;
+mod site;
 mod user_crate;
 
 pub use browser::Browser;
 pub use sandbox::{Ran, Sandbox, assert_keeps, statuses};
 pub use server::{Protocol, Server, Version};
+pub use site::{Site, Visit};
 pub use user_crate::{checkout, lock_versions, manifest, user_target};

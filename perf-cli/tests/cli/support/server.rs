@@ -5,6 +5,7 @@
 
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
@@ -112,6 +113,25 @@ impl Server {
         let mut server = Server { version, protocol, http_port, tcp_port, process, folder };
         server.wait_until_ready();
         server
+    }
+
+    /// Writes a script that stands in for a modern `clickhouse` binary, and returns its path. The
+    /// listener logs in as `default`, so that user cannot stay read-only.
+    pub fn modern_program(sandbox: &Sandbox) -> String {
+        let listener = listener(sandbox.root());
+        let (program, library) = (listener.get_program(), listener.get_args().next().unwrap());
+        let script = format!(
+            r#"#!/bin/sh
+home=$(dirname "${{2#--config-file=}}")
+sed -i 's/<profile>reader/<profile>default/' "$home/users.xml"
+mkfifo "$home/never"
+exec {program:?} {library:?} "$2" --queries-file {:?} "$home/never"
+"#,
+            sandbox.path("listen.sql")
+        );
+        let path = sandbox.write("clickhouse", script);
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path.display().to_string()
     }
 
     pub fn over(mut self, protocol: Protocol) -> Server {

@@ -50,13 +50,13 @@ impl Bucket {
     /// Writes an object and removes it again.
     pub async fn try_writing(&self, key: &str) -> Result {
         let url = self.bucket.put_object(Some(&self.keys), key).sign(EXPIRY);
-        http::send(Request::put(url.as_str()), http::text("trial")).await?;
+        http::with_retries(|| http::send(Request::put(url.as_str()), http::text("trial"))).await?;
         self.empty(key).await
     }
 
     pub async fn get(&self, key: &str) -> Result<String> {
         let url = self.bucket.get_object(Some(&self.keys), key).sign(EXPIRY);
-        http::send(Request::get(url.as_str()), http::text("")).await
+        fetch(&url).await
     }
 
     pub async fn put(&self, key: &str, file: File, bytes: u64) -> Result {
@@ -70,8 +70,7 @@ impl Bucket {
         let mut action = self.bucket.list_objects_v2(Some(&self.keys));
         action.with_prefix(prefix);
         loop {
-            let url = action.sign(EXPIRY);
-            let page = http::send(Request::get(url.as_str()), http::text("")).await?;
+            let page = fetch(&action.sign(EXPIRY)).await?;
             let page = ListObjectsV2::parse_response(&page)
                 .map_err(|why| self.error(format!("the answer is no S3 listing: {why}")))?;
             for listed in page.contents {
@@ -92,23 +91,35 @@ impl Bucket {
         let objects = self.list(prefix).await?.into_iter();
         let objects: Vec<_> = objects.map(|object| ObjectIdentifier::new(object.key)).collect();
         for batch in objects.chunks(DELETE_BATCH) {
-            let mut action = self.bucket.delete_objects(Some(&self.keys), batch.iter());
-            action.set_quiet(true);
-            let url = action.sign(EXPIRY);
-            let (body, md5) = action.body_with_md5();
-            let request = Request::post(url.as_str()).header("content-md5", md5);
-            let answer = http::send(request, http::text(body)).await?;
-            let answer = DeleteObjectsResponse::parse(&answer).map_err(|why| self.error(why))?;
-            if let Some(refusal) = answer.errors.first() {
-                return Err(
-                    self.error(format!("{} was not deleted: {}", refusal.key, refusal.message))
-                );
-            }
+            http::with_retries(|| self.delete(batch)).await?;
         }
         Ok(())
+    }
+
+    async fn delete(&self, objects: &[ObjectIdentifier]) -> Result {
+        let mut action = self.bucket.delete_objects(Some(&self.keys), objects.iter());
+        action.set_quiet(true);
+        let url = action.sign(EXPIRY);
+        let (body, md5) = action.body_with_md5();
+        let request = Request::post(url.as_str()).header("content-md5", md5);
+        let answer = http::send(request, http::text(body)).await?;
+        let answer = DeleteObjectsResponse::parse(&answer).map_err(|why| self.error(why))?;
+        let Some(refusal) = answer.errors.first() else { return Ok(()) };
+        let reason = format!("{} was not deleted: {}", refusal.key, refusal.message);
+        // S3 may also be too busy for single keys, in a response that is a success.
+        Err(match refusal.code.as_str() {
+            "InternalError" | "ServiceUnavailable" | "SlowDown" => {
+                ServiceError::Transient { request: self.url("").into(), reason }
+            }
+            _ => self.error(reason),
+        })
     }
 
     fn error(&self, reason: impl ToString) -> ServiceError {
         ServiceError::request(self.url(""), reason)
     }
+}
+
+async fn fetch(url: &Url) -> Result<String> {
+    http::with_retries(|| http::send(Request::get(url.as_str()), http::text(""))).await
 }

@@ -13,6 +13,20 @@ pub struct S3Endpoint {
     pub(super) prefix: String,
 }
 
+impl S3Endpoint {
+    /// The region in the name of an AWS host, which accepts a signature for no other region.
+    pub(super) fn region(&self) -> Option<&str> {
+        let host = self.server.domain()?;
+        let service = host.strip_suffix(".cn").unwrap_or(host).strip_suffix(".amazonaws.com")?;
+        let last = service.strip_suffix(".vpce").unwrap_or(service).rsplit('.').next()?;
+        match last {
+            "s3" | "s3-external-1" => Some("us-east-1"),
+            _ => Some(last.strip_prefix("s3-").unwrap_or(last))
+                .filter(|region| region.ends_with(|c: char| c.is_ascii_digit())),
+        }
+    }
+}
+
 impl FromStr for S3Endpoint {
     type Err = &'static str;
 
@@ -48,6 +62,24 @@ mod tests {
             let endpoint: S3Endpoint = format!("http://127.0.0.1:9/{path}").parse().unwrap();
             assert_eq!(endpoint.server.as_str(), "http://127.0.0.1:9/");
             assert_eq!((endpoint.bucket.as_str(), endpoint.prefix.as_str()), ("b", prefix));
+        }
+    }
+
+    #[test]
+    fn an_aws_host_names_its_region() {
+        for (host, region) in [
+            ("s3.eu-west-1.amazonaws.com", Some("eu-west-1")),
+            ("s3-eu-west-1.amazonaws.com", Some("eu-west-1")),
+            ("s3-fips.dualstack.us-gov-west-1.amazonaws.com", Some("us-gov-west-1")),
+            ("bucket.vpce-1a2b.s3.ap-south-2.vpce.amazonaws.com", Some("ap-south-2")),
+            ("s3.cn-north-1.amazonaws.com.cn", Some("cn-north-1")),
+            ("s3.amazonaws.com", Some("us-east-1")),
+            ("s3-accelerate.amazonaws.com", None),
+            ("s3.rack-1.example.test", None),
+            ("127.0.0.1:9", None),
+        ] {
+            let endpoint: S3Endpoint = format!("https://{host}/b").parse().unwrap();
+            assert_eq!(endpoint.region(), region, "{host}");
         }
     }
 

@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use crate::services::{Result, ServiceError};
 pub use crate::side::http::request::{Body, text};
-use crate::side::http::{request::streamed, send_once};
+use crate::side::http::{request::streamed, retry, send_once};
 
 pub const TIMEOUT: Duration = Duration::from_secs(60);
 const SLOWEST_UPLOAD_BYTES_PER_SECOND: u64 = 100_000;
@@ -19,6 +19,13 @@ const SLOWEST_UPLOAD_BYTES_PER_SECOND: u64 = 100_000;
 /// Returns the answer to a request that must succeed.
 pub async fn send(request: Builder, body: Body) -> Result<String> {
     accepted(&describe(&request), exchange(TIMEOUT, request, body).await?)
+}
+
+/// Repeats `attempt` while S3 is busy or the connection fails. It must be safe to run twice.
+pub async fn with_retries<T, F: Future<Output = Result<T>>>(
+    attempt: impl FnMut() -> F,
+) -> Result<T> {
+    retry::with_retries(attempt, ServiceError::is_transient).await
 }
 
 pub async fn upload(request: Builder, file: File, bytes: u64) -> Result {
@@ -43,7 +50,7 @@ pub async fn exchange(
         Ok(Err(error)) => {
             let first: &dyn Error = &*error;
             let mut causes = std::iter::successors(Some(first), |&error| error.source());
-            Err(ServiceError::request(what, causes.join(": ")))
+            Err(ServiceError::Transient { request: what, reason: causes.join(": ") })
         }
         Err(_) => Err(ServiceError::request(what, format!("no answer in {limit:?}"))),
     }
@@ -59,10 +66,11 @@ fn accepted(what: &str, (status, body): (StatusCode, String)) -> Result<String> 
     if status.is_success() {
         return Ok(body);
     }
-    Err(ServiceError::request(
-        what,
-        [status.to_string()].into_iter().chain(reason(&body)).join(": "),
-    ))
+    let reason = [status.to_string()].into_iter().chain(reason(&body)).join(": ");
+    Err(match retry::is_transient(status) {
+        true => ServiceError::Transient { request: what.to_owned(), reason },
+        false => ServiceError::request(what, reason),
+    })
 }
 
 /// Reads the reason from S3's XML or the catalog's JSON. The rest of S3's error shows the keys.

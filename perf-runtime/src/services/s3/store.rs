@@ -9,6 +9,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use rusty_s3::Credentials;
 
 use super::bucket::Bucket;
+use super::http;
 use crate::plan::Role;
 use crate::services::{Result, S3Endpoint, ServiceError};
 
@@ -42,7 +43,9 @@ impl Store {
         const NO_KEYS: &str =
             "--s3-endpoint needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY to be set";
         let keys = Credentials::from_env().ok_or(ServiceError::Refused(NO_KEYS.into()))?;
-        let region = env::var("AWS_REGION").unwrap_or("us-east-1".into());
+        let variables = ["AWS_REGION", "AWS_DEFAULT_REGION"].into_iter().flat_map(env::var);
+        let mut regions = endpoint.region().map(str::to_owned).into_iter().chain(variables);
+        let region = regions.find(|region| !region.is_empty()).unwrap_or("us-east-1".into());
         let bucket = Bucket::new(endpoint.server.clone(), &endpoint.bucket, &region, keys)?;
         Ok(Store::new(bucket, &endpoint.prefix))
     }
@@ -94,9 +97,12 @@ impl Store {
             }
         }
         let missing = files.iter().filter(|file| !stored.contains_key(&file.key));
-        let upload = async |file: &DataFile| {
+        let put = async |file: &DataFile| {
             let content = File::open(&file.path).map_err(|why| unreadable(&file.path, why))?;
-            let stored = self.bucket.put(&file.key, content, file.bytes).await;
+            self.bucket.put(&file.key, content, file.bytes).await
+        };
+        let upload = async |file: &DataFile| {
+            let stored = http::with_retries(|| put(file)).await;
             stored.map_err(|why| why.during("upload --s3-data"))
         };
         stream::iter(missing).map(Ok).try_for_each_concurrent(UPLOADS_AT_ONCE, upload).await

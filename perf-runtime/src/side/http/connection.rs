@@ -76,7 +76,7 @@ impl Connection {
 async fn open(endpoint: &Endpoint) -> Result<SendRequest<Body>, QueryError> {
     let handshake = http1::handshake(TokioIo::new(socket::connect(endpoint).await?)).await;
     let (sender, connection) = handshake.map_err(|why| socket::broken(endpoint, &why))?;
-    tokio::spawn(connection);
+    super::open::track(endpoint, tokio::spawn(connection).abort_handle());
     Ok(sender)
 }
 

@@ -2,14 +2,16 @@
 
 mod connection;
 mod exception;
+mod open;
 pub mod request;
+pub mod retry;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub(super) use self::connection::Connection;
-#[cfg(feature = "s3")]
 pub use self::connection::send_once;
+pub(super) use self::open::close_connections;
 use self::request::Options;
 use super::QueryError;
 use super::call::{Call, Context, Purpose, Reply, Sink, Timing};

@@ -129,11 +129,14 @@ impl Server {
             && let Some(pid) = self.pid().and_then(|pid| Pid::from_raw(pid as i32))
         {
             match self.program {
-                Program::Binary(_) => _ = kill_process(pid, Signal::TERM),
+                Program::Binary(_) => {
+                    // A server that waits in vain for a connection to close exits without
+                    // shutting its tables down.
+                    super::http::close_connections(endpoint);
+                    _ = kill_process(pid, Signal::TERM);
+                }
                 Program::Library(_) => _ = self.ask(endpoint, protocol::SHUT_DOWN).await,
             }
-            // A server shuts its tables down and then waits for idle connections to close. Ours
-            // stay open, so the wait has a limit.
             self.exit(STOP_LIMIT).await;
         }
         self.running.lock().unwrap().take();
