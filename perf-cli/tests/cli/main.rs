@@ -14,6 +14,7 @@ mod measures;
 mod native;
 mod options;
 mod perf_py;
+mod perf_py_features;
 mod regressions;
 mod reports;
 mod results;

@@ -37,12 +37,12 @@ fn run(elements: &str, servers: &[&Server], args: &[&str]) -> Ran {
 }
 
 /// The fields after the tag, of each line that has it.
-fn rows<'a>(ran: &'a Ran, tag: &str) -> Vec<Vec<&'a str>> {
+pub fn rows<'a>(ran: &'a Ran, tag: &str) -> Vec<Vec<&'a str>> {
     let fields = |line: &'a str| line.split('\t').collect::<Vec<_>>();
     ran.stdout.lines().map(fields).filter(|row| row[0] == tag).map(|row| row[1..].into()).collect()
 }
 
-fn column<'a>(ran: &'a Ran, tag: &str, at: usize) -> Vec<&'a str> {
+pub fn column<'a>(ran: &'a Ran, tag: &str, at: usize) -> Vec<&'a str> {
     rows(ran, tag).iter().map(|row| row[at]).collect()
 }
 
@@ -90,7 +90,7 @@ fn two_servers_give_every_line_and_a_regression_exits_0() {
     let query = "<query>SELECT sleepEachRow(0.02),\t'\\\\'\nFROM naps</query>";
     sandbox
         .write("t.xml", format!("<test max_ignored_relative_change='0.2'>{TABLE}{query}</test>"));
-    let thrice = ["--min-runs=1", "--runs=3", "--cap=1", "--cap-fast=1"];
+    let thrice = ["--min-runs=3", "--cap=1", "--cap-fast=1"];
     let ran =
         Ran::of(&mut command(&sandbox, &servers.each_ref().map(ports), &thrice)).expect_code(0);
     assert_eq!(ran.stderr, "");
@@ -103,7 +103,7 @@ fn two_servers_give_every_line_and_a_regression_exits_0() {
     tags.dedup();
     let expected = "stage:start stage:parse report-threshold stage:before-connect server \
                     stage:connect drop stage:drop-1 stage:settings create stage:create stage:sync \
-                    display-name prewarm query client-time median diff profile-total stage:run \
+                    display-name prewarm result-digest query client-time median diff profile-total stage:run \
                     drop stage:drop-2 teardown-complete";
     assert_eq!(tags.join(" "), expected);
     let port = servers[1].tcp_port.to_string();

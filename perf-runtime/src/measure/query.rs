@@ -276,6 +276,9 @@ async fn check_untimed(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
     if sampler.outcome.verdict != Verdict::Partial {
         results::compare(sampler).await?;
     }
+    if rules.digest_results {
+        Box::pin(results::digest(sampler)).await;
+    }
     Ok(())
 }
 

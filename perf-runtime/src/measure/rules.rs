@@ -53,6 +53,8 @@ pub struct Rules {
     pub fail_on: BTreeSet<MeasureKind>,
     /// Compare every reading query's result, not only where the test asks.
     pub compare_results: bool,
+    /// Note a digest of every reading query's result, as `perf.py` does.
+    pub digest_results: bool,
     /// The format of queries with no FORMAT clause. If it is absent, the kind of the sides decides.
     pub format: Option<String>,
     /// When to empty the allocator's caches. If it is absent, the method decides.
@@ -77,6 +79,7 @@ impl Default for Rules {
             failure_policy: FailurePolicy::Ordinary,
             fail_on: BTreeSet::new(),
             compare_results: false,
+            digest_results: false,
             format: None,
             purge: None,
             server_wide: false,

@@ -122,6 +122,15 @@ pub struct Measured {
     pub samples: Vec<Sample>,
     /// What one untimed run used.
     pub usage: Option<Usage>,
+    /// The result's digest for `chperf perf-py`, or the error that prevented one.
+    #[serde(skip)]
+    pub digest: Option<Result<ResultDigest, String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ResultDigest {
+    pub rows: u64,
+    pub hash: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -38,7 +38,7 @@ pub struct Attributes {
     pub run_all_queries: bool,
     pub profile_all_queries: bool,
     pub keep_merges_running: bool,
-    /// The test does not want the Iceberg datasets attached. XML writes this as `iceberg="0"`.
+    /// The test is not to run on Iceberg tables. XML writes this as `iceberg="0"`.
     pub without_iceberg: bool,
 }
 

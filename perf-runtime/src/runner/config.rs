@@ -34,6 +34,8 @@ pub struct RunConfig {
     pub stop_grace: Option<Duration>,
     pub profile_time: Option<Duration>,
     pub profile_all_queries: bool,
+    /// Profile runs also sample allocations, as under `perf.py`.
+    pub profile_allocations: bool,
     pub safety: Safety,
     pub services: ServiceConfig,
 }

@@ -17,7 +17,7 @@ mod split;
 
 pub use self::boundary::*;
 pub use self::clauses::*;
-pub use self::cursor::table_named;
+pub use self::cursor::{Cursor, table_named};
 pub use self::effects::*;
 pub use self::insert::*;
 pub use self::kind::*;

@@ -12,6 +12,8 @@ use perf_runtime::internal::plan::Role;
 use perf_runtime::internal::runner::{Permissions, RunConfig, Safety};
 use perf_runtime::internal::side::{SideConfig, SideSpec};
 
+use super::iceberg::TableEngine;
+
 /// `perf.py` leaves a test's budget to whoever calls it.
 const NO_BUDGET: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
@@ -54,12 +56,12 @@ pub struct Args {
     /// Connect with TLS
     #[arg(long)]
     secure: bool,
-    /// Raise the minimum number of runs to this
+    /// Raise the minimum number of runs to this; ignored beside --min-runs
     #[arg(long, value_name = "N")]
     runs: Option<usize>,
-    /// The minimum number of runs
-    #[arg(long, value_name = "N", default_value = "5")]
-    min_runs: NonZeroUsize,
+    /// The minimum number of runs [default: 5]
+    #[arg(long, value_name = "N")]
+    min_runs: Option<NonZeroUsize>,
     /// Stop once the relative noise is at most this
     #[arg(long, value_name = "FRACTION", default_value = "0.08", value_parser = fraction)]
     tau: f64,
@@ -108,13 +110,16 @@ pub struct Args {
     keep_created_tables: bool,
     /// Skip setup and teardown, and query the tables that exist
     #[arg(long)]
-    use_existing_tables: bool,
+    pub use_existing_tables: bool,
     /// Stop background merges between setup and teardown
     #[arg(long)]
     stop_merges: bool,
     /// When to run SYSTEM JEMALLOC PURGE
     #[arg(long, value_name = "WHEN", default_value = "before-each-run")]
     jemalloc_purge: Purge,
+    /// Create the test's MergeTree and Memory tables as Iceberg tables
+    #[arg(long, value_name = "ENGINE")]
+    pub table_engine: Option<TableEngine>,
     /// The pull request under test, for do_not_check_in_pr; 0 is none
     #[arg(long, value_name = "N", default_value = "0")]
     pr_number: u32,
@@ -176,6 +181,7 @@ impl Args {
             test_budget: Some(NO_BUDGET),
             profile_time: Some(self.profile_seconds).filter(|time| !time.is_zero()),
             profile_all_queries: self.profile_all_queries,
+            profile_allocations: true,
             ..RunConfig::default()
         })
     }
@@ -183,9 +189,9 @@ impl Args {
     fn rules(&self) -> Rules {
         Rules {
             method: MethodChoice::Classic,
-            runs: self.runs,
+            runs: self.runs.filter(|_| self.min_runs.is_none()),
             classic: ClassicRule {
-                min_runs: self.min_runs.get(),
+                min_runs: self.min_runs.map_or(ClassicRule::default().min_runs, NonZeroUsize::get),
                 tau: self.tau,
                 cap: self.cap.get(),
                 cap_fast: self.cap_fast.get(),
@@ -200,6 +206,7 @@ impl Args {
             },
             purge: Some(self.jemalloc_purge),
             inspect: false,
+            digest_results: true,
             ..Rules::default()
         }
     }

@@ -5,13 +5,14 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use perf_runtime::internal::outcome::{
-    QueryOutcome, Sample, SampleKind, Teardown, TestOutcome, Verdict, display_name,
+    QueryOutcome, ResultDigest, Sample, SampleKind, Teardown, TestOutcome, Verdict, display_name,
 };
 use perf_runtime::internal::plan::{Plan, Role, Sides};
 use perf_runtime::internal::runner::{Event, stage};
 use perf_runtime::internal::stats;
 
 use super::args::Server;
+use super::determinism;
 
 const FEWEST_RUNS_FOR_A_DIFF: usize = 3;
 /// Our stages, and `perf.py`'s names for them.
@@ -35,6 +36,8 @@ pub struct Lines<W> {
     /// The current stage, as `perf.py` names it.
     stage: Option<&'static str>,
     profile_total: Duration,
+    /// The servers hold different data, so their results may differ.
+    has_random_data: bool,
 }
 
 impl<W: Write> Lines<W> {
@@ -48,6 +51,7 @@ impl<W: Write> Lines<W> {
             stage_started: now,
             stage: None,
             profile_total: Duration::ZERO,
+            has_random_data: false,
         }
     }
 
@@ -62,8 +66,13 @@ impl<W: Write> Lines<W> {
         self.line("skipped", &[&reason]);
     }
 
+    pub fn table_engine(&mut self, name: &str, tables: usize) {
+        self.line("table-engine", &[&name, &tables]);
+    }
+
     /// Prints the lines that come before any server is reached.
     pub fn opening(&mut self, plan: &Plan, servers: &[Server<'_>]) {
+        self.has_random_data = determinism::has_random_data(plan);
         if let Some(threshold) = plan.attributes.max_ignored_relative_change {
             self.line("report-threshold", &[&float(threshold)]);
         }
@@ -122,6 +131,7 @@ impl<W: Write> Lines<W> {
     fn query(&mut self, query: &QueryOutcome) {
         let index = query.index;
         let prewarms = self.runs("prewarm", query, SampleKind::Prewarm);
+        self.digests(query);
         if query.verdict == Verdict::Partial && self.servers > 1 {
             self.line("partial", &[&index, &"[1]"]);
             self.warn(index, query.partial_reason.as_slice());
@@ -147,9 +157,38 @@ impl<W: Write> Lines<W> {
         let mut runs: Vec<_> = Role::BOTH.into_iter().flat_map(of_side).collect();
         runs.sort_by_key(|((round, _), _)| *round);
         for ((_, sample), role) in &runs {
-            self.line(tag, &[&query.index, &sample.id, &self.index(*role), &seconds(sample.wall)]);
+            let fields: [&dyn Display; 4] =
+                [&query.index, &sample.id, &self.index(*role), &seconds(sample.wall)];
+            if kind == SampleKind::Profile && sample.censored {
+                self.line("profile-timeout", &fields);
+            }
+            self.line(tag, &fields);
         }
         runs.iter().map(|((_, sample), _)| sample.wall).sum()
+    }
+
+    fn digests(&mut self, query: &QueryOutcome) {
+        for (role, side) in query.sides.iter() {
+            let (index, server) = (query.index, self.index(role));
+            match &side.digest {
+                Some(Ok(ResultDigest { rows, hash })) => {
+                    self.line("result-digest", &[&index, &server, rows, &format!("{hash:016x}")]);
+                }
+                Some(Err(why)) => {
+                    let why = why.lines().next().unwrap_or_default();
+                    self.line("result-digest-skipped", &[&index, &server, &why]);
+                }
+                None => {}
+            }
+        }
+        if let (Some(Ok(reference)), Some(Ok(tested))) =
+            (&query.sides.reference.digest, &query.sides.tested.digest)
+            && reference != tested
+            && !self.has_random_data
+            && !determinism::may_vary(&query.text)
+        {
+            self.line("result-mismatch", &[&query.index, &reference.rows, &tested.rows]);
+        }
     }
 
     fn medians(&mut self, query: &QueryOutcome) {

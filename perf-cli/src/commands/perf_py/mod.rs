@@ -1,6 +1,8 @@
 //! `chperf perf-py`
 
 mod args;
+mod determinism;
+mod iceberg;
 mod lines;
 
 use std::io;
@@ -35,7 +37,7 @@ fn try_run(args: &Args) -> Result<ExitCode, Abort> {
     let servers = args.servers().map_err(Abort::Usage)?;
     let config = args.run_config(&servers).map_err(Abort::Usage)?;
     let mut lines = Lines::new(io::stdout(), servers.len());
-    let plan = read(args)?;
+    let mut plan = read(args)?;
     if args.print_queries {
         return Ok(Listing::QueryTexts.print([&only(plan, &args.queries_to_run)]));
     }
@@ -48,6 +50,8 @@ fn try_run(args: &Args) -> Result<ExitCode, Abort> {
     let mut failures = Vec::new();
     if plan.long && !args.long {
         lines.skipped("Test is tagged as long.");
+    } else if let Some(reason) = apply_table_engine(args, &mut plan, &mut lines)? {
+        lines.skipped(&reason);
     } else {
         lines.opening(&plan, &servers);
         failures = measure(&plan, config, &mut lines).map_err(failed)?;
@@ -74,6 +78,25 @@ fn read(args: &Args) -> Result<Plan, Abort> {
             plan.name
         ))),
     }
+}
+
+/// Returns the reason if `--table-engine` does not apply to the test, which is then skipped.
+fn apply_table_engine(
+    args: &Args,
+    plan: &mut Plan,
+    lines: &mut Lines<impl io::Write>,
+) -> Result<Option<String>, Abort> {
+    let Some(engine) = args.table_engine else { return Ok(None) };
+    let flag = format!("--table-engine {}", engine.name());
+    if plan.attributes.without_iceberg {
+        return Ok(Some(format!("Test opts out of {flag}.")));
+    }
+    plan.settings.extend(iceberg::SETTINGS.map(|name| (name.to_owned(), "1".to_owned())));
+    let tables = engine.rewrite(plan).map_err(failed)?;
+    if !args.use_existing_tables {
+        lines.table_engine(engine.name(), tables);
+    }
+    Ok((tables == 0).then(|| format!("Test creates no MergeTree or Memory table for {flag}.")))
 }
 
 /// Keeps just these queries, in this order, or all if none is named.

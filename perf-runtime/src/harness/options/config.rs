@@ -45,6 +45,7 @@ impl Options {
             test_budget: lifecycle.test_budget,
             profile_time: measuring.profile_seconds.filter(|time| !time.is_zero()),
             profile_all_queries: measuring.profile_all_queries,
+            profile_allocations: false,
             stop_grace: lifecycle.stop_grace,
             services: ServiceConfig {
                 s3_endpoint: self.services.s3_endpoint.clone(),
@@ -98,6 +99,7 @@ impl Options {
             failure_policy,
             fail_on: options.fail_on.iter().copied().collect(),
             compare_results: options.compare_results,
+            digest_results: false,
             format: options.result_format.clone(),
             purge: options.jemalloc_purge,
             server_wide: self.servers.allow_server_wide,

@@ -6,6 +6,7 @@
 mod comparison;
 mod diff;
 mod key;
+mod rounded;
 mod table;
 mod types;
 
@@ -15,6 +16,7 @@ use std::time::Instant;
 use tempfile::NamedTempFile;
 
 use self::comparison::{Aspect, Comparison};
+pub use self::rounded::digest;
 use self::table::{Digest, Table};
 use super::faults::{During, Fault};
 use super::sampler::Sampler;

@@ -66,7 +66,8 @@ pub(super) async fn gather(
             }
         }
         let samples = &mut outcome.sides[role].samples;
-        let job = profile::Job { planned, statements, format, time: share };
+        let allocation_limit = profile_time.filter(|_| config.profile_allocations);
+        let job = profile::Job { planned, statements, format, time: share, allocation_limit };
         match job.run(session, samples).await {
             Ok(stacks) => cause.stacks[role] = stacks,
             Err(why) => missing.push((("no flame graph", why.to_string()), role)),

@@ -16,6 +16,13 @@ const PERIOD: Duration = Duration::from_millis(10);
 const STATEMENT_LIMIT: Duration = Duration::from_secs(10);
 /// This is longer than the 7.5 s after which a server writes its logs unasked.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(8);
+/// What `perf.py` adds to its profile runs. An older server lacks some of them.
+const ALLOCATION_SETTINGS: [&str; 4] = [
+    "memory_profiler_sample_probability = 0.1",
+    "jemalloc_enable_profiler = 1",
+    "jemalloc_collect_profile_samples_in_trace_log = 1",
+    "metrics_perf_events_enabled = 1",
+];
 const MOST_STACKS: usize = 5000;
 const LONGEST_FRAME: usize = 200;
 
@@ -25,6 +32,9 @@ pub struct Job<'a> {
     pub format: &'a str,
     /// How long to profile this side. It is absent if the user did not ask for it.
     pub time: Option<Duration>,
+    /// This is present if allocations are sampled too. That can slow a statement many times over,
+    /// so each is stopped after this long.
+    pub allocation_limit: Option<Duration>,
 }
 
 impl Job<'_> {
@@ -93,6 +103,12 @@ impl Job<'_> {
                 format!("SET query_profiler_{clock}_time_period_ns = {}", PERIOD.as_nanos());
             within(TIMEOUT, session.execute(&setting)).await?;
         }
+        for setting in ALLOCATION_SETTINGS.iter().filter(|_| self.allocation_limit.is_some()) {
+            match within(TIMEOUT, session.execute(&format!("SET {setting}"))).await {
+                Ok(()) | Err(QueryError::Server { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
         let (from, started) = (value(session, NOW).await?, Instant::now());
         for run in 0.. {
             samples.push(self.run_once(session, run).await?);
@@ -123,10 +139,13 @@ impl Job<'_> {
         let id = planned.query_id(&format!("profile{run}"));
         let mut sample = Sample { kind: SampleKind::Profile, id, ..Sample::default() };
         for statement in self.statements {
-            let (sql, limit) = (&statement[role], STATEMENT_LIMIT);
+            let (sql, limit) = (&statement[role], self.allocation_limit.unwrap_or(STATEMENT_LIMIT));
             match session.timed(Request { sql, id: &sample.id, limit, format }).await {
                 Ok(timing) => sample.wall += timing.wall,
-                Err(QueryError::Timeout(_)) => sample.wall += limit,
+                Err(QueryError::Timeout(_)) => {
+                    sample.wall += limit;
+                    sample.censored = self.allocation_limit.is_some();
+                }
                 Err(error) => return Err(error),
             }
         }
