@@ -67,6 +67,7 @@ fn header(options: &Options) -> TokenStream {
         Requirement::Table(name) => quote!(Table(::std::string::String::from(#name))),
     });
     let change = optional(options.max_ignored_relative_change);
+    let (concurrency, rate) = (optional(options.concurrency), optional(options.rate));
     let time = optional(options.max_query_time.map(|time| {
         let (seconds, nanoseconds) = (time.as_secs(), time.subsec_nanos());
         quote!(::core::time::Duration::new(#seconds, #nanoseconds))
@@ -80,6 +81,8 @@ fn header(options: &Options) -> TokenStream {
             attributes: ::perf_runtime::__private::Attributes {
                 max_ignored_relative_change: #change,
                 max_query_time: #time,
+                concurrency: #concurrency,
+                rate: #rate,
                 #(#flags,)*
             },
         }

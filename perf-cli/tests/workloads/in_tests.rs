@@ -52,7 +52,9 @@ pub fn a_worse_schema_is_slower_in_every_report() {
     for report in files.iter().chain([&ran.stdout]) {
         for metric in query["metrics"].as_array().unwrap() {
             let (_, after) = report.split_once(metric["name"].as_str().unwrap()).expect(report);
-            let high = metric["interval"][1].as_f64().unwrap_or_else(|| panic!("{metric}"));
+            let end = |at: usize| metric["interval"][at].as_f64().expect("an interval");
+            // Throughput is stored as time per operation, and shown as operations per second.
+            let high = if metric["unit"] == "ops/s" { 1.0 / (1.0 + end(0)) - 1.0 } else { end(1) };
             let (percent, factor) = (high * 100.0, high + 1.0);
             let shown =
                 [format!("{percent:.1}%]"), format!("×{factor:.2}]"), format!("×{factor:.1}]")];

@@ -21,6 +21,8 @@ pub struct Options {
     pub requires: Vec<Requirement>,
     pub max_ignored_relative_change: Option<f64>,
     pub max_query_time: Option<Duration>,
+    pub concurrency: Option<usize>,
+    pub rate: Option<f64>,
     /// The [`FLAGS`] that are set.
     pub flags: HashSet<String>,
 }
@@ -35,7 +37,7 @@ pub enum Requirement {
 pub const FLAGS: [&str; 4] =
     ["run_all_queries", "profile_all_queries", "keep_merges_running", "without_iceberg"];
 
-const OTHER_OPTIONS: [&str; 8] = [
+const OTHER_OPTIONS: [&str; 10] = [
     "name",
     "long",
     "tags",
@@ -44,6 +46,8 @@ const OTHER_OPTIONS: [&str; 8] = [
     "requires",
     "max_ignored_relative_change",
     "max_query_seconds",
+    "concurrency",
+    "rate",
 ];
 
 const SERVICES: [(&str, &str); 6] = [
@@ -99,6 +103,14 @@ impl Options {
                     Duration::try_from_secs_f64(float(value)?).ok().filter(|time| !time.is_zero())
                 };
                 self.max_query_time = Some(option.value("a number above zero", "600", time)?);
+            }
+            "concurrency" => {
+                let clients = |value: &Expr| number(value)?.parse().ok().filter(|count| *count > 0);
+                self.concurrency = Some(option.value("a whole number above zero", "8", clients)?);
+            }
+            "rate" => {
+                let rate = |value: &Expr| float(value).filter(|rate| *rate > 0.0);
+                self.rate = Some(option.value("a number above zero", "200", rate)?);
             }
             flag if FLAGS.contains(&flag) => {
                 option.flag()?;

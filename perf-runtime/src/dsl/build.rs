@@ -90,6 +90,7 @@ fn add_queries(plan: &mut Plan, query: &Query) -> Fallible<()> {
             disabled: query.disabled,
             reset: reset.iter().map(|sql| sql.render(&choice)).collect::<Result<_, _>>()?,
             expectations: query.expectations.clone(),
+            share: query.share,
             origin: Some(query.origin.clone()),
         });
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::IntoSql;
-use crate::plan::{Expectation, Limit};
+use crate::plan::{Expectation, Limit, Share};
 
 /// Something that a test times. What is said here holds for each of its expansions.
 ///
@@ -16,6 +16,7 @@ pub struct Query {
     pub(super) disabled: bool,
     pub(super) reset: Vec<String>,
     pub(super) expectations: Vec<Expectation>,
+    pub(super) share: Share,
 }
 
 #[derive(Debug)]
@@ -30,7 +31,15 @@ pub(super) enum Source {
 impl Query {
     pub(super) fn new(source: Source, origin: String) -> Query {
         let (reset, expectations) = (Vec::new(), Vec::new());
-        Query { source, origin, name: None, disabled: false, reset, expectations }
+        Query {
+            source,
+            origin,
+            name: None,
+            disabled: false,
+            reset,
+            expectations,
+            share: Share::DEFAULT,
+        }
     }
 
     /// Names the query in reports. A named query keeps its history when others are added above it.
@@ -49,6 +58,19 @@ impl Query {
     /// the same state. It may use the query's substitutions. Call it again for more statements.
     pub fn reset(&mut self, sql: impl IntoSql) -> &mut Query {
         self.reset.push(sql.into_text());
+        self
+    }
+
+    /// In a load, runs the query this many times for each run of a query of weight 1, the default.
+    pub fn weight(&mut self, weight: u32) -> &mut Query {
+        self.share = Share::Weight(weight);
+        self
+    }
+
+    /// Makes the test a load, and runs this statement beside it, typically an INSERT. One further
+    /// client runs it once for this many `queries` of the others, so both sides write as much.
+    pub fn background_every(&mut self, queries: u32) -> &mut Query {
+        self.share = Share::Background { every: queries };
         self
     }
 

@@ -167,7 +167,8 @@ fn benchmarks(plan: &Plan) -> Vec<(usize, String)> {
     let mut taken = HashSet::new();
     let mut named = Vec::new();
     for (index, query) in plan.queries.iter().enumerate() {
-        if query.disabled || matches!(query.body, Body::Workload(_)) {
+        if query.disabled || query.share.is_background() || matches!(query.body, Body::Workload(_))
+        {
             continue;
         }
         let values = query.values.iter().map(|(name, value)| format!("{name}={value}"));

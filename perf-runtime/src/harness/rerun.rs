@@ -32,7 +32,10 @@ pub fn annotate(test: &mut TestOutcome, start: Vec<String>, long: bool, given: &
     let variables = given.iter().filter_map(password_variable).join(" and ");
     let note = if variables.is_empty() { variables } else { format!("  # needs {variables}") };
     for query in &mut test.queries {
-        query.rerun = Some(format!("{command} --queries-to-run={}{note}", query.index));
+        // A load is run again by selecting its queries.
+        let indexes = if query.members.is_empty() { &[query.index] } else { &query.members[..] };
+        query.rerun =
+            Some(format!("{command} --queries-to-run={}{note}", indexes.iter().join(",")));
     }
     test.rerun = Some(format!("{command}{note}"));
 }

@@ -19,5 +19,6 @@ pub use query::{check, confirm, measure, repeat, time_slices};
 pub use rules::{FailurePolicy, MethodChoice, PlannedQuery, Purge, Rules};
 pub use sessions::{Sessions, purge};
 pub use slices::Slices;
+pub use usage::reconcile as reconcile_measures;
 
 pub use crate::stats::classic::ClassicRule;

@@ -42,6 +42,9 @@ pub struct QueryOutcome {
     pub measures: Measures,
     /// For a workload: throughput and each latency percentile.
     pub metrics: Vec<Metric>,
+    /// For a load: the indexes of the queries that its clients ran.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<usize>,
     /// For `partial`: why the reference has no samples.
     pub partial_reason: Option<String>,
     pub cause: Option<Cause>,

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use super::{Body, Expectation, Limit, Plan, Query, Role, Statement, Step};
+use super::{Body, Expectation, Limit, Plan, Query, Role, Share, Statement, Step};
 
 type Fields = Map<String, Value>;
 
@@ -43,6 +43,8 @@ impl Plan {
             ("failpoints", failpoints.collect()),
             ("max_ignored_relative_change", json!(attributes.max_ignored_relative_change)),
             ("max_query_seconds", json!(attributes.max_query_time.map(|time| time.as_secs_f64()))),
+            ("concurrency", json!(attributes.concurrency)),
+            ("rate", json!(attributes.rate)),
             ("run_all_queries", json!(attributes.run_all_queries)),
             ("profile_all_queries", json!(attributes.profile_all_queries)),
             ("keep_merges_running", json!(attributes.keep_merges_running)),
@@ -79,6 +81,12 @@ fn query(query: &Query) -> Fields {
             let reference = (sides.reference != sides.tested).then_some(&sides.reference);
             ("workload", json!(sides.tested), json!(reference))
         }
+        Body::Load(_) => ("load", json!(query.text(Role::Tested)), Value::Null),
+    };
+    let share = match query.share {
+        Share::DEFAULT => ("weight", Value::Null),
+        Share::Weight(weight) => ("weight", json!(weight)),
+        Share::Background { every } => ("background_every", json!(every)),
     };
     let mut fields = informative([
         (&format!("reference_{kind}"), reference),
@@ -87,6 +95,7 @@ fn query(query: &Query) -> Fields {
         ("disabled", json!(query.disabled)),
         ("reset", json!(texts(query.reset.iter(), Role::Tested))),
         ("reference_reset", reference_if_different(query.reset.iter())),
+        share,
         ("expect", query.expectations.iter().map(expectation).collect()),
     ]);
     fields.insert(kind.to_owned(), tested);

@@ -2,11 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use itertools::Itertools;
 
 use super::{Role, Sides};
+
+pub const MAX_CLIENTS: usize = 1024;
+/// The target rates that are allowed, in queries a second.
+pub const RATES: RangeInclusive<f64> = 0.01..=1e9;
+/// A slice holds each background statement at least once, so this bounds its size.
+pub const MAX_BACKGROUND_INTERVAL: u32 = 10_000;
 
 /// One statement as each side runs it, trimmed at both ends.
 pub type Statement = Sides<String>;
@@ -35,6 +42,10 @@ pub struct Attributes {
     pub max_ignored_relative_change: Option<f64>,
     /// The time limit of each statement, in both the prewarm and the timed runs.
     pub max_query_time: Option<Duration>,
+    /// The SQL queries run as one load from this many clients.
+    pub concurrency: Option<usize>,
+    /// The load's target, in queries a second.
+    pub rate: Option<f64>,
     pub run_all_queries: bool,
     pub profile_all_queries: bool,
     pub keep_merges_running: bool,
@@ -84,6 +95,7 @@ pub struct Query {
     /// These statements run before each run of the query, and are not timed.
     pub reset: Vec<Statement>,
     pub expectations: Vec<Expectation>,
+    pub share: Share,
     /// `file:line`, for messages.
     pub origin: Option<String>,
 }
@@ -95,6 +107,27 @@ pub enum Body {
     Shell(String),
     /// A workload's properties on each side.
     Workload(Sides<BTreeMap<String, String>>),
+    Load(Load),
+}
+
+/// How often a query runs in a load.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Share {
+    /// The clients run it in proportion to this.
+    Weight(u32),
+    /// One further client runs it once for this many queries of the others.
+    Background { every: u32 },
+}
+
+/// SQL queries that run together from several clients. No source declares one: the runner makes it
+/// from the queries that it has selected.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Load {
+    pub clients: usize,
+    /// The target in queries a second, over all clients.
+    pub rate: Option<f64>,
+    /// Each query, with its index in the test.
+    pub members: Vec<(usize, Query)>,
 }
 
 /// What must hold on the tested side for the query to be green.
@@ -115,6 +148,29 @@ pub enum Limit {
     TimesReference(f64),
 }
 
+impl Share {
+    pub const DEFAULT: Share = Share::Weight(1);
+
+    pub fn is_background(self) -> bool {
+        matches!(self, Share::Background { .. })
+    }
+}
+
+impl Load {
+    /// Its queries as a `.sql` file would give them.
+    fn text(&self, role: Role) -> String {
+        let member = |(_, query): &(usize, Query)| {
+            let comment = match query.share {
+                Share::DEFAULT => String::new(),
+                Share::Weight(weight) => format!("-- chperf: weight {weight}\n"),
+                Share::Background { every } => format!("-- chperf: background every {every}\n"),
+            };
+            comment + &query.text(role)
+        };
+        self.members.iter().map(member).join(";\n")
+    }
+}
+
 impl Query {
     pub fn new(body: Body) -> Query {
         Query {
@@ -124,6 +180,7 @@ impl Query {
             disabled: false,
             reset: Vec::new(),
             expectations: Vec::new(),
+            share: Share::DEFAULT,
             origin: None,
         }
     }
@@ -136,6 +193,15 @@ impl Query {
             Body::Workload(properties) => {
                 properties[role].iter().map(|(name, value)| format!("{name}={value}")).join("\n")
             }
+            Body::Load(load) => load.text(role),
+        }
+    }
+
+    /// The queries of a load, or else this one.
+    pub fn parts(&self) -> Vec<&Query> {
+        match &self.body {
+            Body::Load(load) => load.members.iter().map(|(_, query)| query).collect(),
+            _ => vec![self],
         }
     }
 
@@ -146,6 +212,7 @@ impl Query {
                 statements.iter().flat_map(Sides::iter).any(|(_, sql)| crate::sql::writes(sql))
             }
             Body::Shell(_) | Body::Workload(_) => true,
+            Body::Load(load) => load.members.iter().any(|(_, query)| query.writes()),
         }
     }
 }

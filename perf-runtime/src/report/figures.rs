@@ -31,10 +31,19 @@ impl Figures {
         ["reference", "tested", "change", "interval", "verdict", "method"];
 
     pub fn of_query(query: &QueryOutcome) -> Figures {
-        // A workload's one time would stand beside the change of another of its figures.
-        let value = |side| if query.metrics.is_empty() { side_time(side) } else { String::new() };
+        let decides = |it: &&Metric| (it.change, it.interval) == (query.change, query.interval);
+        if let Some(metric) = query.metrics.iter().find(decides) {
+            // A workload's row repeats the metric that gave its verdict, and names it.
+            let is_throughput = Some(metric) == query.metrics.first();
+            return Figures {
+                verdict: verdict(query),
+                method: if is_throughput { method(query) } else { query.method.to_string() },
+                aside: metric_name(metric),
+                ..Figures::of_metric(metric)
+            };
+        }
         Figures {
-            values: query.sides.each_ref().map(value),
+            values: query.sides.each_ref().map(side_time),
             change: query.change.map(units::change).unwrap_or_default(),
             interval: query.interval.map(units::interval).unwrap_or_default(),
             verdict: verdict(query),
@@ -61,11 +70,21 @@ impl Figures {
 
     fn of_metric(metric: &Metric) -> Figures {
         let unit = text::line(&metric.unit, 12);
-        let with_unit = |value| format!("{} {unit}", units::number(value));
+        let with_unit = |value: f64| match unit.as_str() {
+            "us" => units::time(Duration::try_from_secs_f64(value / 1e6).unwrap_or_default()),
+            _ => format!("{} {unit}", units::number(value)),
+        };
+        // The stored change is in time per operation, but the row's must agree with its values.
+        let (mut change, mut interval) = (metric.change, metric.interval);
+        if unit == "ops/s" {
+            let inverse = |change: f64| (1.0 + change).recip() - 1.0;
+            change = change.map(inverse);
+            interval = interval.map(|[low, high]| [inverse(high), inverse(low)]);
+        }
         Figures {
             values: metric.values.map(|value| value.map(with_unit).unwrap_or_default()),
-            change: metric.change.map(units::change).unwrap_or_default(),
-            interval: metric.interval.map(units::interval).unwrap_or_default(),
+            change: change.map(units::change).unwrap_or_default(),
+            interval: interval.map(units::interval).unwrap_or_default(),
             verdict: metric.verdict.to_string(),
             ..Figures::default()
         }
@@ -99,7 +118,7 @@ pub struct Line {
 /// A workload's metrics, or the measures that changed.
 pub fn lines(query: &QueryOutcome) -> Vec<Line> {
     let metrics = query.metrics.iter().map(|metric| Line {
-        name: metric.name.clone(),
+        name: metric_name(metric),
         figures: Figures::of_metric(metric),
         verdict: metric.verdict,
     });
@@ -113,6 +132,15 @@ pub fn lines(query: &QueryOutcome) -> Vec<Line> {
         },
     });
     metrics.chain(measures).collect()
+}
+
+/// A long name is cut before its last word, which is the percentile.
+fn metric_name(metric: &Metric) -> String {
+    const TAG_WIDTH: usize = 28;
+    match metric.name.rsplit_once(' ') {
+        Some((tag, last)) => format!("{} {}", text::line(tag, TAG_WIDTH), text::line(last, 7)),
+        None => text::line(&metric.name, TAG_WIDTH),
+    }
 }
 
 fn side_time(side: &Measured) -> String {

@@ -22,6 +22,9 @@ pub struct RunConfig {
     pub queries_to_run: Option<Vec<usize>>,
     pub max_queries: Option<usize>,
     pub soft_max_queries: bool,
+    /// These two beat a test's own, and zero switches either off.
+    pub concurrency: Option<usize>,
+    pub rate: Option<f64>,
     pub stop_merges: bool,
     pub keep_created_tables: bool,
     pub use_existing_tables: bool,

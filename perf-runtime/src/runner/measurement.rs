@@ -34,7 +34,7 @@ pub async fn measure_query(
     };
     let sessions = copies.as_mut().unwrap_or(sessions);
     #[cfg(feature = "workloads")]
-    if let Body::Workload(_) = planned.query().body {
+    if let Body::Workload(_) | Body::Load(_) = planned.query().body {
         return workload::measure(planned, sessions).await;
     }
     measure::measure(planned, sessions).await
@@ -48,7 +48,7 @@ pub async fn confirm_query(
     restarted: bool,
 ) -> QueryOutcome {
     #[cfg(feature = "workloads")]
-    if let Body::Workload(_) = planned.query().body {
+    if let Body::Workload(_) | Body::Load(_) = planned.query().body {
         return workload::confirm(planned, sessions, &first, restarted).await;
     }
     measure::confirm(planned, sessions, &mut first, restarted).await;

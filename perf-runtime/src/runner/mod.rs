@@ -8,6 +8,7 @@ mod config;
 mod events;
 mod host;
 mod inventory;
+mod load;
 mod measurement;
 mod restarts;
 mod safety;
@@ -16,6 +17,7 @@ mod signals;
 mod status;
 mod test_run;
 
+use std::borrow::Cow;
 use std::time::Instant;
 
 use futures_util::future::join_all;
@@ -59,7 +61,9 @@ impl Runner {
     /// Runs one test. It never fails or panics: whatever went wrong is in the outcome.
     pub async fn run(&mut self, plan: &Plan, observe: &mut dyn FnMut(Event<'_>)) -> TestOutcome {
         let mut outcome = TestOutcome { name: plan.name.clone(), ..TestOutcome::default() };
-        let selected = selection::select(plan, &self.config, &mut rand::rng());
+        let mut plan = Cow::Borrowed(plan);
+        let selected = self.select(&mut plan, &mut outcome.warnings);
+        let plan = &*plan;
         let ended = match &selected {
             Ok(selected) => Box::pin(self.try_run(plan, selected, observe, &mut outcome)).await,
             Err(refusal) => Err(refusal.clone().into()),
@@ -68,6 +72,7 @@ impl Runner {
         // Confirmation repeats stages, and with them their warnings.
         outcome.warnings = outcome.warnings.drain(..).unique().collect();
         status::conclude(&mut outcome, plan, &selected.unwrap_or_default(), ended, &self.config);
+        load::unlist_members(plan, &mut outcome);
         outcome
     }
 
@@ -93,6 +98,20 @@ impl Runner {
         let closed = join_all(hosts.map(|host| host.close(&self.config))).await;
         let services = self.services.finish(&self.config.services).await;
         closed.into_iter().flatten().chain(services.iter().map(|why| error(None, why))).collect()
+    }
+
+    /// Returns the indexes to measure. A load is added to the plan as a further query.
+    fn select(
+        &self,
+        plan: &mut Cow<'_, Plan>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<usize>, Failure> {
+        let selected = selection::select(plan, &self.config, &mut rand::rng())?;
+        // Criterion times each query on its own.
+        if self.requests.is_some() {
+            return Ok(selected);
+        }
+        load::gather(plan, selected, &self.config, warnings)
     }
 
     async fn try_run(

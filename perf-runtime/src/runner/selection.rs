@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 use super::RunConfig;
 use super::abort::refused;
 use crate::outcome::Failure;
-use crate::plan::Plan;
+use crate::plan::{Plan, Query};
 
 /// Returns the indexes of the queries to run, in rising order.
 pub(super) fn select(
@@ -16,7 +16,9 @@ pub(super) fn select(
     random: &mut impl Rng,
 ) -> Result<Vec<usize>, Failure> {
     let count = plan.queries.len();
-    let mut selected: Vec<_> = plan.queries.iter().positions(|query| !query.disabled).collect();
+    // A background statement is never selected: it runs beside any load of the others.
+    let is_eligible = |query: &Query| !query.disabled && !query.share.is_background();
+    let mut selected: Vec<_> = plan.queries.iter().positions(is_eligible).collect();
     let exempt = config.soft_max_queries && plan.attributes.run_all_queries;
     if let Some(wanted) = config.queries_to_run.as_ref().filter(|wanted| !wanted.is_empty()) {
         if let Some(index) = wanted.iter().find(|&&index| index >= count) {
@@ -43,7 +45,7 @@ mod tests {
     use rand::rngs::StdRng;
 
     use super::*;
-    use crate::plan::{Body, Query};
+    use crate::plan::Body;
 
     /// The plan has five queries, of which number 1 is disabled.
     fn plan() -> Plan {

@@ -2,7 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::plan::{Body, Expectation, Limit, Plan, Problem, Problems, Query, Statement};
+use crate::plan::{
+    Body, Expectation, Limit, MAX_BACKGROUND_INTERVAL, MAX_CLIENTS, Plan, Problem, Problems, Query,
+    RATES, Share, Statement,
+};
 use crate::sql;
 
 /// Finds every reason why this test cannot run as declared, without an engine.
@@ -14,6 +17,7 @@ pub fn validate(plan: &Plan) -> Result<(), Problems> {
     for message in whole_test_mistakes(plan) {
         report(&None, Some(message.to_owned()));
     }
+    report(&None, load_mistake(plan));
     let has_shell = plan.queries.iter().any(|query| matches!(query.body, Body::Shell(_)));
     for step in plan.setup.iter().chain(&plan.teardown) {
         report(&step.origin, statement_mistake(&step.sql));
@@ -24,6 +28,7 @@ pub fn validate(plan: &Plan) -> Result<(), Problems> {
     }
     for query in &plan.queries {
         report(&query.origin, body_mistake(&query.body));
+        report(&query.origin, share_mistake(query));
         for statement in &query.reset {
             report(&query.origin, statement_mistake(statement));
         }
@@ -60,6 +65,42 @@ fn whole_test_mistakes(plan: &Plan) -> impl Iterator<Item = &'static str> {
     checks.into_iter().filter_map(|(wrong, message)| wrong.then_some(message))
 }
 
+fn load_mistake(plan: &Plan) -> Option<String> {
+    let is_for_clients =
+        |query: &Query| matches!(query.body, Body::Sql(_)) && !query.share.is_background();
+    let (concurrency, rate) = (plan.attributes.concurrency, plan.attributes.rate);
+    let is_load = concurrency.is_some()
+        || rate.is_some()
+        || plan.queries.iter().any(|query| query.share.is_background());
+    if concurrency.is_some_and(|clients| !(1..=MAX_CLIENTS).contains(&clients)) {
+        Some(format!("`concurrency` must be from 1 to {MAX_CLIENTS} clients"))
+    } else if rate.is_some_and(|rate| !RATES.contains(&rate)) {
+        Some(format!("`rate` must be from {} to {} queries a second", RATES.start(), RATES.end()))
+    } else if is_load && !plan.queries.iter().any(is_for_clients) {
+        Some("a load needs a SQL query that is not in the background; add one".to_owned())
+    } else {
+        None
+    }
+}
+
+fn share_mistake(query: &Query) -> Option<String> {
+    match (&query.body, query.share) {
+        (_, Share::DEFAULT) => None,
+        (Body::Shell(_) | Body::Workload(_), _) => {
+            Some("only a SQL query can have a weight, or run in the background".to_owned())
+        }
+        (_, Share::Weight(0)) => {
+            Some("a weight must be above zero; to leave a query out, disable it".to_owned())
+        }
+        (_, Share::Background { every }) if !(1..=MAX_BACKGROUND_INTERVAL).contains(&every) => {
+            Some(format!(
+                "a background statement must run every 1 to {MAX_BACKGROUND_INTERVAL} queries"
+            ))
+        }
+        _ => None,
+    }
+}
+
 fn is_bare_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
@@ -70,7 +111,7 @@ fn body_mistake(body: &Body) -> Option<String> {
         Body::Shell(script) if script.trim().is_empty() => {
             Some("the shell script is empty; write one or remove the query".to_owned())
         }
-        Body::Shell(_) | Body::Workload(_) => None,
+        Body::Shell(_) | Body::Workload(_) | Body::Load(_) => None,
     }
 }
 

@@ -11,20 +11,22 @@ use tokio::time::{Instant, sleep};
 use super::db::AnyDb;
 use super::measurements::{Call, Recorder};
 use super::settings::Settings;
-use super::{Connection, Fields, Record, Result};
+use super::{Connection, Error, Fields, Record, Result};
+use crate::sql::{self, Effect};
 
 /// What a key or a field costs in memory beside its bytes.
 const OVERHEAD_BYTES: usize = 48;
 
 pub(super) type Random = Xoshiro256PlusPlus;
 
-/// One worker's five calls, its measurements and its random numbers.
+/// One worker's calls, its measurements and its random numbers.
 ///
 /// A call that fails is counted and fails the run, whatever the workload does with its result.
 pub struct Client {
     db: Arc<dyn AnyDb>,
-    connection: Connection,
+    pub(super) connection: Connection,
     settings: Arc<Settings>,
+    written_tables: Vec<String>,
     recorder: Recorder,
     pub(super) random: Random,
     lateness: Duration,
@@ -97,6 +99,23 @@ impl Client {
         self.finish(span, result)
     }
 
+    /// Runs a statement in the test's database and with its settings, discards any result, and
+    /// reports the time under `tag`. It may read any table, and change the rows of the workload's
+    /// [`written_tables`](super::Workload::written_tables).
+    pub async fn execute(&mut self, tag: &str, sql: &str) -> Result {
+        let span = self.begin_sql(tag, sql).await?;
+        let result = self.connection.execute(sql).await;
+        self.finish(span, result)
+    }
+
+    /// As [`execute`](Client::execute), for a query that names no FORMAT. It returns the rows: a
+    /// string as its bytes, another value as text.
+    pub async fn rows(&mut self, tag: &str, sql: &str) -> Result<Vec<Vec<Vec<u8>>>> {
+        let span = self.begin_sql(tag, sql).await?;
+        let result = self.connection.rows(sql).await;
+        self.finish(span, result)
+    }
+
     /// Begins a measurement that is reported under `tag`, like the calls' own.
     pub fn start<'a>(&self, tag: &'a str) -> Span<'a> {
         Span { tag, started: Instant::now() }
@@ -121,6 +140,7 @@ impl Client {
     pub(super) fn new(
         db: Arc<dyn AnyDb>,
         settings: Arc<Settings>,
+        written_tables: Vec<String>,
         connection: Connection,
     ) -> Client {
         Client {
@@ -128,6 +148,7 @@ impl Client {
             db,
             connection,
             settings,
+            written_tables,
             random: Random::seed_from_u64(0),
             lateness: Duration::ZERO,
             failed: false,
@@ -181,13 +202,32 @@ impl Client {
         self.record(span, result, count)
     }
 
-    async fn begin(&mut self, tag: &'static str) -> Result<Span<'static>> {
+    /// Refuses a statement that does more than the safety checks have seen.
+    async fn begin_sql<'t>(&mut self, tag: &'t str, sql: &str) -> Result<Span<'t>> {
+        let database = self.connection.session()?.database();
+        let is_declared = |effect: &Effect| {
+            let mut tables = self.written_tables.iter();
+            tables.any(|it| {
+                sql::table_named(it, database).map(Effect::Change).as_ref() == Some(effect)
+            })
+        };
+        if sql::effects(sql, database).iter().all(is_declared) {
+            return self.begin(tag).await;
+        }
+        let refusal = Error::new(
+            "a workload's SQL may only read, or change the tables that its `written_tables` returns; \
+             add the table there, or move the statement to the test's setup",
+        );
+        self.finish(self.start(tag), Err(refusal))
+    }
+
+    pub(super) async fn begin<'t>(&mut self, tag: &'t str) -> Result<Span<'t>> {
         self.flush().await?;
         self.connect(tag, 1).await
     }
 
     /// Connects if need be, and only then starts the clock.
-    async fn connect(&mut self, tag: &'static str, count: u64) -> Result<Span<'static>> {
+    async fn connect<'t>(&mut self, tag: &'t str, count: u64) -> Result<Span<'t>> {
         let ready = self.connection.ready().await;
         let span = self.start(tag);
         match ready {

@@ -48,7 +48,7 @@ impl Connection {
         Ok(session.ready().await?)
     }
 
-    fn session(&mut self) -> Result<&mut Session> {
+    pub(super) fn session(&mut self) -> Result<&mut Session> {
         self.session.as_mut().ok_or_else(|| Error::new("there is no ClickHouse to run SQL on"))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::future::pending;
 use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -15,7 +17,7 @@ use super::client::Random;
 use super::connection::STATEMENT_LIMIT;
 use super::job::Job;
 use super::measurements::{Measurements, Recorder};
-use super::worker::{Exit, OnFailure, Phase, PhaseKind, Worker};
+use super::worker::{Dispatch, Exit, OnFailure, Phase, PhaseKind, Worker};
 use super::{Client, Connection, Error, Result};
 
 /// A target is missed if a worker ends more than this share of the run behind its schedule.
@@ -30,6 +32,8 @@ pub struct Summary {
     pub elapsed: Duration,
     /// The target, if the workers could not keep to it.
     pub missed_target: Option<f64>,
+    /// With a target: the time that it allots to the operations, plus how far behind they ended.
+    pub paced_time: Option<Duration>,
     pub interrupted: bool,
     /// Operations that were under way at an interrupt and did not return.
     pub abandoned: usize,
@@ -73,7 +77,8 @@ impl Driver {
         let worker_count = connections.len() as u64;
         let workers = connections.into_iter().enumerate().map(|(index, connection)| {
             let steps = job.workload.clone().worker(index)?;
-            let client = Client::new(job.db.clone(), job.settings.clone(), connection);
+            let written = job.workload.written_tables();
+            let client = Client::new(job.db.clone(), job.settings.clone(), written, connection);
             Ok(Worker { client, steps, index: index as u64, worker_count, seed: seeds.random() })
         });
         Ok(Driver { workers: workers.collect::<Result<_>>()?, job })
@@ -98,6 +103,7 @@ impl Driver {
             operations: settings.operations,
             time_limit: settings.time_limit,
             target: settings.target,
+            dispatch: Dispatch::InTurn,
             on_failure: OnFailure::Continue,
             statement_limit: STATEMENT_LIMIT,
         }
@@ -122,11 +128,13 @@ impl Driver {
         let (started, start) = (Timestamp::now(), Instant::now());
         let mut recorders = Vec::new();
         let mut tasks = JoinSet::new();
+        let taken = Arc::new(AtomicU64::new(0));
         for mut worker in self.workers.drain(..) {
             let (recorder, stopped) = (Recorder::new(&self.job.settings, start), stopped.clone());
             worker.client.begin_phase(recorder.clone(), phase.kind != PhaseKind::Run);
             recorders.push(recorder);
-            tasks.spawn(async move { (worker.work(phase, start, stopped).await, worker) });
+            let taken = taken.clone();
+            tasks.spawn(async move { (worker.work(phase, start, &taken, stopped).await, worker) });
         }
 
         let period = self.job.settings.status_interval;
@@ -167,7 +175,17 @@ impl Driver {
         gather(elapsed);
         let missed = behind > elapsed.mul_f64(MISSED_SHARE).max(MISSED_AT_LEAST);
         let missed_target = phase.target.filter(|_| missed);
-        Ok(Summary { measurements, started, elapsed, missed_target, interrupted, abandoned })
+        let allotted = |target| Duration::from_secs_f64(measurements.operations as f64 / target);
+        let paced_time = phase.target.map(|target| allotted(target) + behind);
+        Ok(Summary {
+            measurements,
+            started,
+            elapsed,
+            missed_target,
+            paced_time,
+            interrupted,
+            abandoned,
+        })
     }
 
     /// Runs the workload's `cleanup`.

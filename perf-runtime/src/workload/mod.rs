@@ -19,6 +19,7 @@ mod hash;
 #[allow(missing_docs)]
 mod job;
 mod measurements;
+mod no_table;
 mod operations;
 #[allow(missing_docs)]
 mod output;

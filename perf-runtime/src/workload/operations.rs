@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::db::Pending;
-use super::{Client, PropertySet, Result};
+use super::{Client, Error, PropertySet, Result};
 
 /// A data set and a mix of transactions. Name it with [`register_workload!`](super::register_workload).
 ///
@@ -21,13 +21,17 @@ pub trait Workload: Sized + Send + Sync + 'static {
     fn init_worker(&self, index: usize) -> Result<Self::Worker>;
 
     /// Loads the record with this number. Each of the `insertcount` numbers from `insertstart`
-    /// goes to one worker.
+    /// goes to one worker. A workload that only runs SQL on the test's tables needs none.
     fn insert(
         &self,
-        worker: &mut Self::Worker,
-        client: &mut Client,
-        number: u64,
-    ) -> impl Future<Output = Result> + Send;
+        _worker: &mut Self::Worker,
+        _client: &mut Client,
+        _number: u64,
+    ) -> impl Future<Output = Result> + Send {
+        async {
+            Err(Error::new("the workload has no `insert`; write one, or remove `recordcount`"))
+        }
+    }
 
     /// Does one operation, which may make any number of calls.
     fn transaction(
@@ -41,12 +45,19 @@ pub trait Workload: Sized + Send + Sync + 'static {
     fn cleanup(&self, _client: &mut Client) -> impl Future<Output = Result> + Send {
         async { Ok(()) }
     }
+
+    /// The tables that [`Client::execute`] may write to, named as in SQL. A test's safety checks
+    /// treat each like the target of an INSERT.
+    fn written_tables(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// A [`Workload`] as a trait object.
 pub trait AnyWorkload: Send + Sync {
     fn worker(self: Arc<Self>, index: usize) -> Result<Box<dyn AnyWorker>>;
     fn cleanup<'a>(&'a self, client: &'a mut Client) -> Pending<'a>;
+    fn written_tables(&self) -> Vec<String>;
 }
 
 impl<W: Workload> AnyWorkload for W {
@@ -56,6 +67,10 @@ impl<W: Workload> AnyWorkload for W {
 
     fn cleanup<'a>(&'a self, client: &'a mut Client) -> Pending<'a> {
         Box::pin(Workload::cleanup(self, client))
+    }
+
+    fn written_tables(&self) -> Vec<String> {
+        Workload::written_tables(self)
     }
 }
 

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{PropertySet, Result};
+use crate::plan::MAX_CLIENTS;
 
 /// Sums of a few counts of this size stay exact as `f64`.
 pub const MAX_COUNT: u64 = 1_000_000_000_000_000;
-const MAX_WORKERS: usize = 1024;
 const MAX_SECONDS: f64 = 1e9;
 
 #[derive(Debug)]
@@ -83,7 +83,7 @@ impl Settings {
         if table.is_empty() {
             return Err(properties.invalid("table", "a name"));
         }
-        let workers = properties.number("threadcount", 1, 1..=MAX_WORKERS)?;
+        let workers = properties.number("threadcount", 1, 1..=MAX_CLIENTS)?;
         let operations = properties.number("operationcount", 0, 0..=MAX_COUNT)?;
         let target = properties.number("target", 0.0, 0.0..=1e9)?;
         if target > 0.0 && target < 0.001 {

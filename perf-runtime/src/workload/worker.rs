@@ -1,5 +1,6 @@
 //! A worker, which does its share of a phase's operations through one client.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -19,6 +20,7 @@ pub struct Phase {
     pub operations: Option<u64>,
     pub time_limit: Option<Duration>,
     pub target: Option<f64>,
+    pub dispatch: Dispatch,
     pub on_failure: OnFailure,
     /// The `statementtimeout` property overrides this.
     pub statement_limit: Duration,
@@ -31,6 +33,15 @@ pub enum PhaseKind {
         first: u64,
     },
     Run,
+}
+
+/// Which worker does the next operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dispatch {
+    /// Each has a fixed share, as in YCSB. The first workers get the remainder.
+    InTurn,
+    /// This keeps all workers busy to the end, however the operations' times differ.
+    FirstFree,
 }
 
 /// What a worker does after an operation fails.
@@ -60,14 +71,16 @@ pub enum Exit {
 }
 
 impl Worker {
-    /// Does its share of the phase, or stops early once `stop` has changed.
+    /// Does its share of the phase, or stops early once `stop` has changed. `taken` counts the
+    /// operations that any worker has taken under [`Dispatch::FirstFree`].
     pub async fn work(
         &mut self,
         phase: Phase,
         start: Instant,
+        taken: &AtomicU64,
         mut stop: watch::Receiver<()>,
     ) -> Exit {
-        let operate = self.operate(phase, start, stop.clone());
+        let operate = self.operate(phase, start, taken, stop.clone());
         let give_up = async {
             let _ = stop.changed().await;
             sleep(GRACE).await;
@@ -82,23 +95,29 @@ impl Worker {
         &mut self,
         phase: Phase,
         start: Instant,
+        taken: &AtomicU64,
         mut stop: watch::Receiver<()>,
     ) -> Duration {
         let deadline = phase.time_limit.map(|limit| start + limit);
         let mut lateness = Duration::ZERO;
-        // Round-robin positions give the first workers the remainder, and stagger the schedules.
-        let positions = self.index..phase.operations.unwrap_or(u64::MAX);
-        for position in positions.step_by(self.worker_count as usize) {
+        // An operation's position sets when it is due, which staggers the workers.
+        let turns = (self.index..).step_by(self.worker_count as usize);
+        let positions = turns.map(|turn| match phase.dispatch {
+            Dispatch::InTurn => turn,
+            Dispatch::FirstFree => taken.fetch_add(1, Ordering::Relaxed),
+        });
+        for position in positions.take_while(|&it| it < phase.operations.unwrap_or(u64::MAX)) {
             if let Some(target) = phase.target {
                 let due = start + Duration::from_secs_f64(position as f64 / target);
                 let wake = deadline.map_or(due, |deadline| deadline.min(due));
+                // The timer wakes us up to a millisecond late, which is not the database's doing.
+                lateness = Instant::now().saturating_duration_since(due);
                 if Instant::now() < wake {
                     tokio::select! {
                         () = sleep_until(wake) => {}
                         _ = stop.changed() => break,
                     }
                 }
-                lateness = Instant::now().saturating_duration_since(due);
             }
             let stopped = stop.has_changed().unwrap_or(true);
             if stopped || deadline.is_some_and(|deadline| Instant::now() >= deadline) {

@@ -13,6 +13,9 @@ pub async fn prepare(session: &mut Session, job: &Job, args: &Args) -> Result<Ta
     let named = session.side().spec().database().map(str::to_owned);
     let database = named.clone().unwrap_or_else(|| DATABASE.to_owned());
     let table = Table { database: Some(database), name: job.settings.table.clone() };
+    if !job.has_table {
+        return Ok(table);
+    }
     let mut creator = table.creator(session, job).await.map_err(Abort::broken)?;
     // A run that only inserts has no load before it.
     if creator.is_none() && (args.step == Step::Load || job.settings.records.count == 0) {

@@ -37,6 +37,8 @@ impl Options {
             queries_to_run: Some(selection.queries_to_run.clone()).filter(|list| !list.is_empty()),
             max_queries: selection.max_queries.filter(|most| *most > 0 && !selection.nightly),
             soft_max_queries: selection.soft_max_queries,
+            concurrency: measuring.concurrency,
+            rate: measuring.rate,
             stop_merges: lifecycle.stop_merges,
             keep_created_tables: lifecycle.keep_created_tables,
             use_existing_tables: lifecycle.use_existing_tables,

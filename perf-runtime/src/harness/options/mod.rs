@@ -122,6 +122,12 @@ pub struct MeasuringOptions {
     /// How queries are measured and compared
     #[arg(long, value_name = "METHOD", default_value = "auto")]
     pub method: MethodChoice,
+    /// Run each test's SQL queries together, as a load from this many clients; 0 runs each on its own
+    #[arg(long, value_name = "N", value_parser = values::clients)]
+    pub concurrency: Option<usize>,
+    /// The load's target in queries a second, over all clients; 0 is as many as they can
+    #[arg(long, value_name = "N", value_parser = values::rate)]
+    pub rate: Option<f64>,
     /// The smallest change that is reported as slower or faster [default: 5; 15 for classic]
     #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
     pub threshold: Option<f64>,

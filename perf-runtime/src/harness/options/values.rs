@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::harness::batch::Placement;
 use crate::outcome::MeasureKind;
+use crate::plan::{MAX_CLIENTS, RATES};
 use crate::side::{SideError, SideSpec};
 use crate::source::quantity::number;
 pub use crate::source::quantity::seconds;
@@ -72,6 +73,18 @@ pub fn percent(text: &str) -> Result<f64, &'static str> {
 
 pub fn fraction(text: &str) -> Result<f64, &'static str> {
     number(text).ok_or("expected a fraction, such as 0.08")
+}
+
+pub fn clients(text: &str) -> Result<usize, String> {
+    let clients = text.trim().parse().ok().filter(|clients| *clients <= MAX_CLIENTS);
+    clients.ok_or_else(|| format!("expected a number of clients, up to {MAX_CLIENTS}"))
+}
+
+pub fn rate(text: &str) -> Result<f64, String> {
+    let rate = number(text).filter(|rate| *rate == 0.0 || RATES.contains(rate));
+    rate.ok_or_else(|| {
+        format!("expected queries a second, from {} to {}", RATES.start(), RATES.end())
+    })
 }
 
 pub fn limit(text: &str) -> Result<Duration, &'static str> {

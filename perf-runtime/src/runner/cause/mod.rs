@@ -46,7 +46,11 @@ pub(super) async fn gather(
         return;
     }
     let Body::Sql(statements) = &planned.query().body else {
-        let notes = vec!["no plan and no flame graph: only SQL queries have them".to_owned()];
+        let why = match planned.query().body {
+            Body::Load(_) => "a load has none; --concurrency 0 measures each query on its own",
+            _ => "only SQL queries have them",
+        };
+        let notes = vec![format!("no plan and no flame graph: {why}")];
         outcome.cause = Some(Cause { notes, ..Cause::default() });
         return;
     };

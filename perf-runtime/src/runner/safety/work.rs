@@ -47,8 +47,7 @@ impl Work {
         if !config.use_existing_tables {
             statements.extend(sources(&plan.teardown, role));
         }
-        for &index in selected {
-            let query = &plan.queries[index];
+        for query in selected.iter().flat_map(|&index| plan.queries[index].parts()) {
             let timed = if let Body::Sql(timed) = &query.body { &timed[..] } else { &[] };
             let texts = query.reset.iter().chain(timed).map(|sql| sql[role].as_str());
             statements.extend(texts.map(|sql| (sql, query.origin.as_deref())));

@@ -2,7 +2,7 @@
 
 use super::purpose::Purpose;
 use super::{Located, Mistake, Statement};
-use crate::plan::{Expectation, Limit};
+use crate::plan::{Expectation, Limit, Share};
 use crate::source::quantity;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,6 +12,9 @@ enum Directive<'a> {
     Disabled,
     Expect(Expectation),
     Param(&'a str, &'a str),
+    Share(Share),
+    Concurrency(usize),
+    Rate(f64),
 }
 
 /// What the comments around one statement say.
@@ -21,8 +24,11 @@ pub struct Directives<'a> {
     pub purpose: Option<Purpose>,
     pub disabled: bool,
     pub expectations: Vec<Expectation>,
-    /// These hold for the whole file.
+    pub share: Option<Share>,
+    /// These three hold for the whole file.
     pub parameters: Vec<(&'a str, &'a str)>,
+    pub concurrency: Option<usize>,
+    pub rate: Option<f64>,
 }
 
 impl<'a> Directives<'a> {
@@ -30,7 +36,7 @@ impl<'a> Directives<'a> {
         let mut found = Directives::read(&statement.comments)?;
         for &comment in &statement.inner_comments {
             let inner = Directives::read(&[comment])?;
-            if inner.purpose.is_some() {
+            if inner.purpose.is_some() || inner.concurrency.is_some() || inner.rate.is_some() {
                 let start = statement.code.line;
                 let message = format!(
                     "this comment is inside the statement that starts on line {start}; end that one with `;`, or move the comment above it"
@@ -58,6 +64,11 @@ impl<'a> Directives<'a> {
                     found.parameters.push((name, value));
                     false
                 }
+                Some(Directive::Share(share)) => found.share.replace(share).is_some(),
+                Some(Directive::Concurrency(clients)) => {
+                    found.concurrency.replace(clients).is_some()
+                }
+                Some(Directive::Rate(rate)) => found.rate.replace(rate).is_some(),
                 None => false,
             };
             let not_timed = found.purpose.is_some_and(|purpose| purpose != Purpose::Query);
@@ -75,7 +86,10 @@ impl<'a> Directives<'a> {
     }
 
     fn describe_a_query(&self) -> bool {
-        self.name.is_some() || self.disabled || !self.expectations.is_empty()
+        self.name.is_some()
+            || self.disabled
+            || self.share.is_some()
+            || !self.expectations.is_empty()
     }
 }
 
@@ -103,6 +117,9 @@ fn parse(comment: &str) -> Result<Option<Directive<'_>>, String> {
 
 fn directive(text: &str) -> Result<Directive<'_>, String> {
     let (word, argument) = word_and_argument(text);
+    let misread = |fix| format!("`chperf: {text}` is not understood; write {fix}");
+    let value = argument.trim_end_matches(';').trim_end();
+    let count = |text| quantity::count(text).and_then(|count| u32::try_from(count).ok());
     Ok(match (word.as_str(), argument, argument.split_once('=')) {
         ("query", "", _) => Directive::Purpose(Purpose::Query),
         ("setup", "", _) => Directive::Purpose(Purpose::Setup),
@@ -111,13 +128,28 @@ fn directive(text: &str) -> Result<Directive<'_>, String> {
         ("disabled", "", _) => Directive::Disabled,
         ("name", name, _) if !name.is_empty() => Directive::Name(name),
         ("param", _, Some((name, value))) => Directive::Param(name.trim(), value.trim()),
-        ("expect", ..) => Directive::Expect(
-            expectation(argument.trim_end_matches(';').trim_end())
-                .map_err(|fix| format!("`chperf: {text}` is not understood; write {fix}"))?,
+        ("expect", ..) => Directive::Expect(expectation(value).map_err(misread)?),
+        ("concurrency", ..) => Directive::Concurrency(
+            count(value).ok_or_else(|| misread("a number of clients, as in `concurrency 8`"))?
+                as usize,
         ),
+        ("rate", ..) => Directive::Rate(
+            quantity::number(value)
+                .ok_or_else(|| misread("the queries a second, as in `rate 200`"))?,
+        ),
+        ("weight", ..) => Directive::Share(Share::Weight(
+            count(value).ok_or_else(|| misread("a whole number, as in `weight 3`"))?,
+        )),
+        ("background", ..) => {
+            let (word, queries) = word_and_argument(value);
+            let every =
+                count(queries.trim_end_matches("queries").trim_end()).filter(|_| word == "every");
+            let fix = "`background every 20`, to run it once for every 20 queries";
+            Directive::Share(Share::Background { every: every.ok_or_else(|| misread(fix))? })
+        }
         _ => {
             return Err(format!(
-                "`chperf: {text}` is not understood; write `name TEXT`, `param NAME = VALUE`, `expect WHAT`, `query`, `setup`, `teardown`, `reset` or `disabled`"
+                "`chperf: {text}` is not understood; write `name TEXT`, `param NAME = VALUE`, `expect WHAT`, `query`, `setup`, `teardown`, `reset`, `disabled`, `concurrency N`, `rate N`, `weight N` or `background every N`"
             ));
         }
     })

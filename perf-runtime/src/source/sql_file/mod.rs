@@ -14,7 +14,7 @@ use self::directive::Directives;
 pub use self::parameters::{check_parameters, uses_parameter};
 use self::purpose::Purpose;
 use super::{text, validate};
-use crate::plan::{Body, Plan, Problem, Problems, Query, Sides, Step};
+use crate::plan::{Attributes, Body, Plan, Problem, Problems, Query, Share, Sides, Step};
 use crate::sql::{self, Change};
 
 /// A piece of the file, with the line on which it starts.
@@ -82,7 +82,7 @@ fn build(path: &Path, text: &str) -> Result<Plan, Mistake> {
     let mut plan = Plan { name, ..Plan::default() };
     let mut reset = Vec::new();
     for ((code, directives), purpose) in code.into_iter().zip(directives).zip(purposes) {
-        add_parameters(&mut plan, &directives, code.line)?;
+        add_file_options(&mut plan, &directives, code.line)?;
         match purpose {
             Purpose::Setup => add_setup(&mut plan, path, code)?,
             Purpose::Teardown => plan.teardown.push(step(path, code)),
@@ -93,6 +93,7 @@ fn build(path: &Path, text: &str) -> Result<Plan, Mistake> {
                     name: directives.name.map(str::to_owned),
                     disabled: directives.disabled,
                     expectations: directives.expectations,
+                    share: directives.share.unwrap_or(Share::DEFAULT),
                     reset: reset.drain(..).map(|code| step(path, code).sql).collect(),
                     origin,
                     ..Query::new(Body::Sql(vec![sql]))
@@ -110,7 +111,7 @@ fn build(path: &Path, text: &str) -> Result<Plan, Mistake> {
             let message = "no statement follows this comment; move it above its statement".into();
             return Err(Mistake { line: comment.line, message });
         }
-        add_parameters(&mut plan, &directives, comment.line)?;
+        add_file_options(&mut plan, &directives, comment.line)?;
     }
     Ok(plan)
 }
@@ -131,7 +132,14 @@ fn add_setup(plan: &mut Plan, path: &Path, code: Located) -> Result<(), Mistake>
     Ok(())
 }
 
-fn add_parameters(plan: &mut Plan, directives: &Directives, line: usize) -> Result<(), Mistake> {
+fn add_file_options(plan: &mut Plan, directives: &Directives, line: usize) -> Result<(), Mistake> {
+    let Attributes { concurrency, rate, .. } = &mut plan.attributes;
+    if directives.concurrency.is_some_and(|clients| concurrency.replace(clients).is_some())
+        || directives.rate.is_some_and(|target| rate.replace(target).is_some())
+    {
+        let message = "`concurrency` and `rate` hold for the whole file; give each once".into();
+        return Err(Mistake { line, message });
+    }
     let mut pairs = directives.parameters.iter();
     pairs.try_for_each(|(name, value)| {
         assign(&mut plan.parameters, name, Some(parameters::value(value)), line)

@@ -1,129 +1,119 @@
-//! A workload inside a test: the same operations on both sides, in alternating slices.
+//! A workload or a load inside a test: the same operations on both sides, in slices.
 
+mod concurrency;
+mod load;
 mod metrics;
-mod side_run;
 mod slices;
+mod ycsb;
 
-use std::sync::LazyLock;
+use std::fmt::Display;
 use std::time::Instant;
 
-use futures_util::future::join_all;
+use itertools::Itertools;
 
-use self::metrics::{reconcile, worst};
-use self::side_run::SideRun;
-use super::job::Job;
-use super::table::Table;
-use super::{PropertySet, Result};
-use crate::measure::{PlannedQuery, Sessions, expectations, unsure};
-use crate::outcome::{Confirmation, Failure, FailureKind, Method, Metric, QueryOutcome, Verdict};
-use crate::plan::{Body, Plan, Role};
+use self::metrics::{Required, reconcile};
+pub use self::ycsb::{check, statements};
+use crate::measure::{PlannedQuery, Rules, Sessions, expectations, reconcile_measures, unsure};
+use crate::outcome::{
+    Confirmation, Failure, FailureKind, MeasureKind, Method, QueryOutcome, Verdict,
+};
+use crate::plan::{Body, Role};
 
-/// Refuses a query's bad properties, with no engine, and warns of those that nothing reads.
-pub fn check(
-    plan: &Plan,
-    index: usize,
-    warnings: &mut Vec<String>,
-) -> std::result::Result<(), Failure> {
-    for job in Role::BOTH.into_iter().filter_map(|role| job(plan, index, role)) {
-        let refusal = |error| Failure::new(FailureKind::Refused, None, format!("{error}"));
-        warnings.extend(job.map_err(refusal)?.warnings);
-    }
-    Ok(())
-}
-
-/// Returns what a workload does to its table, for the runner to check and to clean up.
-pub fn statements(plan: &Plan, index: usize, role: Role) -> Vec<String> {
-    let Some(Ok(job)) = job(plan, index, role) else { return Vec::new() };
-    let table = table(&job, index, role);
-    vec![
-        table.create_statement(&job),
-        format!("INSERT INTO {table} VALUES"),
-        table.drop_statement(),
-    ]
-}
-
-/// Loads, measures and judges a workload, and drops its tables. If the future is dropped, that
-/// is left to the runner, which knows them from [`statements`].
+/// Measures and judges a workload or a load.
 pub async fn measure(planned: PlannedQuery<'_>, sessions: &mut Sessions) -> QueryOutcome {
     let mut outcome = run_once(planned, sessions, None).await;
     conclude(planned, &mut outcome, None);
     outcome
 }
 
-/// Measures a change again, on newly loaded tables, and returns what both measurements show.
+/// Measures a change again, and returns what both measurements show.
 pub async fn confirm(
     planned: PlannedQuery<'_>,
     sessions: &mut Sessions,
     first: &QueryOutcome,
     restarted: bool,
 ) -> QueryOutcome {
-    let mut second = run_once(planned, sessions, Some(&first.metrics)).await;
-    if second.failures.is_empty() {
-        let is_seen_again = reconcile(&first.metrics, &mut second.metrics, second.threshold);
-        second.confirmation = first.verdict.is_change().then_some(match is_seen_again {
+    let mut second = run_once(planned, sessions, Some(first)).await;
+    if second.verdict == Verdict::Partial && first.verdict != Verdict::Partial {
+        let reason = second.partial_reason.take().unwrap_or_default();
+        second.failures.push(failure(Role::Reference, "measuring the change again", reason));
+        second.verdict = Verdict::Error;
+    }
+    reconcile(&first.metrics, &mut second.metrics);
+    reconcile_measures(first, &mut second);
+    // A result that differed once stands, whatever the second measurement saw.
+    let lasting = first.failures.iter().filter(|it| !expectations::is_about_figures(it));
+    let failures = lasting.cloned().chain(second.failures.drain(..));
+    second.failures = failures.unique_by(|it| (it.side, it.message.clone())).collect();
+    conclude(planned, &mut second, Some(first));
+    if first.verdict.is_change() && second.verdict != Verdict::Error {
+        second.confirmation = Some(match second.verdict.is_change() {
             true if restarted => Confirmation::Confirmed,
             true => Confirmation::Unconfirmed,
             false => Confirmation::Cleared,
         });
     }
-    conclude(planned, &mut second, Some(first));
     second.elapsed += first.elapsed;
     second
 }
 
-/// Returns `None` for a query that is not a workload.
-fn job(plan: &Plan, index: usize, role: Role) -> Option<Result<Job>> {
-    let query = &plan.queries[index];
-    let Body::Workload(sides) = &query.body else { return None };
-    let place = query.origin.clone().unwrap_or_else(|| format!("query {index}"));
-    let pairs = sides[role].iter().map(|(name, value)| (name.as_str(), value.as_str()));
-    Some(Job::new(&PropertySet::of(pairs, &place)))
-}
-
-/// Picks a name that differs from the user's tables, and from the other side's in the same
-/// database.
-fn table(job: &Job, index: usize, role: Role) -> Table {
-    static PROCESS: LazyLock<u64> = LazyLock::new(rand::random);
-    let name = format!("{}_{:016x}_{index}_{role}", job.settings.table, *PROCESS);
-    Table { database: None, name }
-}
-
-/// `first` is the measurement that this one is to confirm.
+/// `first` is the measurement that this one is to confirm. Its samples are kept.
 async fn run_once(
     planned: PlannedQuery<'_>,
     sessions: &mut Sessions,
-    first: Option<&[Metric]>,
+    first: Option<&QueryOutcome>,
 ) -> QueryOutcome {
     let start = Instant::now();
     let mut outcome = QueryOutcome::of(planned.index, planned.query());
-    (outcome.method, outcome.threshold) = (Method::Workload, planned.threshold());
-    let sessions = sessions.reference.iter_mut().chain([&mut sessions.tested]);
-    let mut sides: Vec<_> = sessions.map(|session| SideRun::new(planned, session)).collect();
-
-    let loads = join_all(sides.iter_mut().map(SideRun::load)).await;
-    if loads.iter().all(Option::is_some) {
-        slices::alternate(planned, &mut sides, first, &mut outcome).await;
+    outcome.threshold = planned.threshold();
+    outcome.sides = first.map(|first| first.sides.clone()).unwrap_or_default();
+    let ran = match &planned.query().body {
+        Body::Load(load) => {
+            outcome.members = load::foreground(load).map(|(index, _)| *index).collect();
+            Box::pin(load::run(planned, load, sessions, first, &mut outcome)).await
+        }
+        _ => Box::pin(ycsb::run(planned, sessions, first, &mut outcome)).await,
+    };
+    if let Err(failures) = ran {
+        outcome.failures.extend(failures);
+        outcome.verdict = Verdict::Error;
     }
-    for side in sides {
-        side.close(&mut outcome).await;
-    }
-    outcome.elapsed = start.elapsed();
+    (outcome.method, outcome.elapsed) = (Method::Workload, start.elapsed());
     outcome
 }
 
 /// Gives the outcome the verdict of its worst metric, and checks the test's expectations.
 fn conclude(planned: PlannedQuery<'_>, outcome: &mut QueryOutcome, earlier: Option<&QueryOutcome>) {
-    if !outcome.failures.is_empty() {
-        outcome.verdict = Verdict::Error;
+    if outcome.verdict == Verdict::Error {
+        (outcome.change, outcome.interval, outcome.evidence) = (None, None, None);
         outcome.metrics.clear();
+        outcome.measures.clear();
         return;
     }
-    let figures = |metric: &Metric| (metric.verdict, metric.change, metric.interval);
-    let undecided =
-        if outcome.partial_reason.is_some() { Verdict::Partial } else { Verdict::Unsure };
-    let worst = worst(&outcome.metrics, outcome.threshold).map(figures);
-    let (verdict, change, interval) = worst.unwrap_or((undecided, None, None));
-    (outcome.verdict, outcome.change, outcome.interval) = (verdict, change, interval);
+    let mut rules = Rules::clone(planned.rules);
+    let mut required = Required::All;
+    if let Body::Load(load) = &planned.query().body {
+        required = load::required(load);
+        // Its queries have answered for the other measures.
+        rules
+            .fail_on
+            .retain(|kind| *kind == MeasureKind::Cpu && outcome.measures.contains_key(kind));
+    }
+    let planned = PlannedQuery { rules: &rules, ..planned };
+    let worst = required.worst(&outcome.metrics, outcome.threshold).clone();
+    (outcome.verdict, outcome.change, outcome.interval) =
+        (worst.verdict, worst.change, worst.interval);
     expectations::check_figures(planned, outcome, earlier);
     unsure::explain(planned, outcome);
+    let is_capped = rules.max_runs.is_some_and(|most| outcome.runs >= most);
+    if outcome.verdict == Verdict::Unsure && !outcome.members.is_empty() && !is_capped {
+        outcome.unsure_reason = Some(format!(
+            "{} slices were too few for a verdict on {}; raise --runs and --query-budget, or use a quieter machine",
+            outcome.runs, worst.name
+        ));
+    }
+}
+
+fn failure(role: Role, what: &str, why: impl Display) -> Failure {
+    Failure::new(FailureKind::Error, Some(role), format!("{what} failed: {why}"))
 }
