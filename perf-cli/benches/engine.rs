@@ -114,7 +114,7 @@ fn peak_mb(pid: u32) -> f64 {
 /// The baseline is the same statement as a bare call of the library.
 async fn sampling(count: usize) {
     let mut session = ready("embedded").await;
-    let library = libraries::fetch(libraries::NEWEST).await.expect("a library");
+    let library = libraries::fetch(libraries::DEFAULT).await.expect("a library");
     let library = chdb::Library::load(&library).expect("a libchdb");
     let mut direct = library.connect(&[]).expect("a connection");
     // Each is a wall time, and the part of it that ClickHouse's own timer does not cover.

@@ -4,8 +4,9 @@ use std::error::Error;
 use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use itertools::Itertools;
 use perf_runtime::internal::harness::{print, print_error};
-use perf_runtime::internal::side::libraries::{Cache, Cached, NEWEST, RELEASES, Release};
+use perf_runtime::internal::side::libraries::{Cache, Cached, DEFAULT, Package};
 
 /// Lists, fetches and removes the embedded ClickHouse releases
 #[derive(clap::Args)]
@@ -14,8 +15,8 @@ A run fetches what it needs by itself. CHPERF_CACHE names the folder to keep eng
 
 Examples:
   chperf engine list
-  chperf engine fetch 26.5 26.7
-  chperf engine remove 26.5")]
+  chperf engine fetch 25.8 26.3
+  chperf engine remove 25.8")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -23,25 +24,25 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Shows each release, and where it is cached
+    /// Shows each release, whether it is LTS, and where it is cached
     List,
-    /// Downloads releases with npm, unless they are cached, and prints their paths
+    /// Downloads releases with npm or pip, unless they are cached, and prints their paths
     Fetch {
         /// A release, such as 26.5
-        #[arg(value_name = "RELEASE", default_value = NEWEST, value_parser = release())]
-        releases: Vec<&'static Release>,
+        #[arg(value_name = "RELEASE", default_value = DEFAULT, value_parser = release())]
+        releases: Vec<Package>,
     },
     /// Deletes releases from the cache
     Remove {
         /// A release, such as 26.5
         #[arg(value_name = "RELEASE", required = true, value_parser = release())]
-        releases: Vec<&'static Release>,
+        releases: Vec<Package>,
     },
 }
 
-fn release() -> impl TypedValueParser<Value = &'static Release> {
-    let names = RELEASES.iter().map(|release| release.name);
-    PossibleValuesParser::new(names).try_map(|name| Release::named(&name))
+fn release() -> impl TypedValueParser<Value = Package> {
+    let names = Package::all().map(|package| package.to_string());
+    PossibleValuesParser::new(names).try_map(|name| Package::named(&name))
 }
 
 pub fn run(args: Args) -> ExitCode {
@@ -58,28 +59,45 @@ pub fn run(args: Args) -> ExitCode {
 async fn execute(action: Action) -> Result<(), Box<dyn Error>> {
     let cache = Cache::of_user()?;
     match action {
-        Action::List => {
-            for release in RELEASES {
-                let state = cache.find(release)?.map_or("not fetched".into(), describe);
-                let default = if release.name == NEWEST { "default" } else { "" };
-                print(format_args!("embedded:{}  {default:7}  {state}\n", release.name));
-            }
-        }
+        Action::List => list(&cache)?,
         Action::Fetch { releases } => {
             for release in releases {
-                print(format_args!("{}\n", cache.fetch(release).await?.display()));
+                print(format_args!("{}\n", release.fetch(&cache).await?.path.display()));
             }
         }
         Action::Remove { releases } => {
             for release in releases {
-                print(match cache.remove(release).await? {
-                    Some(cached) => format!("removed {}\n", describe(cached)),
-                    None => format!("{} was not fetched\n", release.name),
-                });
+                let removed = release.remove(&cache).await?;
+                if removed.is_empty() {
+                    print(format_args!("{release} was not fetched\n"));
+                }
+                for cached in removed {
+                    print(format_args!("removed {}\n", describe(cached)));
+                }
             }
         }
     }
     Ok(())
+}
+
+fn list(cache: &Cache) -> Result<(), Box<dyn Error>> {
+    print_row("side", "", "from", "cache");
+    for package in Package::all() {
+        let note = match package.to_string().as_str() {
+            DEFAULT => "default",
+            _ if package.release.is_lts => "LTS",
+            _ => "",
+        };
+        let cached = package.cached(cache)?.into_iter().map(describe).join(", ");
+        let cached = if cached.is_empty() { "not fetched" } else { &cached };
+        let source = if package.is_wheel() { "PyPI" } else { "npm" };
+        print_row(&format!("embedded:{package}"), note, source, cached);
+    }
+    Ok(())
+}
+
+fn print_row(side: &str, note: &str, source: &str, cached: &str) {
+    print(format_args!("{side:19}  {note:7}  {source:4}  {cached}\n"));
 }
 
 fn describe(cached: Cached) -> String {

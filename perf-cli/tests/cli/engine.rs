@@ -84,10 +84,11 @@ fn releases_are_listed_and_removed_with_what_a_killed_fetch_left() {
     let lock = lock_of_26_5(&sandbox);
     fs::write(lock.with_extension("so"), vec![0; 2_000_000]).unwrap();
     fs::create_dir(lock.with_extension("partial-x")).unwrap();
-    let list = engine(&["list"]).expect_code(0).expect_text("embedded:26.7  default  not fetched");
+    let list =
+        engine(&["list"]).expect_code(0).expect_text("26.7        default  npm   not fetched");
     list.expect_text(".so (2 MB)");
 
-    engine(&["remove", "26.6"]).expect_code(2).expect_text("26.7, 26.5");
+    engine(&["remove", "26.6"]).expect_code(2).expect_text("24.8, 25.8, 26.1");
     engine(&["remove", "26.5"]).expect_code(0).expect_text("removed");
     assert_eq!(cached(&sandbox), [lock]);
     engine(&["remove", "26.5"]).expect_code(0).expect_text("26.5 was not fetched");

@@ -79,8 +79,7 @@ impl<'a> Sampler<'a> {
             self.prepare(role, During::Duet).await?;
         }
         let (planned, format, slices) = (self.planned, self.format, self.slices);
-        let (id, limit) =
-            (self.next_id(first, SampleKind::Duet), planned.run_limit().saturating_mul(2));
+        let (id, limit) = (self.next_id(first, SampleKind::Duet), self.limit(During::Duet));
         let Sessions { reference: Some(reference), tested } = &mut *self.sessions else {
             unreachable!("a duet needs both sides")
         };
@@ -143,6 +142,7 @@ impl<'a> Sampler<'a> {
 
     /// Runs the reset step and reconnects if need be, so that neither is in a sample.
     pub async fn prepare(&mut self, role: Role, during: During) -> Result<(), Fault> {
+        let limit = self.limit(during);
         let session = self.sessions.get_mut(role);
         for statement in &self.planned.query().reset {
             let (id, limit) = (self.planned.query_id("reset"), self.planned.prewarm_limit());
@@ -151,14 +151,20 @@ impl<'a> Sampler<'a> {
             let during = if during == During::Prewarm { during } else { During::Reset };
             session.timed(request).await.map_err(|error| Fault { role, during, error })?;
         }
-        session.ready().await.map_err(|error| Fault { role, during, error })
+        session.ready_for(limit).await.map_err(|error| Fault { role, during, error })
+    }
+
+    fn limit(&self, during: During) -> Duration {
+        match during {
+            During::TimedRun => self.planned.run_limit(),
+            During::Duet => self.planned.run_limit().saturating_mul(2),
+            _ => self.planned.prewarm_limit(),
+        }
     }
 
     async fn run(&mut self, role: Role, kind: SampleKind) -> Result<Run, Fault> {
-        let (during, limit) = match kind {
-            SampleKind::Prewarm => (During::Prewarm, self.planned.prewarm_limit()),
-            _ => (During::TimedRun, self.planned.run_limit()),
-        };
+        let during = if kind == SampleKind::Prewarm { During::Prewarm } else { During::TimedRun };
+        let limit = self.limit(during);
         self.prepare(role, during).await?;
         let mut sample = self.sample(kind, &self.next_id(role, kind));
         let process = self.processes.map(|processes| processes[role]);

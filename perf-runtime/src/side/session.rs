@@ -9,7 +9,7 @@ use super::call::{Call, Context, Purpose, Reply, Sink, TSV_WITH_TYPES, Timing};
 use super::error::code;
 use super::kill::{kill, kill_orphaned_queries};
 use super::transport::Transport;
-use super::{QueryError, Side, usage};
+use super::{QueryError, Side, protocol, usage};
 use crate::outcome::Usage;
 use crate::sql::{self, Change};
 
@@ -142,6 +142,17 @@ impl Session {
             }
         }
         Ok(())
+    }
+
+    /// Like [`Session::ready`], before a sample with that limit. An engine with one session takes
+    /// on our settings now, so that the sample does not pay for them.
+    pub async fn ready_for(&mut self, limit: Duration) -> Result<(), QueryError> {
+        if !self.side.spec().has_one_session() {
+            return self.ready().await;
+        }
+        let request =
+            Request { sql: protocol::ENTER_SESSION, id: &random_id(), limit, format: "Null" };
+        self.timed(request).await.map(drop)
     }
 
     /// Runs a statement with no time limit of ours, and discards any result.
@@ -278,6 +289,11 @@ impl Session {
         if self.is_for_bookkeeping && !sql::writes(call.sql) {
             let mut context = self.context.clone();
             context.settings.retain(|name, _| ACCESS_SETTINGS.contains(&name.as_str()));
+            return Some(context);
+        }
+        if self.side.spec().has_one_session() {
+            let mut context = self.context.clone();
+            context.settings.insert(protocol::LIMIT.into(), limit?.as_secs_f64().to_string());
             return Some(context);
         }
         if self.side.spec().is_embedded() || !self.side.server_info().takes_time_limit {

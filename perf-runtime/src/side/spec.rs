@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use hyper::http::uri::Authority;
+use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use super::{SideError, libraries};
+use super::SideError;
+use super::libraries::{self, Package};
 
 const KINDS: &str = "a side is `embedded`, `embedded:RELEASE`, `embedded:PATH` to a libchdb, the \
                      path of a clickhouse binary, or a URL such as http://user@host:8123/database \
@@ -22,8 +24,8 @@ pub struct SideSpec(pub(super) Kind);
 #[derive(Clone, Default, PartialEq)]
 pub(super) enum Kind {
     #[default]
-    NewestRelease,
-    Release(String),
+    DefaultRelease,
+    Release(Package),
     Library(PathBuf),
     Binary(PathBuf),
     Server {
@@ -100,7 +102,30 @@ impl SideSpec {
     }
 
     pub fn is_embedded(&self) -> bool {
-        matches!(self.0, Kind::NewestRelease | Kind::Release(_) | Kind::Library(_))
+        matches!(self.0, Kind::DefaultRelease | Kind::Release(_) | Kind::Library(_))
+    }
+
+    /// The pinned package that it names.
+    pub fn package(&self) -> Option<Package> {
+        match self.0 {
+            Kind::DefaultRelease => Package::named(libraries::DEFAULT).ok(),
+            Kind::Release(package) => Some(package),
+            _ => None,
+        }
+    }
+
+    /// Whether it runs one statement at a time, and so cannot serve several clients or kill a query.
+    pub fn has_one_session(&self) -> bool {
+        self.package().is_some_and(|package| package.release.has_one_session)
+    }
+
+    /// The side to run against `other`. A release that is on npm is taken as a wheel if `other` is
+    /// only to be had as one, because the two packagings differ in speed.
+    pub fn packaged_like(&self, other: &SideSpec) -> SideSpec {
+        match (self.package(), other.package()) {
+            (Some(own), Some(other)) if !other.release.is_on_npm() => own.release.wheel().into(),
+            _ => self.clone(),
+        }
     }
 
     /// The Cargo features that a build needs to reach this side.
@@ -127,6 +152,12 @@ impl SideSpec {
     }
 }
 
+impl From<Package> for SideSpec {
+    fn from(package: Package) -> SideSpec {
+        SideSpec(Kind::Release(package))
+    }
+}
+
 impl FromStr for SideSpec {
     type Err = SideError;
 
@@ -136,7 +167,7 @@ impl FromStr for SideSpec {
         let kind = if let Some((scheme, rest)) = text.split_once("://") {
             server(scheme, rest)
         } else if text == "embedded" {
-            Ok(Kind::NewestRelease)
+            Ok(Kind::DefaultRelease)
         } else if let Some(engine) = text.strip_prefix("embedded:") {
             embedded(engine)
         } else if text.is_empty() {
@@ -153,15 +184,15 @@ impl FromStr for SideSpec {
 }
 
 fn embedded(engine: &str) -> Result<Kind, SideError> {
-    if libraries::Release::named(engine).is_ok() {
-        Ok(Kind::Release(engine.to_owned()))
+    if let Ok(package) = Package::named(engine) {
+        Ok(Kind::Release(package))
     } else if engine.contains('/') || Path::new(engine).is_file() {
         Ok(Kind::Library(engine.into()))
     } else {
         Err(SideError(format!(
-            "`{engine}` is neither a pinned release nor the path of a libchdb; the newest release \
-             is {}, and `chperf engine list` shows all",
-            libraries::NEWEST
+            "`{engine}` is neither a pinned release nor the path of a libchdb; the releases are \
+             {}, and `chperf engine list` says more",
+            libraries::RELEASES.iter().map(|release| release.name).join(", ")
         )))
     }
 }
@@ -212,7 +243,7 @@ fn server(scheme: &str, rest: &str) -> Result<Kind, SideError> {
 impl fmt::Display for SideSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Kind::NewestRelease => f.write_str("embedded"),
+            Kind::DefaultRelease => f.write_str("embedded"),
             Kind::Release(name) => write!(f, "embedded:{name}"),
             Kind::Library(path) => write!(f, "embedded:{}", path.display()),
             Kind::Binary(path) => write!(f, "{}", path.display()),
@@ -276,6 +307,21 @@ mod tests {
         ] {
             let error = given.parse::<SideSpec>().unwrap_err().to_string();
             assert!(error.contains(hint) && !error.contains("secret"), "{given}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_release_is_a_wheel_if_the_other_side_can_only_be_one() {
+        for (side, other, expected) in [
+            ("embedded", "embedded:25.8", "embedded:26.7-wheel"),
+            ("embedded:26.5", "embedded:26.11", "embedded:26.5-wheel"),
+            ("embedded:25.8", "embedded", "embedded:25.8"),
+            ("embedded", "embedded:26.5", "embedded"),
+            ("embedded", "embedded:26.7-wheel", "embedded"),
+            ("embedded", "build/clickhouse", "embedded"),
+        ] {
+            let [side, other] = [side, other].map(|text| text.parse::<SideSpec>().unwrap());
+            assert_eq!(side.packaged_like(&other), expected.parse().unwrap());
         }
     }
 

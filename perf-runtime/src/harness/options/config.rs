@@ -19,12 +19,15 @@ impl Options {
     /// Reads the files that the options name, and the passwords in the environment.
     pub fn run_config(&self) -> Result<RunConfig, BadInput> {
         let Options { sides, selection, measuring, lifecycle, servers, .. } = self;
-        let reference = sides.reference.0.as_ref().map(|spec| self.side(Role::Reference, spec));
+        let (reference, tested) = (sides.reference.0.as_ref(), &sides.tested);
+        let tested = reference.map_or(tested.clone(), |reference| tested.packaged_like(reference));
+        let reference =
+            reference.map(|spec| self.side(Role::Reference, &spec.packaged_like(&tested)));
         let init = sides.init.iter().map(|path| sql_file::read_steps(path));
         let init: Vec<_> = init.collect::<Result<_, _>>()?;
         Ok(RunConfig {
             reference: reference.transpose()?,
-            tested: self.side(Role::Tested, &sides.tested)?,
+            tested: self.side(Role::Tested, &tested)?,
             rules: self.rules()?,
             permissions: Permissions {
                 change_existing: servers.allow_change_existing,

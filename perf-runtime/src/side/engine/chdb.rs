@@ -134,11 +134,12 @@ pub struct Output {
     handle: Handle,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Summary {
     pub elapsed: Duration,
-    pub rows_read: u64,
-    pub bytes_read: u64,
+    /// The wheel of 24.8 tells neither rows nor bytes.
+    pub rows_read: Option<u64>,
+    pub bytes_read: Option<u64>,
 }
 
 impl Output {
@@ -158,8 +159,8 @@ impl Output {
         unsafe {
             Summary {
                 elapsed: Duration::try_from_secs_f64((library.elapsed)(handle)).unwrap_or_default(),
-                rows_read: (library.rows_read)(handle),
-                bytes_read: (library.bytes_read)(handle),
+                rows_read: Some((library.rows_read)(handle)),
+                bytes_read: Some((library.bytes_read)(handle)),
             }
         }
     }
@@ -188,5 +189,15 @@ pub(super) fn take_stdin() -> std::io::Result<std::fs::File> {
     match unsafe { libc::dup2(nothing.as_raw_fd(), 0) } {
         -1 => Err(std::io::Error::last_os_error()),
         _ => Ok(input.into()),
+    }
+}
+
+/// Makes a named pipe. rustix has no such function on macOS.
+pub(super) fn make_fifo(path: &Path) -> std::io::Result<()> {
+    let path = CString::new(path.as_os_str().as_encoded_bytes())?;
+    // SAFETY: the string ends in NUL and outlives the call.
+    match unsafe { libc::mkfifo(path.as_ptr(), 0o600) } {
+        -1 => Err(std::io::Error::last_os_error()),
+        _ => Ok(()),
     }
 }

@@ -1,14 +1,20 @@
 //! Runs one statement, with its data coming from a reader and its result going to a writer.
 
 use std::borrow::Cow;
-use std::io::{self, BufReader, Read, Seek, Write};
-use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::Duration;
 
-use super::chdb::{Library, Summary};
+use tempfile::{Builder, NamedTempFile};
+
+use super::chdb::{self, Summary};
+use super::connection::Connector;
 use super::handling::{self, Format, Handling};
+use super::host::Options;
 use super::pool::{Pool, PooledConnection, Session, SessionSetup, TAG_SETTING};
+use crate::side::protocol::Library;
 use crate::sql;
 
 /// An INSERT's data must begin within this many bytes; what follows is never held in memory.
@@ -24,12 +30,16 @@ pub(super) struct Job<'a> {
     /// The query id that the client chose.
     pub id: Option<&'a str>,
     pub format: &'a str,
+    /// This is given only to an engine with one session.
+    pub limit: Option<Duration>,
     /// This is `None` if the result is to be formatted and thrown away.
     pub out: Option<Out<'a>>,
 }
 
 pub(super) struct Engine {
     pub pool: Pool,
+    /// The private folder for the files through which data goes in and out.
+    folder: PathBuf,
     /// The client's id and the connection's tag, for each statement that is running.
     running: Mutex<Vec<(String, u64)>>,
     /// Each recent statement, its handling, and whether it mentions `query_id`.
@@ -46,9 +56,14 @@ fn io_failure(why: io::Error) -> String {
 }
 
 impl Engine {
-    pub fn start(library: &Path, arguments: Vec<String>) -> Result<Engine, String> {
-        let pool = Pool::new(Library::load(library)?, arguments)?;
-        Ok(Engine { pool, running: Mutex::default(), cache: Mutex::default() })
+    pub fn start(library: &Library, options: &Options, folder: &Path) -> Result<Engine, String> {
+        let pool = Pool::new(Connector::new(library, options, folder)?)?;
+        Ok(Engine {
+            pool,
+            folder: folder.to_owned(),
+            running: Mutex::default(),
+            cache: Mutex::default(),
+        })
     }
 
     /// Reads as much of `input` as is needed to know what it is.
@@ -69,10 +84,10 @@ impl Engine {
         if let Handling::Insert { data_at, is_values } = handling
             && (!is_values || is_cut)
         {
-            let mut data = tempfile::tempfile().map_err(io_failure)?;
+            let mut data =
+                Builder::new().prefix("data-").tempfile_in(&self.folder).map_err(io_failure)?;
             io::copy(&mut head[data_at..].chain(rest), &mut data).map_err(io_failure)?;
-            data.rewind().map_err(io_failure)?;
-            let path = format!("/dev/fd/{}", data.as_raw_fd());
+            let path = data.path().to_string_lossy();
             let sql = handling::reading_file(&String::from_utf8_lossy(&head[..data_at]), &path);
             let sql = sql.ok_or_else(|| exception(62, "Syntax error: the INSERT is not UTF-8"))?;
             return self.buffered(&mut job, sql.as_bytes(), handling);
@@ -81,7 +96,10 @@ impl Engine {
             rest.read_to_end(&mut head).map_err(io_failure)?;
             (handling, has_query_id) = self.handling(&head);
         }
-        if has_query_id && let Some(translated) = self.with_real_ids(&head)? {
+        if has_query_id
+            && !self.pool.has_one_session()
+            && let Some(translated) = self.with_real_ids(&head)?
+        {
             head = translated.into_bytes();
             handling = self.handling(&head).0;
         }
@@ -143,17 +161,18 @@ impl Engine {
     fn streamed(&self, job: &mut Job<'_>, sql: &[u8], at: usize) -> Result<Summary, String> {
         // We use APPEND, because TRUNCATE would rename a new file over the pipe.
         let into = |file: &str| {
-            [&sql[..at], b" INTO OUTFILE '", file.as_bytes(), b"' APPEND ", &sql[at..]].concat()
+            [&sql[..at], b" INTO OUTFILE ", sql::literal(file).as_bytes(), b" APPEND ", &sql[at..]]
+                .concat()
         };
         let (ended, written) = match job.out.take() {
             None => (self.buffered(job, &into("/dev/null"), Handling::Plain), 0),
             Some(out) => {
-                let (reader, writer) = io::pipe().map_err(io_failure)?;
+                let (reader, writer) = self.pipe().map_err(io_failure)?;
                 let (ended, copied) = std::thread::scope(|scope| {
                     // If the client goes away the pipe closes, which ends the query.
                     let pump = scope
                         .spawn(|| io::copy(&mut BufReader::with_capacity(1 << 16, reader), out));
-                    let pipe = format!("/dev/fd/{}", writer.as_raw_fd());
+                    let pipe = writer.path().to_string_lossy().into_owned();
                     let ended = self.buffered(job, &into(&pipe), Handling::Plain);
                     drop(writer);
                     (ended, pump.join().expect("copying does not panic"))
@@ -171,6 +190,16 @@ impl Engine {
         }
     }
 
+    /// Returns both ends of a pipe. It has a name, since ClickHouse may be in another process.
+    fn pipe(&self) -> io::Result<(File, NamedTempFile)> {
+        let fifo = Builder::new().prefix("result-").make_in(&self.folder, chdb::make_fifo)?;
+        let path = fifo.into_temp_path();
+        // Opening one end would wait for the other.
+        let _both_ends = File::options().read(true).write(true).open(&path)?;
+        let (reader, writer) = (File::open(&path)?, File::options().write(true).open(&path)?);
+        Ok((reader, NamedTempFile::from_parts(writer, path)))
+    }
+
     fn buffered(
         &self,
         job: &mut Job<'_>,
@@ -180,14 +209,14 @@ impl Engine {
         let mut pooled = self.pool.take(job.setup, job.session.as_deref_mut())?;
         let tag = pooled.tag;
         self.running.lock().unwrap().extend(job.id.map(|id| (id.to_owned(), tag)));
-        let output = pooled.connection.query(sql, job.format);
+        let output = pooled.connection.query(sql, job.format, job.limit);
         self.running.lock().unwrap().retain(|(_, running)| *running != tag);
         let output = output?;
         self.release(pooled, job.session.as_deref_mut(), sql, handling);
         if let Some(out) = &mut job.out {
-            out.write_all(output.bytes()).map_err(io_failure)?;
+            out.write_all(&output.bytes).map_err(io_failure)?;
         }
-        Ok(output.summary())
+        Ok(output.summary)
     }
 
     fn release(

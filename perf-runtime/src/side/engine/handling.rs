@@ -58,17 +58,18 @@ pub(super) fn of(text: &str) -> Handling {
 pub(super) fn reading_file(head: &str, path: &str) -> Option<String> {
     let insert = sql::insert(head)?;
     let (keyword_at, format) = insert.data.map(|data| (data.keyword.offset, data.format))?;
+    let path = sql::literal(path);
     Some(match insert.input {
         // The library gives `input()` no rows, even from a file, and reports no error.
         Some([name, bracket]) => {
             let (before, after) = (&head[..name.offset], &head[bracket.end()..keyword_at]);
             let comma = if sql::code(after).next()?.is(")") { "" } else { ", " };
-            format!("{before}file('{path}', {}{comma}{after}", sql::literal(format.name()?))
+            format!("{before}file({path}, {}{comma}{after}", sql::literal(format.name()?))
         }
         None => {
             let (table, clauses) = head[..keyword_at].split_at(insert.clauses_at);
             let format = if format.is("VALUES") { "Values" } else { format.text };
-            format!("{table} FROM INFILE '{path}' {clauses}FORMAT {format}")
+            format!("{table} FROM INFILE {path} {clauses}FORMAT {format}")
         }
     })
 }

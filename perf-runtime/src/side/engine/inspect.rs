@@ -1,29 +1,47 @@
 //! What a statement used, on an engine that has no `query_log`.
 //!
 //! ClickHouse also counts by user, and forgets the user's peak memory only when their last query
-//! ends. So an idle query is held open around the statement, and the user's figures are read.
+//! ends. So an idle query is held open around the statement, and the user's figures are read. A
+//! release with one session can hold no query open, and prints each statement's peak instead.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 
-use super::chdb::Summary;
+use super::execute::{Engine, Job, exception};
 use super::pool::{Pool, SessionSetup};
 use crate::outcome::Usage;
+use crate::side::protocol;
 
 type Events = BTreeMap<String, u64>;
 
 pub(super) fn usage(
-    pool: &Pool,
-    statement: impl FnOnce() -> Result<Summary, String>,
+    engine: &Engine,
+    log: &Path,
+    job: Job<'_>,
+    head: Vec<u8>,
+    rest: &mut dyn Read,
 ) -> Result<Usage, String> {
-    let (_, _, overhead) = observe(pool, || ())?;
-    let (ended, peak_memory, events) = observe(pool, statement)?;
-    let summary = ended?;
+    let pool = &engine.pool;
+    let (setup, limit) = (job.setup, job.limit);
+    let run = || engine.run(job, head, rest);
+    let (overhead, (ended, peak_memory, events)) = if pool.has_one_session() {
+        // The statements that change the session are counted too, so the overhead has them.
+        let enter = Job { setup, session: None, id: None, format: "Null", limit, out: None };
+        let enter = || engine.run(enter, protocol::ENTER_SESSION.into(), &mut io::empty());
+        (observe_printed(pool, log, enter)?.2, observe_printed(pool, log, run)?)
+    } else {
+        (observe(pool, || ())?.2, observe(pool, run)?)
+    };
+    let (summary, events) = (ended?, less(events, &overhead));
+    let counted = |name| Some(events.get(name).copied().unwrap_or_default());
     Ok(Usage {
         server_time: Some(summary.elapsed),
-        rows_read: Some(summary.rows_read),
-        bytes_read: Some(summary.bytes_read),
+        rows_read: summary.rows_read.or(counted("SelectedRows")),
+        bytes_read: summary.bytes_read.or(counted("SelectedBytes")),
         peak_memory,
-        events: less(events, &overhead),
+        events,
     })
 }
 
@@ -33,6 +51,26 @@ fn observe<T>(pool: &Pool, work: impl FnOnce() -> T) -> Result<(T, Option<u64>, 
     let (done, after) = holder.connection.while_running(|| (work(), read(pool)))?;
     let (peak, after) = after?;
     Ok((done, peak, less(after, &before)))
+}
+
+fn observe_printed<T>(
+    pool: &Pool,
+    log: &Path,
+    work: impl FnOnce() -> T,
+) -> Result<(T, Option<u64>, Events), String> {
+    let unreadable = |why| exception(33, format!("Cannot read the engine's log: {why}"));
+    let (_, before) = read(pool)?;
+    let mut log = File::open(log).map_err(unreadable)?;
+    log.seek(SeekFrom::End(0)).map_err(unreadable)?;
+    let (done, mut printed) = (work(), Vec::new());
+    log.read_to_end(&mut printed).map_err(unreadable)?;
+    let peak = String::from_utf8_lossy(&printed).lines().filter_map(peak_memory_in).max();
+    Ok((done, peak, less(read(pool)?.1, &before)))
+}
+
+/// Reads a line of the log that `--memory-usage` printed.
+pub(in crate::side) fn peak_memory_in(line: &str) -> Option<u64> {
+    line.parse().ok()
 }
 
 fn read(pool: &Pool) -> Result<(Option<u64>, Events), String> {

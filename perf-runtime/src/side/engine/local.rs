@@ -1,10 +1,12 @@
 //! A stand-in for `clickhouse local`. The one in libchdb exits with 0 even after an error.
 
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use super::arguments::Arguments;
 use super::execute::{Engine, Job};
+use super::host::{self, Options};
 use super::pool::{Session, SessionSetup};
 use super::{AnyError, chdb};
 use crate::side::protocol::Launch;
@@ -20,8 +22,13 @@ pub(super) fn run(home: &Path, launch: &Launch, arguments: Arguments) -> Result<
         statements.insert(0, create);
     }
 
-    let path = arguments.path.clone().unwrap_or(scratch.join("data").display().to_string());
-    let engine = Engine::start(library, vec![format!("--path={path}")])?;
+    let data = arguments.path.as_ref().map_or(scratch.join("data"), PathBuf::from);
+    let options = Options { data, config: None };
+    if let Some(python) = &library.python {
+        // Python ends as soon as this process does.
+        host::command(python, library, &options, &scratch)?.stdout(Stdio::null()).spawn()?;
+    }
+    let engine = Engine::start(library, &options, &scratch)?;
     let setup = SessionSetup::new(arguments.database.as_deref(), &arguments.settings);
     let mut session = Session::default();
     for sql in &statements {
@@ -34,6 +41,7 @@ pub(super) fn run(home: &Path, launch: &Launch, arguments: Arguments) -> Result<
             session: Some(&mut session),
             id: None,
             format: arguments.format(),
+            limit: None,
             out: Some(&mut io::stdout()),
         };
         engine.run(job, Engine::read_head(text)?, text)?;

@@ -1,13 +1,17 @@
 //! The embedded engine: this very program, started again under another name, with libchdb loaded.
+//! A wheel can be loaded only by Python, to which this program then hands each statement.
 
 mod arguments;
 mod body;
 pub mod chdb;
 mod client;
+mod connection;
 mod execute;
 mod handling;
+mod host;
 mod inspect;
 mod local;
+mod one_session;
 mod pool;
 mod request;
 mod response;
@@ -19,6 +23,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs};
 
+pub(super) use self::inspect::peak_memory_in;
 use crate::side::protocol::Launch;
 
 const NAME: &str = "chperf-engine";
@@ -58,7 +63,8 @@ fn run_as_engine(home: &Path) -> Result<(), AnyError> {
     let words = env::args_os().skip(1).map(|word| word.into_string());
     let words: Vec<_> = words.collect::<Result<_, _>>().or(Err("an argument is not UTF-8"))?;
     match words.split_first().map(|(tool, rest)| (tool.as_str(), rest)) {
-        Some(("server", _)) => server::serve(home, launch),
+        Some(("server", _)) => server::start(home, launch),
+        Some((server::IN_FRONT_OF_PYTHON, _)) => server::serve(home, launch),
         Some(("client", words)) => client::run(&launch, arguments::parse(words)?),
         Some(("local", words)) => local::run(home, &launch, arguments::parse(words)?),
         _ => Err("this stand-in for clickhouse has only `client` and `local`".into()),

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use super::chdb::{Connection, Library};
+use super::connection::{Connection, Connector};
 use crate::sql;
 
 /// libchdb makes its own query ids, so a connection is told apart in `system.processes` by its
@@ -48,7 +48,7 @@ impl PooledConnection {
     fn run(&mut self, statements: &[String]) -> Result<(), String> {
         statements
             .iter()
-            .try_for_each(|sql| self.connection.query(sql.as_bytes(), "Null").map(drop))
+            .try_for_each(|sql| self.connection.query(sql.as_bytes(), "Null", None).map(drop))
     }
 }
 
@@ -62,8 +62,7 @@ pub(super) struct Session {
 }
 
 pub(super) struct Pool {
-    library: &'static Library,
-    arguments: Vec<String>,
+    connector: Connector,
     /// ClickHouse shuts down with its last connection, so this one is never used.
     keep_alive: Mutex<Option<Connection>>,
     /// The most recently used is last.
@@ -73,15 +72,18 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    pub fn new(library: &'static Library, arguments: Vec<String>) -> Result<Pool, String> {
+    pub fn new(connector: Connector) -> Result<Pool, String> {
         Ok(Pool {
-            keep_alive: Mutex::new(Some(library.connect(&arguments)?)),
-            library,
-            arguments,
+            keep_alive: Mutex::new(Some(connector.connect()?)),
+            connector,
             idle: Mutex::default(),
             sessions: Mutex::default(),
             next_tag: AtomicU64::new(1_000_000),
         })
+    }
+
+    pub fn has_one_session(&self) -> bool {
+        matches!(self.connector, Connector::OneSession(_))
     }
 
     /// A connection in the state of `setup`, and then of the session.
@@ -113,9 +115,9 @@ impl Pool {
     /// The result of a statement of our own, as TabSeparated.
     pub fn ask(&self, sql: &str) -> Result<String, String> {
         let mut pooled = self.take_idle(&SessionSetup::default())?;
-        let output = pooled.connection.query(sql.as_bytes(), "TabSeparated")?;
+        let output = pooled.connection.query(sql.as_bytes(), "TabSeparated", None)?;
         self.give_back(pooled);
-        Ok(String::from_utf8_lossy(output.bytes()).into_owned())
+        Ok(String::from_utf8_lossy(&output.bytes).into_owned())
     }
 
     pub fn take_session(&self, id: &str) -> Session {
@@ -146,9 +148,11 @@ impl Pool {
         drop((idle, old));
 
         let tag = self.next_tag.fetch_add(1, Ordering::Relaxed);
-        let connection = self.library.connect(&self.arguments)?;
+        let connection = self.connector.connect()?;
         let mut pooled = PooledConnection { connection, tag, setup: setup.clone() };
-        pooled.run(&[format!("SET {TAG_SETTING} = {tag}")])?;
+        if !self.has_one_session() {
+            pooled.run(&[format!("SET {TAG_SETTING} = {tag}")])?;
+        }
         pooled.run(&setup.0).map(|()| pooled)
     }
 }

@@ -1,6 +1,7 @@
 //! The head of an HTTP request, as ClickHouse reads it.
 
 use std::io::{self, BufRead, Read};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use percent_encoding::percent_decode_str;
@@ -30,6 +31,7 @@ pub(super) struct Request {
     pub closes_session: bool,
     pub discards: bool,
     pub inspects: bool,
+    pub limit: Option<Duration>,
     pub gzip_level: Option<u32>,
     /// The database, settings and parameters: `name=value`, still encoded.
     pub state: Vec<String>,
@@ -106,6 +108,10 @@ impl Request {
             "default_format" => self.format = Some(decoded(value)),
             protocol::DISCARD => self.discards = is_on,
             protocol::INSPECT => self.inspects = is_on,
+            protocol::LIMIT => {
+                self.limit =
+                    value.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+            }
             "query" => self.query = percent_decode_str(&value.replace('+', " ")).collect(),
             "password" => self.password = Some(decoded(value)),
             "session_id" => self.session = Some(decoded(value)),

@@ -27,11 +27,11 @@ impl<'a> Response<'a> {
             return self.stream.write_all(b"0\r\n\r\n");
         }
         let summary = summary.map(|Summary { elapsed, rows_read, bytes_read }| {
-            format!(
-                "X-ClickHouse-Summary: {{\"read_rows\":\"{rows_read}\",\"read_bytes\":\
-                 \"{bytes_read}\",\"elapsed_ns\":\"{}\"}}\r\n",
-                elapsed.as_nanos()
-            )
+            let read = rows_read.zip(bytes_read).map(|(rows, bytes)| {
+                format!("\"read_rows\":\"{rows}\",\"read_bytes\":\"{bytes}\",")
+            });
+            let (read, elapsed) = (read.unwrap_or_default(), elapsed.as_nanos());
+            format!("X-ClickHouse-Summary: {{{read}\"elapsed_ns\":\"{elapsed}\"}}\r\n")
         });
         let headers = summary.unwrap_or_default() + self.headers;
         self.send_whole("200 OK", &headers)

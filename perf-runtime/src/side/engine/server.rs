@@ -3,7 +3,9 @@
 
 use std::io::{self, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::path::Path;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{fs, thread};
 
 use flate2::Compression;
@@ -13,32 +15,49 @@ use flate2::write::GzEncoder;
 use super::body::Body;
 use super::chdb::{self, Summary};
 use super::execute::{Engine, Job, Out, exception};
+use super::host::{self, Options};
 use super::pool::SessionSetup;
 use super::request::Request;
 use super::response::Response;
-use super::{AnyError, PORT_FILE, inspect};
+use super::{AnyError, NAME, PORT_FILE, inspect};
 use crate::side::protocol::{self, Launch};
 
 /// ClickHouse's parser and analyzer recurse deeply.
 const STACK: usize = 16 << 20;
 
+/// The argument that starts the HTTP server of a wheel.
+pub(super) const IN_FRONT_OF_PYTHON: &str = "http";
+
 struct Server {
     engine: Engine,
     password: String,
+    log: PathBuf,
 }
 
 /// A client's last `Request::state`, and the statements that set it up.
 type CachedSetup = (Vec<String>, SessionSetup);
 
+/// With a wheel this process becomes Python, so that its id is ClickHouse's to those who read its
+/// clock, pin it or kill it. A child of it then serves HTTP.
+pub(super) fn start(home: &Path, launch: Launch) -> Result<(), AnyError> {
+    let library = launch.library.as_ref().ok_or("this side has no `server`")?;
+    let Some(python) = &library.python else { return serve(home, launch) };
+    let mut python = host::command(python, library, &options(home, &launch), home)?;
+    Command::new(home.join(NAME)).arg(IN_FRONT_OF_PYTHON).spawn()?;
+    Err(format!("cannot start Python: {}", python.exec()).into())
+}
+
+fn options(home: &Path, launch: &Launch) -> Options {
+    Options { data: launch.data.clone(), config: Some(home.join("config.xml")) }
+}
+
 pub(super) fn serve(home: &Path, launch: Launch) -> Result<(), AnyError> {
-    let arguments = vec![
-        format!("--path={}", launch.data.display()),
-        format!("--config-file={}", home.join("config.xml").display()),
-    ];
-    let engine = Engine::start(&launch.library.unwrap_or_default(), arguments)?;
+    let library = launch.library.as_ref().ok_or("this side has no `server`")?;
+    let engine = Engine::start(library, &options(home, &launch), home)?;
     // ClickHouse counts the cores once, and starts its threads, on first use. Do it before pinning.
     engine.pool.ask("SELECT sum(number) FROM numbers_mt(1000000)")?;
-    let server = &*Box::leak(Box::new(Server { engine, password: launch.password }));
+    let server =
+        &*Box::leak(Box::new(Server { engine, password: launch.password, log: launch.log }));
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     fs::write(home.join(PORT_FILE), format!("{}\n", listener.local_addr()?.port()))?;
@@ -142,10 +161,11 @@ impl Server {
             session: session.as_mut(),
             id: request.id.as_deref(),
             format: request.format.as_deref().unwrap_or("TabSeparated"),
+            limit: request.limit,
             out: None,
         };
         let ended = if request.inspects {
-            inspect::usage(pool, || self.engine.run(job, head, &mut input)).and_then(|usage| {
+            inspect::usage(&self.engine, &self.log, job, head, &mut input).and_then(|usage| {
                 serde_json::to_writer(out, &usage).map(|()| None).map_err(|why| exception(33, why))
             })
         } else {

@@ -1,13 +1,15 @@
-//! The folder of fetched libraries. A library appears in it whole or not at all.
+//! The folder of fetched engines. An entry, which is a file or a folder, appears in it whole or
+//! not at all.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 use std::{env, io};
 
-use super::download::download;
+use itertools::Itertools;
+use tempfile::TempDir;
+
 use super::progress::print_line;
-use super::releases::Release;
 use crate::side::SideError;
 
 const VARIABLE: &str = "CHPERF_CACHE";
@@ -34,51 +36,61 @@ impl Cache {
         Ok(Cache { folder: root.join("engines") })
     }
 
-    pub fn find(&self, release: &Release) -> Result<Option<Cached>, SideError> {
-        let path = self.library(release)?;
-        Ok(fs::metadata(&path).ok().map(|file| Cached { bytes: file.len(), path }))
+    /// The entries whose names pass `is_wanted`, in order.
+    pub(in crate::side) fn entries(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Cached> {
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let wanted = entries.filter(|entry| entry.file_name().to_str().is_some_and(&is_wanted));
+        wanted.map(|entry| entry.path()).sorted().map(Cached::at).collect()
     }
 
-    pub async fn fetch(&self, release: &Release) -> Result<PathBuf, SideError> {
-        let library = self.library(release)?;
-        if library.is_file() {
-            return Ok(library);
+    /// Returns the entry `name`, which must have an extension. If it is missing, `make` gets an
+    /// empty folder and returns the entry inside it. `release` is for messages.
+    pub(in crate::side) async fn get_or_make<F>(
+        &self,
+        name: &str,
+        release: &str,
+        make: impl FnOnce(PathBuf) -> F,
+    ) -> Result<PathBuf, SideError>
+    where
+        F: Future<Output = Result<PathBuf, SideError>>,
+    {
+        let entry = self.folder.join(name);
+        if entry.exists() {
+            return Ok(entry);
         }
-        let _lock = self.lock(release, &library).await?;
-        if library.is_file() {
-            return Ok(library);
+        let _lock = self.lock(release, &entry).await?;
+        if entry.exists() {
+            return Ok(entry);
         }
-        self.clear_leftovers(&library)?;
-        let work = tempfile::Builder::new().prefix(&work_prefix(&library)).tempdir_in(&self.folder);
-        let work = work.map_err(|error| self.unwritable(error))?;
-        let unpacked = download(release, work.path()).await?;
-        // Without the sync, a power cut could leave a library of the right name and no content.
-        let placed = File::open(&unpacked).and_then(|file| file.sync_all());
-        placed.and_then(|()| fs::rename(unpacked, &library)).map_err(|e| self.unwritable(e))?;
-        Ok(library)
+        let work = self.work_folder(&entry)?;
+        let made = make(work.path().to_owned()).await?;
+        // Without the sync, a power cut could leave a file of the right name and no content.
+        let synced = files(&made).iter().try_for_each(|file| File::open(file)?.sync_all());
+        synced.and_then(|()| fs::rename(made, &entry)).map_err(|error| self.unwritable(error))?;
+        Ok(entry)
     }
 
-    /// Removes a library and returns what it was. Engines that have loaded it keep running.
-    pub async fn remove(&self, release: &Release) -> Result<Option<Cached>, SideError> {
-        let library = self.library(release)?;
-        let _lock = self.lock(release, &library).await?;
-        self.clear_leftovers(&library)?;
-        let cached = self.find(release)?;
-        if cached.is_some() {
-            fs::remove_file(library).map_err(|error| self.unwritable(error))?;
+    /// Removes an entry and returns what it was. Engines that have loaded it keep running.
+    pub(in crate::side) async fn remove_entry(
+        &self,
+        name: &str,
+        release: &str,
+    ) -> Result<Option<Cached>, SideError> {
+        let entry = self.folder.join(name);
+        let _lock = self.lock(release, &entry).await?;
+        let work = self.work_folder(&entry)?;
+        if !entry.exists() {
+            return Ok(None);
         }
-        Ok(cached)
+        let cached = Cached::at(entry);
+        // It is moved first, so that no run finds half of a folder.
+        fs::rename(&cached.path, work.path().join(name)).map_err(|error| self.unwritable(error))?;
+        Ok(Some(cached))
     }
 
-    fn library(&self, release: &Release) -> Result<PathBuf, SideError> {
-        let package = release.package()?;
-        Ok(self.folder.join(format!("libchdb-{}-{}.so", package.version, package.platform)))
-    }
-
-    /// Takes the library's lock. It polls, so that the wait can be cancelled.
-    async fn lock(&self, release: &Release, library: &Path) -> Result<File, SideError> {
-        let open =
-            || File::options().create(true).append(true).open(library.with_extension("lock"));
+    /// Takes the entry's lock. It polls, so that the wait can be cancelled.
+    async fn lock(&self, release: &str, entry: &Path) -> Result<File, SideError> {
+        let open = || File::options().create(true).append(true).open(entry.with_extension("lock"));
         let file = fs::create_dir_all(&self.folder).and_then(|()| open());
         let file = file.map_err(|error| self.unwritable(error))?;
         let mut announced = false;
@@ -88,24 +100,23 @@ impl Cache {
                 Err(TryLockError::Error(error)) => return Err(self.unwritable(error)),
                 Err(TryLockError::WouldBlock) if announced => tokio::time::sleep(LOCK_POLL).await,
                 Err(TryLockError::WouldBlock) => {
-                    print_line(format_args!("waiting for a fetch of ClickHouse {}", release.name));
+                    print_line(format_args!("waiting for a fetch of ClickHouse {release}"));
                     announced = true;
                 }
             }
         }
     }
 
-    /// Removes what a killed fetch left behind. The caller holds the lock.
-    fn clear_leftovers(&self, library: &Path) -> Result<(), SideError> {
-        let prefix = work_prefix(library);
-        let entries = fs::read_dir(&self.folder).map_err(|error| self.unwritable(error))?;
-        for entry in entries.flatten() {
-            if entry.file_name().to_string_lossy().starts_with(&prefix) {
-                // What cannot be removed now only takes space.
-                let _ = fs::remove_dir_all(entry.path());
-            }
+    /// Makes a folder to work in, and removes any that a killed fetch left. The caller holds the
+    /// lock.
+    fn work_folder(&self, entry: &Path) -> Result<TempDir, SideError> {
+        let prefix = format!("{}.partial-", entry.file_stem().unwrap_or_default().display());
+        for leftover in self.entries(|name| name.starts_with(&prefix)) {
+            // What cannot be removed now only takes space.
+            let _ = fs::remove_dir_all(leftover.path);
         }
-        Ok(())
+        let work = tempfile::Builder::new().prefix(&prefix).tempdir_in(&self.folder);
+        work.map_err(|error| self.unwritable(error))
     }
 
     fn unwritable(&self, error: io::Error) -> SideError {
@@ -114,6 +125,17 @@ impl Cache {
     }
 }
 
-fn work_prefix(library: &Path) -> String {
-    format!("{}.partial-", library.file_stem().unwrap_or_default().display())
+impl Cached {
+    fn at(path: PathBuf) -> Cached {
+        let bytes = files(&path).iter().flat_map(fs::metadata).map(|file| file.len()).sum();
+        Cached { path, bytes }
+    }
+}
+
+/// The files under `path`, or `path` itself if it is no folder.
+pub(super) fn files(path: &Path) -> Vec<PathBuf> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().flat_map(|entry| files(&entry.path())).collect(),
+        Err(_) => vec![path.to_owned()],
+    }
 }

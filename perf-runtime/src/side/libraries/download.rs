@@ -1,4 +1,5 @@
-//! Downloads a package with npm, so that the user's mirror and login apply; checks it; unpacks it.
+//! Downloads a package with npm or pip, so that the user's mirror and login apply. It is then
+//! checked and unpacked.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -10,15 +11,15 @@ use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
 use super::progress::{Progress, print_line};
-use super::releases::Release;
-use crate::side::SideError;
+use super::python::{self, Python};
+use super::releases::{Npm, Package, Wheel};
 use crate::side::child;
 
 const LIBRARY_NAMES: [&str; 2] = ["libchdb.so", "libchdb.dylib"];
 const WITHOUT_NPM: &str = "or name a libchdb that you already have with embedded:PATH";
 
 #[derive(Debug, thiserror::Error)]
-enum FetchError {
+pub(super) enum FetchError {
     #[error(
         "npm is not on the PATH. Install it (it comes with Node.js) and run again, {WITHOUT_NPM}"
     )]
@@ -35,43 +36,124 @@ enum FetchError {
     Unreadable(PathBuf, io::Error),
     #[error(
         "the download is damaged or altered, and was discarded: its SHA-256 is {found}, \
-         not {expected}. Run again; if it recurs, the registry in `npm config get registry` \
+         not {expected}. Run again; if it recurs, the registry in `{settings}` \
          holds a bad copy, so choose another"
     )]
-    Checksum { found: String, expected: &'static str },
+    Checksum { found: String, expected: &'static str, settings: &'static str },
     #[error("tar does not start: {0}. Install it")]
     NoTar(io::Error),
     #[error(
-        "tar could not unpack it.{}\nSee that the cache folder has 1 GB free, and run again",
+        "it could not be unpacked.{}\nSee that the cache folder has 1 GB free, and run again",
         quoted(.0)
     )]
     NotUnpacked(Output),
     #[error("the package holds no libchdb. Choose another registry, {WITHOUT_NPM}")]
     NoLibrary,
+    #[error(
+        "it needs Python 3.{oldest} to 3.{newest}, but {found}. Install one, or name it in {}. {}",
+        python::VARIABLE,
+        without_python()
+    )]
+    NoPython { oldest: u32, newest: u32, found: String },
+    #[error(
+        "no Python on the PATH has pip. Install it with `{} -m ensurepip` or your system's \
+         python3-pip package. {}",
+        .0.display(), without_python()
+    )]
+    NoPip(PathBuf),
+    #[error("Python does not start: {0}")]
+    PythonDoesNotStart(io::Error),
+    #[error(
+        "`pip download {spec}` gave no wheel ({}).{}\nCheck the network and `pip config list`, \
+         then run again",
+        .output.status, quoted(.output)
+    )]
+    NoWheel { spec: String, output: Output },
+    #[error(
+        "pip chose {0}, for which no checksum is pinned, so it was discarded. Check the index in \
+         `pip config list`"
+    )]
+    UnknownWheel(String),
+}
+
+fn without_python() -> String {
+    let names = Package::all().filter(|it| !it.is_wheel()).map(|it| format!("embedded:{it}"));
+    format!(
+        "These sides need no Python: {} against each other, a libchdb as embedded:PATH, \
+         release:VERSION, a clickhouse binary, and a server's URL",
+        names.format(" and ")
+    )
 }
 
 /// Returns the library, somewhere in the empty folder `work`.
-pub async fn download(release: &Release, work: &Path) -> Result<PathBuf, SideError> {
-    let package = release.package()?;
-    let spec = package.spec();
-    let failed =
-        |why: FetchError| SideError(format!("cannot fetch ClickHouse {}: {why}", release.name));
-    print_line(format_args!("fetching ClickHouse {} ({spec}), once", release.name));
-    let progress = Progress::start();
-    let archive = progress.watch(work, pack(&spec, work)).await.map_err(failed)?;
-    progress.stage("checking and unpacking");
-    if let Some(expected) = package.sha256 {
-        check(&archive, expected).await.map_err(failed)?;
+pub(super) async fn library(
+    name: &str,
+    npm: &Npm,
+    platform: &str,
+    work: PathBuf,
+) -> Result<PathBuf, FetchError> {
+    let spec = npm.spec(platform);
+    let (archive, progress) = with_progress(name, &spec, &work, pack(&spec, &work)).await?;
+    if let Some(expected) = npm.sha256(platform) {
+        check(&archive, expected, "npm config get registry").await?;
     }
-    let library = unpack(&archive, work).await.map_err(failed)?;
+    let library = unpack(&archive, &work).await?;
     drop(progress);
-    if package.sha256.is_none() {
-        print_line(format_args!(
-            "no SHA-256 is pinned for {}: only npm checked it",
-            package.platform
-        ));
+    if npm.sha256(platform).is_none() {
+        print_line(format_args!("no SHA-256 is pinned for {platform}: only npm checked it"));
     }
     Ok(library)
+}
+
+/// Returns the wheel for `host`, unpacked into a folder inside the empty folder `work`.
+pub(super) async fn wheel(
+    name: &str,
+    wheel: &Wheel,
+    host: &Python,
+    work: PathBuf,
+) -> Result<PathBuf, FetchError> {
+    let spec = format!("{}=={}", wheel.project, wheel.version);
+    let (archive, _progress) =
+        with_progress(name, &spec, &work, pip_download(&spec, wheel, host, &work)).await?;
+    let file = archive.file_name().unwrap_or_default().to_string_lossy();
+    let expected = wheel.sha256(&file).ok_or_else(|| FetchError::UnknownWheel(file.to_string()))?;
+    check(&archive, expected, "pip config list").await?;
+
+    let unpacked = work.join("unpacked");
+    let mut unzip = Command::from(child::command(&host.program));
+    unzip.args(["-I", "-S", "-m", "zipfile", "-e"]).args([&archive, &unpacked]);
+    let output = run(&mut unzip).await.map_err(FetchError::PythonDoesNotStart)?;
+    if output.status.success() { Ok(unpacked) } else { Err(FetchError::NotUnpacked(output)) }
+}
+
+async fn with_progress(
+    name: &str,
+    spec: &str,
+    work: &Path,
+    download: impl Future<Output = Result<PathBuf, FetchError>>,
+) -> Result<(PathBuf, Progress), FetchError> {
+    print_line(format_args!("fetching ClickHouse {name} ({spec}), once"));
+    let progress = Progress::start();
+    let archive = progress.watch(work, download).await?;
+    progress.stage("checking and unpacking");
+    Ok((archive, progress))
+}
+
+async fn pip_download(
+    spec: &str,
+    wheel: &Wheel,
+    host: &Python,
+    work: &Path,
+) -> Result<PathBuf, FetchError> {
+    let mut pip = Command::from(child::command(python::with_pip(host, &wheel.pythons).await?));
+    pip.args(["-m", "pip", "download", spec, "--no-deps", "--only-binary=:all:", "--quiet"]);
+    pip.args(["--no-cache-dir", "--no-input", "--disable-pip-version-check"]);
+    pip.arg(format!("--python-version=3.{}", host.minor)).arg("--dest").arg(work);
+    // Nothing is installed. The partial file in `work` shows how far the download is.
+    pip.env("PIP_REQUIRE_VIRTUALENV", "false").env("TMPDIR", work);
+    let output = run(&mut pip).await.map_err(FetchError::PythonDoesNotStart)?;
+    let archive = file_with_extension(work, "whl").filter(|_| output.status.success());
+    archive.ok_or_else(|| FetchError::NoWheel { spec: spec.to_owned(), output })
 }
 
 async fn pack(spec: &str, work: &Path) -> Result<PathBuf, FetchError> {
@@ -83,18 +165,25 @@ async fn pack(spec: &str, work: &Path) -> Result<PathBuf, FetchError> {
         io::ErrorKind::NotFound => FetchError::NoNpm,
         _ => FetchError::NpmDoesNotStart(error),
     })?;
-    let files = fs::read_dir(work).into_iter().flatten().flatten();
-    let archive = files.map(|file| file.path()).find(|f| f.extension() == Some("tgz".as_ref()));
-    let archive = archive.filter(|_| output.status.success());
+    let archive = file_with_extension(work, "tgz").filter(|_| output.status.success());
     archive.ok_or_else(|| FetchError::NoArchive { spec: spec.to_owned(), output })
 }
 
-async fn check(archive: &Path, expected: &'static str) -> Result<(), FetchError> {
+fn file_with_extension(folder: &Path, extension: &str) -> Option<PathBuf> {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten();
+    files.map(|file| file.path()).find(|path| path.extension() == Some(extension.as_ref()))
+}
+
+async fn check(
+    archive: &Path,
+    expected: &'static str,
+    settings: &'static str,
+) -> Result<(), FetchError> {
     let path = archive.to_owned();
     let found = tokio::task::spawn_blocking(move || sha256(&path)).await;
     let found = found.unwrap_or_else(|panic| Err(io::Error::other(panic)));
     let found = found.map_err(|error| FetchError::Unreadable(archive.to_owned(), error))?;
-    if found == expected { Ok(()) } else { Err(FetchError::Checksum { found, expected }) }
+    if found == expected { Ok(()) } else { Err(FetchError::Checksum { found, expected, settings }) }
 }
 
 fn sha256(path: &Path) -> io::Result<String> {
@@ -119,12 +208,14 @@ async fn unpack(archive: &Path, work: &Path) -> Result<PathBuf, FetchError> {
     candidates.find(|path| path.is_file()).ok_or(FetchError::NoLibrary)
 }
 
-async fn run(command: &mut Command) -> io::Result<Output> {
+pub(super) async fn run(command: &mut Command) -> io::Result<Output> {
     command.stdin(Stdio::null()).kill_on_drop(true).output().await
 }
 
-/// Returns the first lines of stderr, each indented on a line of its own.
+/// Returns the first lines of stderr and the last, each indented on a line of its own.
 fn quoted(output: &Output) -> String {
     let text = String::from_utf8_lossy(&output.stderr);
-    text.lines().take(8).map(|line| format!("\n    {line}")).join("")
+    // The cause of a Python traceback is in its last line.
+    let lines = text.lines().take(7).chain(text.lines().skip(7).last());
+    lines.map(|line| format!("\n    {line}")).join("")
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
-/// npm does not tell an archive's size beforehand; every release is close to this.
+/// Neither npm nor pip tells an archive's size beforehand; every release is close to this.
 const USUAL_BYTES: u64 = 178_000_000;
 const REDRAW: Duration = Duration::from_millis(200);
 

@@ -12,6 +12,7 @@ use std::process::{Child, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::sleep;
 
@@ -19,17 +20,18 @@ use self::binary::Ports;
 use self::folder::PrivateFolder;
 use self::group::Group;
 use super::call::Context;
-use super::protocol::{self, Launch};
+use super::libraries::Cache;
+use super::protocol::{self, Launch, Library};
 use super::spec::{Endpoint, Kind, Protocol};
 use super::transport::Transport;
-use super::{SideConfig, SideError, child, engine, libraries};
+use super::{SideConfig, SideError, child, engine};
 
 /// Loading many tables takes long; a process that dies is noticed at once.
 const START_LIMIT: Duration = Duration::from_secs(300);
 const STOP_LIMIT: Duration = Duration::from_secs(30);
 
 pub(super) enum Program {
-    Library(PathBuf),
+    Library(Library),
     Binary(PathBuf),
 }
 
@@ -65,11 +67,15 @@ impl Server {
     pub async fn prepare(config: &SideConfig) -> Result<Server, SideError> {
         let program = match &config.spec.0 {
             Kind::Binary(path) => Program::Binary(binary::locate(path)?),
-            Kind::Library(path) => Program::Library(path.canonicalize().map_err(|why| {
-                SideError(format!("cannot open the library {}: {why}", path.display()))
-            })?),
-            Kind::Release(name) => Program::Library(libraries::fetch(name).await?),
-            _ => Program::Library(libraries::fetch(libraries::NEWEST).await?),
+            Kind::Library(path) => {
+                Program::Library(path.canonicalize().map(Library::libchdb).map_err(|why| {
+                    SideError(format!("cannot open the library {}: {why}", path.display()))
+                })?)
+            }
+            _ => {
+                let package = config.spec.package().expect("a running server is not started");
+                Program::Library(Box::pin(package.fetch(&Cache::of_user()?)).await?)
+            }
         };
         let private = PrivateFolder::new().map_err(|why| {
             SideError(format!("cannot make a temporary folder: {why}; check TMPDIR"))
@@ -167,6 +173,7 @@ impl Server {
                 let launch = Launch {
                     library: Some(library.clone()),
                     data: self.data.clone(),
+                    log: self.log(),
                     password: self.password.clone(),
                     ..Launch::default()
                 };
@@ -243,7 +250,9 @@ impl Server {
     }
 
     fn log_tail(&self) -> String {
-        match folder::tail(&self.log()).replace(&self.password, "…") {
+        let end = folder::tail(&self.log());
+        let end = end.lines().filter(|line| engine::peak_memory_in(line).is_none()).join("\n");
+        match end.replace(&self.password, "…") {
             end if end.is_empty() => "Its log is empty.".to_owned(),
             end => format!("The end of its log:\n{end}"),
         }

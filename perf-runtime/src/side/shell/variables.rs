@@ -9,7 +9,7 @@ use std::{fs, io};
 use super::curl;
 use crate::side::process::Program;
 use crate::side::process::binary::{self, xml_text};
-use crate::side::protocol::Launch;
+use crate::side::protocol::{Launch, Library};
 use crate::side::spec::{Endpoint, Kind, Protocol};
 use crate::side::{Side, SideSpec, child, engine};
 
@@ -23,7 +23,7 @@ type Value = Result<String, Fix>;
 struct Tools {
     endpoint: Endpoint,
     binary: Option<PathBuf>,
-    library: Option<PathBuf>,
+    library: Option<Library>,
     http_port: Option<u16>,
     tcp_port: Option<u16>,
 }
