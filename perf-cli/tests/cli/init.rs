@@ -3,11 +3,10 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use perf_runtime::internal::plan::Role;
-use perf_runtime::internal::side::{SessionConfig, Side, SideConfig, use_engine_program};
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Sandbox, Server, lock_versions, statuses};
+use crate::on_each_version;
+use crate::support::{Protocol, Ran, Sandbox, Server, Version, lock_versions, statuses};
 
 /// `cargo test` in the crate that `init` wrote. The name must be one that no other test uses.
 fn cargo_test(sandbox: &Sandbox, name: &str, args: &[&str]) -> Command {
@@ -73,47 +72,47 @@ fn only_a_server_has_a_query_log() {
     assert!(!sandbox.path("new").exists());
 }
 
-/// The embedded engine keeps no log, so it is given a table with a recent server's columns.
-const RECENT_LOG: &str = r##"
-CREATE TABLE system.query_log (
-    query String, query_duration_ms UInt64, tables Array(LowCardinality(String)),
-    type Enum8('QueryStart' = 1, 'QueryFinish' = 2, 'ExceptionWhileProcessing' = 4) DEFAULT 2,
-    event_time DateTime DEFAULT now(), event_date Date DEFAULT event_time,
-    current_database LowCardinality(String) DEFAULT 'shop', is_initial_query UInt8 DEFAULT 1,
-    databases Array(LowCardinality(String)) DEFAULT arrayMap(t -> splitByChar('.', t)[1], tables),
-    normalized_query_hash UInt64 DEFAULT normalizedQueryHash(query), query_id String
-) ENGINE = Memory;
-INSERT INTO system.query_log (query, query_duration_ms, tables) VALUES
-    ('SELECT a FROM t WHERE b = 1', 300, ['shop.t']),
-    ('SELECT a FROM t WHERE b = 2', 400, ['shop.t']),
-    ('/* é */ SELECT \'{x}"#\\\\\'\r\nFROM numbers(1)', 500, ['_table_function.numbers']),
-    ('SELECT cheap FROM t', 1, ['shop.t']),
-    ('SELECT * FROM system.parts', 9000, ['system.parts']),
-    ('SELECT * FROM s3(\'a\', \'[HIDDEN]\')', 9000, ['_table_function.s3']),
-    ('WITH 1 AS a INSERT INTO t SELECT a', 9000, ['shop.t']),
-    ('DROP TABLE t', 9000, ['shop.t']);
-INSERT INTO system.query_log (query, query_duration_ms, tables, type, event_time) VALUES
-    ('SELECT failed FROM t', 9000, ['shop.t'], 4, now()),
-    ('SELECT old FROM t', 9000, ['shop.t'], 2, now() - 8 * 86400)"##;
+/// Each query, with the milliseconds that the log is then made to say that it took.
+const LOGGED: [(&str, u32); 8] = [
+    ("SELECT a FROM t WHERE b = 1", 300),
+    ("SELECT a FROM t WHERE b = 2", 400),
+    ("/* é */ SELECT '{x}\"#\\\\'\r\nFROM numbers(1)", 500),
+    ("SELECT b AS cheap FROM t", 1),
+    ("SELECT count() FROM system.parts", 9000),
+    ("SELECT encrypt('aes-128-ecb', 'a', 'a secret key: 16') FROM t", 9000),
+    ("WITH 1 AS one INSERT INTO t SELECT one, one", 9000),
+    ("TRUNCATE TABLE t", 9000),
+];
 
-#[tokio::test]
-async fn the_costliest_selects_of_a_recent_server_become_tests() {
-    let sandbox = Sandbox::new();
-    use_engine_program(env!("CARGO_BIN_EXE_chperf"));
-    let side = Side::start(Role::Tested, SideConfig::default()).await.unwrap();
-    let mut session = side.session(SessionConfig::default()).await.unwrap();
-    for statement in RECENT_LOG.split(";\n") {
-        session.execute(statement).await.unwrap();
+#[test]
+fn the_costliest_selects_of_a_modern_server_become_tests() {
+    let (sandbox, mut server) = (Sandbox::new(), Server::modern());
+    server.query("CREATE DATABASE shop");
+    server.query("CREATE TABLE shop.t (a UInt8, b UInt8) ENGINE = Memory");
+    let failing = ("SELECT throwIf(1) FROM numbers(1)", 9000);
+    for (sql, milliseconds) in LOGGED.into_iter().chain([failing]) {
+        let url = format!("{}/?database=shop&log_comment={milliseconds}", server.http());
+        let options = ["-sSf", "--noproxy", "*", "--data-raw", sql, &url];
+        let ran = Ran::of(Command::new("curl").args(options));
+        assert_eq!(ran.code == Some(0), sql != failing.0, "{sql}: {ran}");
     }
-    // A shell query is the one place that is told where the engine listens.
-    let script = format!(
-        r#"cd {:?}; PERF_TESTED_PASSWORD=$(sed 's/.*password //' "$CURL_HOME/netrc") \
-           {:?} init recent --from-query-log "$CLICKHOUSE_URL" --top 2"#,
-        sandbox.root(),
-        env!("CARGO_BIN_EXE_chperf"),
-    );
-    side.shell(&script, "default", Duration::from_secs(120)).await.unwrap();
-    side.stop().await;
+    for sql in [
+        "SYSTEM FLUSH LOGS",
+        "ALTER TABLE system.query_log UPDATE query_duration_ms = toUInt64OrZero(log_comment) \
+         WHERE 1 SETTINGS mutations_sync = 1",
+        "INSERT INTO system.query_log SELECT * REPLACE (now() - 8 * 86400 AS event_time, \
+         9000 AS query_duration_ms) FROM system.query_log WHERE log_comment = '1'",
+    ] {
+        server.query(sql);
+    }
+    for (name, protocol) in [("recent", Protocol::Http), ("native", Protocol::Tcp)] {
+        server.protocol = protocol;
+        let url = server.url_as("reader");
+        sandbox.chperf(&["init", name, "--from-query-log", &url, "--top=2"]).expect_code(0);
+    }
+    let source = |name| sandbox.read(&format!("{name}/src/query_log.rs"));
+    let tests = |name| source(name).split_once("#[perf_test").unwrap().1.to_owned();
+    assert_eq!(tests("native"), tests("recent"));
 
     let plans = plans(&sandbox, "recent");
     let queries: Vec<_> = plans.iter().map(|plan| &plan["queries"][0]["sql"][0]).collect();
@@ -130,17 +129,20 @@ async fn the_costliest_selects_of_a_recent_server_become_tests() {
     assert_eq!(statuses(&sandbox.report()), ["query_01 skipped", "query_02 green"]);
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn a_real_log_is_only_read_and_its_queries_run() {
-    let (sandbox, server) = (Sandbox::new(), Server::start());
+on_each_version!(a_real_log_is_only_read_and_its_queries_run);
+
+fn a_real_log_is_only_read_and_its_queries_run(version: Version) {
+    let (sandbox, server) = (Sandbox::new(), version.start());
+    let name = &format!("logged_{version:?}").to_lowercase();
     let url = server.http().replace("//", "//guarded@");
     let init = || {
-        let mut init = sandbox.command(&["init", "logged", "--from-query-log", &url]);
+        let mut init = sandbox.command(&["init", name, "--from-query-log", &url]);
         Ran::of(init.env("PERF_PASSWORD", Server::PASSWORD))
     };
-    init().expect_code(3).expect_text("shows no system.query_log");
-    assert!(!sandbox.path("logged").exists());
+    // A modern server logs queries by default, so only an old one can lack the table.
+    let why = if version == Version::Old { "shows no system.query_log" } else { "`log_queries`" };
+    init().expect_code(3).expect_text(why);
+    assert!(!sandbox.path(name).exists());
 
     server.query("CREATE TABLE t ENGINE = Memory AS SELECT number AS n FROM numbers(10)");
     for (seconds, literal) in [("0.0", "it\\'s"), ("0.3", "{b}")] {
@@ -150,18 +152,19 @@ fn a_real_log_is_only_read_and_its_queries_run() {
         Ran::of(Command::new("curl").args(options).arg(logged)).expect_code(0);
     }
     let started = Instant::now();
+    let logged = "SELECT count() FROM system.query_log WHERE query LIKE 'SELECT sleep%'";
     let has_log = || server.query("EXISTS TABLE system.query_log") == "1\n";
-    while !has_log() || server.query("SELECT count() FROM system.query_log") != "4\n" {
+    while !has_log() || server.query(logged) != "4\n" {
         assert!(started.elapsed() < Duration::from_secs(120), "the log was not flushed");
         std::thread::sleep(Duration::from_millis(200));
     }
     let objects = || server.query("SELECT database, name FROM system.tables");
     let before = objects();
     init().expect_code(0).expect_text("may be private");
-    assert!(!sandbox.read("logged/src/query_log.rs").contains(Server::PASSWORD));
+    assert!(!sandbox.read(&format!("{name}/src/query_log.rs")).contains(Server::PASSWORD));
 
     let sides = ["--read-only", "--reference", &server.http(), "--tested", &server.http()];
-    Ran::of(cargo_test(&sandbox, "logged", &sides).args(["--max-runs", "1"])).expect_code(0);
+    Ran::of(cargo_test(&sandbox, name, &sides).args(["--max-runs", "1"])).expect_code(0);
     let report = sandbox.report();
     assert_eq!(statuses(&report), ["query_01 green"]);
     assert_eq!(report["tests"][0]["queries"][0]["text"], "SELECT sleep(0.3), '{b}' FROM t");

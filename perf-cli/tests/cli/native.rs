@@ -1,12 +1,14 @@
-//! The native protocol, against Debian's server.
+//! The native protocol, against real servers.
 
-use std::net::TcpListener;
 use std::time::Duration;
 
 use perf_runtime::internal::plan::Role;
-use perf_runtime::internal::side::{QueryError, Request, Session, SessionConfig, Side, SideConfig};
+use perf_runtime::internal::side::{
+    QueryError, Request, Session, SessionConfig, Side, SideConfig, TSV_WITH_TYPES,
+};
 
-use crate::support::{Ran, Sandbox, Server, statuses};
+use crate::on_each_version;
+use crate::support::{Protocol, Ran, Sandbox, Server, Version, statuses};
 
 /// Rows come for as long as anyone waits.
 const ENDLESS: &str = "SELECT sleep(0.1) FROM system.numbers SETTINGS max_block_size = 1";
@@ -34,10 +36,11 @@ fn running(server: &Server) -> bool {
     server.query("SELECT count() FROM system.processes WHERE query_id = 'native-test'") != "0\n"
 }
 
-#[tokio::test]
-#[ignore = "needs Debian's clickhouse-server"]
-async fn a_result_reads_as_it_does_over_http() {
-    let server = Server::with_config("<timezone>UTC</timezone>");
+on_each_version!(a_result_reads_as_it_does_over_http);
+
+#[tokio::main(flavor = "current_thread")]
+async fn a_result_reads_as_it_does_over_http(version: Version) {
+    let server = Server::new(version, "<timezone>UTC</timezone>", "");
     let mut session = session(&server.tcp()).await;
     for sql in [
         r"SELECT 'a\tb\n''ü\\', -1, 0.1, 1e100, 1e-7, nan, -inf, toFloat32(0.1), 1 ? '?' : '$1'",
@@ -46,6 +49,7 @@ async fn a_result_reads_as_it_does_over_http() {
         "SELECT CAST('x' AS Enum8('x' = 3)), toUUID('61f0c404-5cb3-11e7-907b-a6006ad3dba0')",
         "SELECT number % 2 AS k, count() FROM numbers(5) GROUP BY k WITH TOTALS ORDER BY k",
         "SELECT 1 WHERE 0",
+        "SELECT 1, 2, 1",
         "SELECT number FROM numbers(200000) SETTINGS max_block_size = 150000",
     ] {
         let (native, http) = (text(&mut session, sql).await.unwrap(), server.query(sql));
@@ -53,10 +57,11 @@ async fn a_result_reads_as_it_does_over_http() {
     }
 }
 
-#[tokio::test]
-#[ignore = "needs Debian's clickhouse-server"]
-async fn a_block_is_whole_even_if_it_ends_exactly_with_a_frame() {
-    let server = Server::start();
+on_each_version!(a_block_is_whole_even_if_it_ends_exactly_with_a_frame);
+
+#[tokio::main(flavor = "current_thread")]
+async fn a_block_is_whole_even_if_it_ends_exactly_with_a_frame(version: Version) {
+    let server = version.start();
     let mut session = session(&server.tcp()).await;
     // A byte a row, and a header of about 20.
     for rows in (1 << 20) - 30..(1 << 20) - 10 {
@@ -69,7 +74,7 @@ async fn a_block_is_whole_even_if_it_ends_exactly_with_a_frame() {
 
 #[tokio::test]
 #[ignore = "needs Debian's clickhouse-server"]
-async fn any_type_is_timed_and_one_that_cannot_be_read_is_an_error() {
+async fn on_an_old_server_any_type_is_timed_and_one_that_cannot_be_read_is_an_error() {
     let server = Server::start();
     let mut session = session(&server.tcp()).await;
     for sql in ["SELECT NULL", "SELECT uniqState(1)", "SELECT toDateTime(1, 'Asia/Tokyo')"] {
@@ -79,10 +84,11 @@ async fn any_type_is_timed_and_one_that_cannot_be_read_is_an_error() {
     }
 }
 
-#[tokio::test]
-#[ignore = "needs Debian's clickhouse-server"]
-async fn an_error_after_rows_is_an_error_and_the_session_keeps_its_state() {
-    let server = Server::start();
+on_each_version!(an_error_after_rows_is_an_error_and_the_session_keeps_its_state);
+
+#[tokio::main(flavor = "current_thread")]
+async fn an_error_after_rows_is_an_error_and_the_session_keeps_its_state(version: Version) {
+    let server = version.start();
     let mut session = session(&server.tcp()).await;
     for sql in ["CREATE DATABASE `a b`", "USE `a b`", "SET max_block_size = 77"] {
         session.execute(sql).await.unwrap();
@@ -100,10 +106,11 @@ async fn an_error_after_rows_is_an_error_and_the_session_keeps_its_state() {
     assert_eq!(session.rows(state).await.unwrap(), [["a b", "77"]]);
 }
 
-#[tokio::test]
-#[ignore = "needs Debian's clickhouse-server"]
-async fn a_time_limit_comes_and_goes_on_one_connection() {
-    let server = Server::start();
+on_each_version!(a_time_limit_comes_and_goes_on_one_connection);
+
+#[tokio::main(flavor = "current_thread")]
+async fn a_time_limit_comes_and_goes_on_one_connection(version: Version) {
+    let server = version.start();
     let mut session = session(&server.tcp()).await;
     session.execute("CREATE TEMPORARY TABLE this_connection (a UInt8)").await.unwrap();
     let limit = "SELECT value FROM system.settings WHERE name = 'max_execution_time'";
@@ -112,26 +119,31 @@ async fn a_time_limit_comes_and_goes_on_one_connection() {
     session.execute("SELECT * FROM this_connection").await.unwrap();
 }
 
-#[tokio::test]
-#[ignore = "needs Debian's clickhouse-server"]
-async fn an_insert_with_its_rows_runs_or_is_refused_but_never_hangs() {
-    let server = Server::start();
+on_each_version!(an_insert_with_its_rows_runs_or_is_refused_but_never_hangs);
+
+#[tokio::main(flavor = "current_thread")]
+async fn an_insert_with_its_rows_runs_or_is_refused_but_never_hangs(version: Version) {
+    let server = version.start();
     let mut session = session(&server.tcp()).await;
     server.query("CREATE TABLE t (a UInt8, s String, d Date) ENGINE = Memory");
     let values = "INSERT INTO t VALUES (1, 'a),(', '2020-01-02'), (1 + 1, '', '1970-01-04');";
     session.timed(request(values)).await.unwrap();
-    for sql in ["INSERT INTO t FORMAT CSV 3,x,2020-01-02", "INSERT INTO t VALUES"] {
-        let why = session.timed(request(sql)).await.unwrap_err().to_string();
-        assert!(why.contains("use the server's http:// port"), "{sql}: {why}");
+    let csv = session.timed(request("INSERT INTO t FORMAT CSV 3,x,2020-01-02")).await;
+    let waiting = session.timed(request("INSERT INTO t VALUES")).await;
+    assert_eq!(csv.is_ok(), version == Version::Modern, "{csv:?}");
+    for why in [csv.err(), Some(waiting.unwrap_err())].into_iter().flatten() {
+        assert!(why.to_string().contains("use the server's http:// port"), "{why}");
     }
+    let from_csv = if version == Version::Modern { "3\tx\t2020-01-02\n" } else { "" };
     let rows = server.query("SELECT * FROM t ORDER BY a");
-    assert_eq!(rows, "1\ta),(\t2020-01-02\n2\t\t1970-01-04\n");
+    assert_eq!(rows, format!("1\ta),(\t2020-01-02\n2\t\t1970-01-04\n{from_csv}"));
 }
 
-#[tokio::test]
-#[ignore = "needs Debian's clickhouse-server"]
-async fn a_query_past_its_limit_is_killed() {
-    let server = Server::start();
+on_each_version!(a_query_past_its_limit_is_killed);
+
+#[tokio::main(flavor = "current_thread")]
+async fn a_query_past_its_limit_is_killed(version: Version) {
+    let server = version.start();
     let mut session = session(&server.tcp()).await;
     let silent = "SELECT max(sleep(0.1)) FROM system.numbers SETTINGS max_block_size = 1, \
                   max_execution_time = 0";
@@ -143,10 +155,11 @@ async fn a_query_past_its_limit_is_killed() {
     assert!(!running(&server));
 }
 
-#[tokio::test]
-#[ignore = "needs Debian's clickhouse-server"]
-async fn a_server_killed_in_mid_result_is_never_a_sample() {
-    let server = Server::start();
+on_each_version!(a_server_killed_in_mid_result_is_never_a_sample);
+
+#[tokio::main(flavor = "current_thread")]
+async fn a_server_killed_in_mid_result_is_never_a_sample(version: Version) {
+    let server = version.start();
     let mut session = session(&server.tcp()).await;
     let killer = std::thread::spawn(move || {
         assert!((0..3000).any(|_| running(&server)), "the query never started");
@@ -157,16 +170,16 @@ async fn a_server_killed_in_mid_result_is_never_a_sample() {
     assert!(matches!(ended, Err(QueryError::Connection(_))), "{ended:?}");
 }
 
-#[tokio::test]
-#[ignore = "needs Debian's clickhouse-server"]
-async fn a_wrong_password_or_port_is_explained() {
-    let server = Server::start();
+on_each_version!(a_wrong_password_or_port_is_explained);
+
+#[tokio::main(flavor = "current_thread")]
+async fn a_wrong_password_or_port_is_explained(version: Version) {
+    let server = version.start();
     let guarded = |password| server.tcp().replace("//", &format!("//guarded:{password}@"));
     side(&guarded(Server::PASSWORD)).await.unwrap();
     for (url, expected) in [
         (guarded("wrong"), "refused the user `guarded` or the password".to_owned()),
         (server.http().replace("http", "tcp"), format!("try {}", server.http())),
-        (server.tcp().replace("tcp", "tcps"), format!("or {}", server.tcp())),
     ] {
         let why = side(&url).await.err().unwrap();
         assert!(why.contains(&expected), "{why}");
@@ -178,10 +191,10 @@ async fn a_wrong_password_or_port_is_explained() {
     assert!(why.contains("nothing listens there"), "{why}");
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn a_test_runs_with_one_side_on_each_protocol() {
-    let (server, sandbox) = (Server::start(), Sandbox::new());
+on_each_version!(a_test_runs_with_one_side_on_each_protocol);
+
+fn a_test_runs_with_one_side_on_each_protocol(version: Version) {
+    let (server, sandbox) = (version.start(), Sandbox::new());
     let sql = "CREATE TABLE t (a UInt8, s String) ENGINE = Memory;
                INSERT INTO t VALUES (1, 'a'), (2, 'b;');
                SELECT * FROM t ORDER BY a;
@@ -190,36 +203,64 @@ fn a_test_runs_with_one_side_on_each_protocol() {
     let mut run = sandbox.command(&["run", "q.sql", "--max-runs=2", "--compare-results"]);
     Ran::of(run.args(["--reference", &server.http(), "--tested", &server.tcp()])).expect_code(0);
     assert_eq!(statuses(&sandbox.report()), ["q green"]);
-    assert_eq!(server.query("SHOW DATABASES"), "default\nsystem\n");
+    assert_eq!(server.databases(), ["default"]);
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server, and openssl"]
-fn tls_trusts_only_a_known_certificate_for_the_right_name() {
-    let sandbox = Sandbox::new();
-    for name in ["server", "stranger"] {
-        let arguments = format!(
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout {name}.key \
-             -out {name}.pem -subj /CN={name} -addext subjectAltName=IP:127.0.0.1 \
-             -addext basicConstraints=CA:FALSE"
-        );
-        Ran::of(sandbox.program("openssl").args(arguments.split(' '))).expect_code(0);
+/// Each of these has a type that only the server can write.
+const MODERN_RESULTS: &str = r#"
+    SELECT '{"a": 1, "b": {"c": ["x\\ty"]}}'::JSON AS j, j.a, j.b.c
+    SELECT arrayJoin([1::Dynamic, 'a'::Dynamic, [0.5]::Dynamic, NULL::Dynamic])
+    SELECT hex(1) AS s, sumState(number), uniqState(number), quantileState(number) FROM numbers(9)
+    SELECT 'a'::Variant(String, UInt8), map('k', [1.5]), (1, 'b')::Tuple(n Int8, s String), NULL
+    SELECT true, 1.50::Decimal(9, 2), 7::Int256, '::1'::IPv6, toLowCardinality('a'), (1, 2)::Point
+    SELECT toLowCardinality(toDate(number % 2)) FROM numbers(3)
+    SELECT toDateTime(1), toDateTime64(1, 3, 'Europe/Paris'), toDate32('1901-01-01')
+    SELECT true, 2, true -- Two columns have one name.
+    SELECT true WHERE 0;
+    SELECT number % 2 = 1 OR false AS k, count() FROM numbers(5) GROUP BY k WITH TOTALS ORDER BY k
+    SELECT toDate(number % 999), number FROM numbers_mt(200000) ORDER BY -number
+    WITH 1 AS settings SELECT toDateTime(settings) SETTINGS date_time_output_format = 'iso'
+    SELECT toDate(1) SETTINGS max_threads = 1 UNION ALL SELECT toDate(1) SETTINGS enable_analyzer = 0
+    (SELECT toDate(1)) FORMAT TSVWithNamesAndTypes SETTINGS max_threads = 1
+    SELECT toDate(number), number FROM numbers(3) SETTINGS extremes = 1
+    SELECT toDate(number) FROM numbers(9) SETTINGS limit = 4, offset = 2"#;
+
+#[tokio::test]
+async fn a_modern_server_gives_any_type_as_it_does_over_http() {
+    let server = Server::new(Version::Modern, "<timezone>Asia/Tokyo</timezone>", "");
+    let mut sessions = [session(&server.tcp()).await, session(&server.http()).await];
+    let mut differences = Vec::new();
+    for sql in MODERN_RESULTS.trim().lines() {
+        let sql = &sql.replace("TSVWithNamesAndTypes", TSV_WITH_TYPES);
+        let mut results = [Vec::new(), Vec::new()];
+        for (session, result) in sessions.iter_mut().zip(&mut results) {
+            let request = Request { format: TSV_WITH_TYPES, ..request(sql) };
+            let ended = session.stream_tsv(request, &mut |chunk| result.extend(chunk)).await;
+            ended.unwrap_or_else(|why| panic!("{sql}: {why}"));
+        }
+        if results[0] != results[1] {
+            let [native, http] = results.map(|result| result.escape_ascii().to_string());
+            differences.push(format!("{sql}\n{native:.300}\n{http:.300}"));
+        }
     }
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let root = sandbox.root().display();
-    let _server = Server::with_config(&format!(
-        "<tcp_port_secure>{port}</tcp_port_secure><openSSL><server>\
-         <certificateFile>{root}/server.pem</certificateFile>\
-         <privateKeyFile>{root}/server.key</privateKeyFile>\
-         <verificationMode>none</verificationMode></server></openSSL>"
-    ));
-    sandbox.write("q.sql", "SELECT number FROM numbers(300000)");
-    let run = |host: &str, trusted: &str| {
-        let mut run = sandbox.command(&["run", "q.sql", "--max-runs=2", "--reference=none"]);
-        run.arg(format!("--tested=tcps://{host}:{port}")).env("SSL_CERT_FILE", trusted);
-        Ran::of(run.env_remove("SSL_CERT_DIR"))
-    };
-    run("127.0.0.1", "server.pem").expect_code(0);
-    run("127.0.0.1", "stranger.pem").expect_code(3).expect_text("set SSL_CERT_FILE");
-    run("localhost", "server.pem").expect_code(3).expect_text("not valid for name");
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+}
+
+on_each_version!(a_user_who_cannot_choose_the_compression_reads_any);
+
+#[tokio::main(flavor = "current_thread")]
+async fn a_user_who_cannot_choose_the_compression_reads_any(version: Version) {
+    let methods = if version == Version::Old { &["zstd"][..] } else { &["ZSTD", "NONE"] };
+    for &method in methods {
+        let setting = format!("<network_compression_method>{method}</network_compression_method>");
+        let server = Server::new(version, "", &setting).over(Protocol::Tcp);
+        let mut session = session(&server.url_as("reader")).await;
+        let in_use = "SELECT value FROM system.settings WHERE name = 'network_compression_method'";
+        assert_eq!(session.rows(in_use).await.unwrap(), [[method]]);
+        // The block of this result takes several frames.
+        let large = "SELECT 'forty bytes of text in each of its rows.' || toString(number) \
+                     FROM system.numbers LIMIT 40000";
+        assert!(text(&mut session, large).await.unwrap() == server.query(large), "{method}");
+        session.timed(request(large)).await.unwrap();
+    }
 }

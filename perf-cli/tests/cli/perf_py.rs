@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Ran, Sandbox, Server};
+use crate::on_each_version;
+use crate::support::{Ran, Sandbox, Server, Version};
 
 const TABLE: &str = "
     <create_query>CREATE TABLE t (n UInt64) ENGINE = Memory</create_query>
@@ -78,10 +79,10 @@ fn listings_skips_and_bad_input_reach_no_server() {
     assert!(listener.accept().is_err());
 }
 
-#[test]
-#[ignore = "needs clickhouse-server"]
-fn two_servers_give_every_line_and_a_regression_exits_0() {
-    let servers = [Server::start(), Server::start()];
+on_each_version!(two_servers_give_every_line_and_a_regression_exits_0);
+
+fn two_servers_give_every_line_and_a_regression_exits_0(version: Version) {
+    let servers = [version.start(), version.start()];
     let sandbox = Sandbox::new();
     for (server, rows) in servers.iter().zip([1, 30]) {
         server
@@ -125,10 +126,10 @@ fn two_servers_give_every_line_and_a_regression_exits_0() {
     assert!(!sandbox.path("out").exists());
 }
 
-#[test]
-#[ignore = "needs clickhouse-server"]
-fn the_reference_may_fail_a_prewarm_and_the_tested_server_may_not() {
-    let (old, new) = (Server::start(), Server::start());
+on_each_version!(the_reference_may_fail_a_prewarm_and_the_tested_server_may_not);
+
+fn the_reference_may_fail_a_prewarm_and_the_tested_server_may_not(version: Version) {
+    let (old, new) = (version.start(), version.start());
     new.query("CREATE TABLE added (n UInt8) ENGINE = Memory");
     let test = "<query>SELECT * FROM added</query><query>SELECT 1</query>";
 
@@ -151,10 +152,10 @@ fn the_reference_may_fail_a_prewarm_and_the_tested_server_may_not() {
     }
 }
 
-#[test]
-#[ignore = "needs clickhouse-server"]
-fn one_server_is_the_tested_one_and_tests_run_in_its_default_database() {
-    let server = Server::start();
+on_each_version!(one_server_is_the_tested_one_and_tests_run_in_its_default_database);
+
+fn one_server_is_the_tested_one_and_tests_run_in_its_default_database(version: Version) {
+    let server = version.start();
     server.query("CREATE TABLE t (other String) ENGINE = Memory");
     let test = format!("{TABLE}<query>SELECT throwIf(count() != 3) FROM default.t</query>");
 
@@ -166,7 +167,7 @@ fn one_server_is_the_tested_one_and_tests_run_in_its_default_database() {
     let ran = run(&test, &[&server], &["--use-existing-tables"]).expect_code(0);
     assert_eq!([rows(&ran, "create").len(), rows(&ran, "drop").len()], [0, 0]);
     run(&test, &[&server], &["--stop-merges"]).expect_code(0);
-    assert_eq!(server.query("SHOW TABLES") + &server.query("SHOW DATABASES"), "default\nsystem\n");
+    assert_eq!(server.query("SHOW TABLES") + &server.databases().concat(), "default");
 
     let five = "<query>SELECT 1</query>".repeat(5);
     let ran_queries = |args| rows(&run(&five, &[&server], args).expect_code(0), "median").len();
@@ -175,10 +176,10 @@ fn one_server_is_the_tested_one_and_tests_run_in_its_default_database() {
     assert_eq!(ran_queries(&["--max-queries", "1", "--queries-to-run", "0", "2", "4"]), 3);
 }
 
-#[test]
-#[ignore = "needs clickhouse-server"]
-fn a_login_serves_sql_and_shell_queries_and_is_never_printed() {
-    let server = Server::start();
+on_each_version!(a_login_serves_sql_and_shell_queries_and_is_never_printed);
+
+fn a_login_serves_sql_and_shell_queries_and_is_never_printed(version: Version) {
+    let server = version.start();
     let test = r#"<query>SELECT 1</query><query type="shell">
         test $CLICKHOUSE_DATABASE = default
         $CLICKHOUSE_CLIENT --query "SELECT 1"
@@ -191,10 +192,10 @@ fn a_login_serves_sql_and_shell_queries_and_is_never_printed() {
     assert!(!ran.says("n0t-it") && !ran.says("teardown-complete"), "{ran}");
 }
 
-#[test]
-#[ignore = "needs clickhouse-server"]
-fn teardown_is_reported_complete_only_if_it_was() {
-    let (server, sandbox) = (Server::start(), Sandbox::new());
+on_each_version!(teardown_is_reported_complete_only_if_it_was);
+
+fn teardown_is_reported_complete_only_if_it_was(version: Version) {
+    let (server, sandbox) = (version.start(), Sandbox::new());
     let broken = "<query>SELECT 1</query><drop_query>SELECT throwIf(1)</drop_query>";
     assert!(!run(broken, &[&server], &[]).expect_code(1).says("teardown-complete"));
 

@@ -7,6 +7,7 @@ use perf_runtime::internal::runner::{RunConfig, Runner};
 use perf_runtime::internal::side::{SideConfig, use_engine_program};
 use perf_runtime::prelude::*;
 
+use crate::on_each_server;
 use crate::support::{Sandbox, Server};
 
 /// Runs a test that this file declares, on two embedded engines.
@@ -114,17 +115,17 @@ fn a_wait_that_costs_no_cpu_time_is_found_and_named() {
     assert_eq!((query.verdict, query.evidence), (Verdict::Slower, Some(Evidence::Waiting)));
 }
 
-#[test]
-#[ignore = "needs clickhouse-server"]
-fn one_setting_on_one_server_gives_a_verdict_with_that_setting_and_the_rows_read() {
-    let (sandbox, server) = (Sandbox::new(), Server::start());
+on_each_server!(one_setting_on_one_server_gives_a_verdict_with_that_setting_and_the_rows_read);
+
+fn one_setting_on_one_server_gives_a_verdict_with_that_setting_and_the_rows_read(server: Server) {
+    let sandbox = Sandbox::new();
     // Each block sleeps, and reading stops with the block that passes the limit.
     sandbox.write(
         "q.sql",
         "SELECT sleep(0.02) FROM system.numbers LIMIT 1000 \
          SETTINGS max_block_size = 100, read_overflow_mode = 'break'",
     );
-    let url = server.http();
+    let url = server.url();
     let sides = ["--reference", &url, "--tested", &url, "--reference-set", "max_rows_to_read=50"];
     sandbox.chperf(&[&["run", "q.sql"], &sides[..]].concat()).expect_code(1);
     let report = sandbox.report();

@@ -65,7 +65,10 @@ fn caches_on(info: &SideInfo) -> String {
         let list = caches.map(|name| format!("the {} cache", name.replace('_', " "))).join(" and ");
         Some(list).filter(|list| !list.is_empty())
     };
+    let inserts = info.timing_settings.contains_key("async_insert").then_some("async_insert");
     let off = caches(info.timing_settings.keys().collect());
+    let off = off.as_deref().into_iter().chain(inserts).join(" and ");
+    let off = Some(off).filter(|off| !off.is_empty());
     let on = caches(info.locked_settings.iter().collect());
     let off =
         off.map(|off| format!("chperf switched off {off}, except where a test names its setting"));

@@ -31,6 +31,8 @@ pub async fn within<T>(
 
 /// ClickHouse's error codes.
 pub(super) mod code {
+    pub const UNKNOWN_FUNCTION: u32 = 46;
+    pub const UNKNOWN_IDENTIFIER: u32 = 47;
     pub const UNKNOWN_DATABASE: u32 = 81;
     pub const TIMEOUT_EXCEEDED: u32 = 159;
     pub const READONLY: u32 = 164;

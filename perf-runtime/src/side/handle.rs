@@ -8,10 +8,11 @@ use std::time::Duration;
 use super::call::Context;
 use super::error::code;
 use super::process::{Server, folder};
+use super::replica::{Replica, Replicas};
 use super::spec::{Endpoint, Kind, PARSES_ROWS, Protocol};
 use super::timing_settings::TimingSettings;
 use super::transport::Transport;
-use super::{QueryError, SideConfig, SideError, SideSpec};
+use super::{QueryError, SideConfig, SideError, SideSpec, wake};
 use crate::outcome::SideInfo;
 use crate::plan::Role;
 
@@ -27,6 +28,8 @@ struct Shared {
     /// The number of restarts, which tells a session that its connection is stale, and the
     /// endpoint.
     endpoint: Mutex<(u64, Endpoint)>,
+    /// The one replica to use, if the side is a running server that may have several.
+    replica: Option<Arc<Replica>>,
     server_info: OnceLock<ServerInfo>,
     /// A connection broke, so the process may be on its way out.
     may_have_crashed: AtomicBool,
@@ -50,6 +53,15 @@ pub(super) struct ServerInfo {
 
 impl Side {
     pub async fn start(role: Role, config: SideConfig) -> Result<Side, SideError> {
+        Side::start_with(role, config, None).await
+    }
+
+    /// With `replicas`, a side behind a load balancer keeps to one replica.
+    pub async fn start_with(
+        role: Role,
+        config: SideConfig,
+        replicas: Option<&Replicas>,
+    ) -> Result<Side, SideError> {
         folder::remove_abandoned();
         let (server, endpoint) = match &config.spec.0 {
             Kind::Server { endpoint, .. } => (None, endpoint.clone()),
@@ -59,16 +71,19 @@ impl Side {
                 (Some(server), endpoint)
             }
         };
+        let replica = replicas.filter(|_| server.is_none()).map(|all| all.at(&endpoint));
         let side = Side(Arc::new(Shared {
             role,
             config,
             server,
             endpoint: Mutex::new((0, endpoint)),
+            replica,
             server_info: OnceLock::new(),
             may_have_crashed: AtomicBool::new(false),
             orphaned_queries: AtomicBool::new(false),
         }));
-        let server_info = side.query_server_info().await.map_err(|why| side.unreachable(&why))?;
+        side.wake().await.map_err(|why| side.unreachable(&why))?;
+        let server_info = Box::pin(side.query_server_info()).await?;
         side.0.server_info.get_or_init(|| server_info);
         Ok(side)
     }
@@ -90,6 +105,11 @@ impl Side {
             timing_settings: self.server_info().timing_settings.applied.clone(),
             locked_settings: self.server_info().timing_settings.locked.clone(),
         }
+    }
+
+    /// Says once that the side's address leads to several replicas, after that has shown.
+    pub fn take_replica_warning(&self) -> Option<String> {
+        self.0.replica.as_ref()?.take_warning(&self.endpoint())
     }
 
     /// Whether an INSERT's rows are sent as a SELECT, which must fit in `max_query_size`.
@@ -162,7 +182,8 @@ impl Side {
 
     /// Returns a new transport, which connects when it is first used.
     pub(super) fn transport(&self) -> Result<Transport, QueryError> {
-        Transport::new(self.endpoint(), self.spec().is_embedded())
+        let transport = Transport::new(self.endpoint(), self.spec().is_embedded())?;
+        Ok(transport.keep_to(self.0.replica.clone()))
     }
 
     pub(super) fn imposes_read_only(&self) -> bool {
@@ -188,32 +209,45 @@ impl Side {
         settings
     }
 
-    async fn query_server_info(&self) -> Result<ServerInfo, QueryError> {
+    /// ClickHouse Cloud has only TLS ports. On any other, silence means a wrong address.
+    async fn wake(&self) -> Result<(), QueryError> {
+        let endpoint = self.endpoint();
+        if endpoint.secure {
+            let ask = || async { self.transport()?.ask(&Context::default(), "SELECT 1").await };
+            Box::pin(wake::wait(&endpoint, ask)).await?;
+        }
+        Ok(())
+    }
+
+    async fn query_server_info(&self) -> Result<ServerInfo, SideError> {
         const SERVER_INFO: &str = "SELECT 'version', version() UNION ALL SELECT name, value FROM \
                              system.settings WHERE name IN ('readonly', 'max_execution_time')";
         const COMMIT: &str =
             "SELECT value FROM system.build_options WHERE name IN ('GIT_HASH', 'VERSION_GITHASH')";
-        let (mut transport, context) = (self.transport()?, Context::default());
-        let rows = transport.ask(&context, SERVER_INFO).await?;
+        let unreachable = |why| self.unreachable(&why);
+        let (mut transport, context) = (self.transport().map_err(unreachable)?, Context::default());
+        let rows = transport.ask(&context, SERVER_INFO).await.map_err(unreachable)?;
         let value_of =
             |name: &str| rows.iter().find(|row| row[0] == name)?.get(1).map(String::as_str);
-        let not_clickhouse = || {
-            QueryError::Connection(format!("what answers at {} is no ClickHouse", self.endpoint()))
-        };
+        let not_clickhouse =
+            || SideError(format!("what answers at {} is no ClickHouse", self.endpoint()));
+        let version = value_of("version").ok_or_else(not_clickhouse)?.to_owned();
+        let is_read_only = value_of("readonly").is_some_and(|level| level != "0");
         // Not every user may read this table.
         let commits = transport.ask(&context, COMMIT).await.unwrap_or_default();
-        let SideConfig { settings, extra_config, keeps_server_settings, .. } = self.config();
-        let is_named = |name: &str| settings.contains_key(name) || extra_config.contains(name);
-        let is_our_binary = self.spec().is_ours() && !self.spec().is_embedded();
-        let timing_settings = match keeps_server_settings {
-            true => TimingSettings::default(),
-            false => TimingSettings::find(&mut transport, is_our_binary, is_named).await,
-        };
+        let timing_settings = TimingSettings::find(&mut transport, self.config(), is_read_only);
+        let timing_settings = timing_settings.await.map_err(|why| {
+            let endpoint = self.endpoint();
+            SideError(format!(
+                "cannot read system.settings on {endpoint}, to switch off the caches that would \
+                 spoil a timing: {why}"
+            ))
+        })?;
         Ok(ServerInfo {
             timing_settings,
-            version: value_of("version").ok_or_else(not_clickhouse)?.to_owned(),
+            version,
             commit: commits.into_iter().flatten().find(|commit| !commit.is_empty()),
-            is_read_only: value_of("readonly").is_some_and(|level| level != "0"),
+            is_read_only,
             takes_time_limit: value_of("readonly") != Some("1")
                 && value_of("max_execution_time") == Some("0"),
             lacks_query_log: AtomicBool::new(false),
@@ -236,10 +270,11 @@ impl Side {
                 format!("{why}; check the port, or try {secure}")
             }
             QueryError::Connection(why) => why.clone(),
-            // A plain server may take a TLS greeting for half a request, and wait for the rest.
-            QueryError::Timeout(_) => {
-                let other = Endpoint { secure: !endpoint.secure, ..endpoint.clone() };
-                format!("{endpoint} does not answer queries: {why}; check the port, or try {other}")
+            QueryError::Timeout(_) if !endpoint.secure => {
+                let secure = Endpoint { secure: true, ..endpoint.clone() };
+                format!(
+                    "{endpoint} does not answer queries: {why}; check the port, or try {secure}"
+                )
             }
             _ => format!("{endpoint} does not answer queries: {why}"),
         })

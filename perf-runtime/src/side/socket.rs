@@ -85,8 +85,11 @@ pub fn handshake_failed(endpoint: &Endpoint, error: &(dyn Error + 'static)) -> Q
     let other = Endpoint { secure: !endpoint.secure, ..endpoint.clone() };
     let fix = if why.contains("not valid for name") {
         "give the host's name as its certificate has it"
+    } else if why.contains("certificate expired") {
+        "the server needs a new certificate, unless this machine's clock is wrong"
     } else if why.contains("certificate") {
-        "if a private authority signed it, set SSL_CERT_FILE to that authority's PEM file"
+        "set SSL_CERT_FILE to the PEM file of the private authority that signed it, or to the \
+         certificate itself if it is self-signed"
     } else if endpoint.protocol == Protocol::Native {
         &format!("check the port, or try {http} or {other}")
     } else {

@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::call::Context;
+use super::error::code;
 use super::transport::Transport;
+use super::{QueryError, SideConfig};
 use crate::sql;
 
 /// Each of these is set to 0.
@@ -29,6 +31,14 @@ const PROFILERS: [&str; 3] = [
     "memory_profiler_step",
 ];
 
+/// These are for writes on a real server. The embedded engine queues no INSERT and has no Keeper.
+const FOR_WRITES: [(&str, &str); 2] = [
+    // A small INSERT would otherwise wait for a timer, which is the default from 26.2 on.
+    ("async_insert", "0"),
+    // A dropped table would otherwise keep its files and its Keeper path for eight minutes.
+    ("database_atomic_wait_for_drop_and_detach_synchronously", "1"),
+];
+
 #[derive(Default)]
 pub(super) struct TimingSettings {
     /// Any session's own value replaces one of these.
@@ -38,27 +48,43 @@ pub(super) struct TimingSettings {
 }
 
 impl TimingSettings {
-    /// Finds the settings that the server has and that are not 0 yet, except those that the user
-    /// set.
+    /// Finds the settings that the server has with another value, except those that the user set.
     pub async fn find(
         transport: &mut Transport,
-        is_our_binary: bool,
-        is_named: impl Fn(&str) -> bool,
-    ) -> Self {
-        let names = NAMES.into_iter().chain(PROFILERS.into_iter().filter(|_| is_our_binary));
-        let names = names.filter(|name| !is_named(name)).map(sql::literal).join(", ");
-        let query = format!(
-            "SELECT name, readonly FROM system.settings WHERE has([{names}], name) AND value != '0'"
-        );
-        // Servers that lack the column `readonly` are older than all of these caches.
-        let rows = transport.ask(&Context::default(), &query).await.unwrap_or_default();
+        config: &SideConfig,
+        user_is_read_only: bool,
+    ) -> Result<Self, QueryError> {
         let mut found = TimingSettings::default();
-        for (name, readonly) in rows.into_iter().filter_map(|row| row.into_iter().collect_tuple()) {
+        if config.keeps_server_settings {
+            return Ok(found);
+        }
+        let mut wanted = BTreeMap::from(NAMES.map(|name| (name, "0")));
+        if config.spec.is_ours() && !config.spec.is_embedded() {
+            wanted.extend(PROFILERS.map(|name| (name, "0")));
+        }
+        if !(config.spec.is_embedded() || config.read_only || user_is_read_only) {
+            wanted.extend(FOR_WRITES);
+        }
+        wanted.retain(|name, _| {
+            !config.settings.contains_key(*name) && !config.extra_config.contains(name)
+        });
+        let names = wanted.keys().map(|name| sql::literal(name)).join(", ");
+        let query =
+            format!("SELECT name, value, readonly FROM system.settings WHERE has([{names}], name)");
+        let rows = match transport.ask(&Context::default(), &query).await {
+            // Servers that lack the column `readonly` are older than all of these caches.
+            Err(why) if why.code() == Some(code::UNKNOWN_IDENTIFIER) => return Ok(found),
+            rows => rows?,
+        };
+        for (name, value, readonly) in rows.into_iter().flatten().tuples() {
+            let Some(wanted) = wanted.get(&*name).filter(|wanted| **wanted != value) else {
+                continue;
+            };
             match readonly.as_str() {
-                "0" => _ = found.applied.insert(name, "0".to_owned()),
+                "0" => _ = found.applied.insert(name, wanted.to_string()),
                 _ => found.locked.push(name),
             }
         }
-        found
+        Ok(found)
     }
 }

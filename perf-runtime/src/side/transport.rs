@@ -1,11 +1,13 @@
 //! One connection, by whichever protocol.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::call::{Call, Context, Purpose, Reply, Sink};
 use super::http::{Connection, Http};
 #[cfg(feature = "native")]
 use super::native::Native;
+use super::replica::Replica;
 use super::spec::{Endpoint, Protocol};
 use super::{QueryError, within};
 use crate::sql;
@@ -33,6 +35,15 @@ impl Transport {
                 "native",
             ))),
         }
+    }
+
+    pub fn keep_to(mut self, replica: Option<Arc<Replica>>) -> Transport {
+        match &mut self {
+            Transport::Http(http) => http.connection.replica = replica,
+            #[cfg(feature = "native")]
+            Transport::Native(native) => native.replica = replica,
+        }
+        self
     }
 
     /// Connects if need be, and sends the statement at most once. The future may be dropped.

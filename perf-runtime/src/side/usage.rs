@@ -9,6 +9,12 @@ use crate::outcome::Usage;
 
 /// Servers write their log out every 7.5 s unless configured otherwise.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(9);
+/// ProfileEvents is a Map, and was two arrays in old releases. Later ones keep the arrays as aliases,
+/// but 24.8 throws on them.
+const EVENT_COLUMNS: [[&str; 2]; 2] = [
+    ["mapKeys(ProfileEvents)", "mapValues(ProfileEvents)"],
+    ["`ProfileEvents.Names`", "`ProfileEvents.Values`"],
+];
 
 /// Completes the usage that the response reported. If we may not flush the log, ProfileEvents alone
 /// are not worth the wait.
@@ -32,26 +38,30 @@ async fn from_query_log(side: &Side, id: &str) -> Option<Usage> {
         return None;
     }
     let (mut transport, context) = (side.transport().ok()?, Context::default());
-    // Before ProfileEvents became a Map it was two arrays, which later releases keep as aliases.
-    let lookup = format!(
-        "SELECT query_duration_ms, read_rows, read_bytes, memory_usage, \
-         arrayStringConcat(`ProfileEvents.Names`, ' '), \
-         arrayStringConcat(arrayMap(n -> toString(n), `ProfileEvents.Values`), ' ') \
-         FROM system.query_log WHERE event_date >= yesterday() AND toUInt8(type) = 2 \
-         AND query_id = {} LIMIT 1",
-        crate::sql::literal(id)
-    );
+    let lookup = |[names, values]: &[&str; 2]| {
+        format!(
+            "SELECT query_duration_ms, read_rows, read_bytes, memory_usage, \
+             arrayStringConcat({names}, ' '), \
+             arrayStringConcat(arrayMap(n -> toString(n), {values}), ' ') \
+             FROM system.query_log WHERE event_date >= yesterday() AND toUInt8(type) = 2 \
+             AND query_id = {} LIMIT 1",
+            crate::sql::literal(id)
+        )
+    };
+    let mut forms = EVENT_COLUMNS.iter().peekable();
     let started = Instant::now();
-    while started.elapsed() < FLUSH_INTERVAL {
+    while started.elapsed() < FLUSH_INTERVAL
+        && let Some(columns) = forms.peek()
+    {
         if may_flush(side) {
             // A user who may not flush has to wait for the server's own flush.
             _ = transport.ask(&context, "SYSTEM FLUSH LOGS").await;
         }
-        match transport.ask(&context, &lookup).await {
+        match transport.ask(&context, &lookup(columns)).await {
             Ok(rows) if !rows.is_empty() => return parse(&rows[0]),
             // The table is made by the first flush.
             Ok(_) | Err(QueryError::Server { code: Some(UNKNOWN_TABLE), .. }) => {}
-            Err(QueryError::Server { .. }) => break,
+            Err(QueryError::Server { .. }) => _ = forms.next(),
             Err(_) => return None,
         }
         tokio::time::sleep(Duration::from_millis(20).max(started.elapsed() / 8)).await;

@@ -7,7 +7,8 @@ use std::fs;
 use nights::{AWKWARD, Night};
 use serde_json::Value;
 
-use crate::support::{Ran, Sandbox, Server};
+use crate::on_each_version;
+use crate::support::{Ran, Sandbox, Server, Version};
 
 /// The tables as the first release wrote them. It is never edited: a new format adds a file.
 const FORMAT_1: &str = include_str!("format-1.sql");
@@ -95,10 +96,10 @@ fn a_folder_stores_once_follows_a_name_and_tells_a_shift_from_a_new_machine() {
     stores_once_and_tells_what_happened(&History { sandbox: &Sandbox::new(), place: "kept" });
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn a_server_does_the_same_over_either_protocol() {
-    let (sandbox, server) = (&Sandbox::new(), Server::start());
+on_each_version!(a_server_does_the_same_over_either_protocol);
+
+fn a_server_does_the_same_over_either_protocol(version: Version) {
+    let (sandbox, server) = (&Sandbox::new(), version.start());
     stores_once_and_tells_what_happened(&History { sandbox, place: &server.http() });
     server.query("CREATE DATABASE own");
     stores_once_and_tells_what_happened(&History { sandbox, place: &(server.tcp() + "/own") });
@@ -107,10 +108,10 @@ fn a_server_does_the_same_over_either_protocol() {
     }
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn a_real_runs_many_rows_are_stored_alike_over_either_protocol() {
-    let (sandbox, server) = (&Sandbox::new(), Server::start());
+on_each_version!(a_real_runs_many_rows_are_stored_alike_over_either_protocol);
+
+fn a_real_runs_many_rows_are_stored_alike_over_either_protocol(version: Version) {
+    let (sandbox, server) = (&Sandbox::new(), version.start());
     let mut report: Value = serde_json::from_str(include_str!("../reports/format-1.json")).unwrap();
     let tests = report["tests"].as_array_mut().unwrap();
     let lookup = tests.iter_mut().find(|test| test["name"] == "lookup").unwrap();
@@ -169,10 +170,10 @@ fn a_folder_that_cannot_be_written_is_red_and_the_upload_can_be_repeated() {
     history.ask(&["upload", "out/report.json"]).expect_code(0).expect_text("added: 1,");
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn a_failed_upload_is_red_shows_no_password_and_is_finished_by_repeating_it() {
-    let (sandbox, server) = (&Sandbox::new(), Server::start());
+on_each_version!(a_failed_upload_is_red_shows_no_password_and_is_finished_by_repeating_it);
+
+fn a_failed_upload_is_red_shows_no_password_and_is_finished_by_repeating_it(version: Version) {
+    let (sandbox, server) = (&Sandbox::new(), version.start());
     let url = |login: &str| server.http().replace("://", &format!("://{login}@"));
     sandbox.write("q.sql", "SELECT 1");
     let run = |place: &str| sandbox.chperf(&["run", "q.sql", "--max-runs=1", "--history", place]);
@@ -218,10 +219,10 @@ fn format_1_in_a_folder_of_an_older_engine_still_opens() {
     reads_and_extends_the_sample(&History { sandbox, place: "kept" });
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn format_1_on_a_server_still_opens_and_what_is_not_ours_is_left_alone() {
-    let (sandbox, server) = (&Sandbox::new(), Server::start());
+on_each_version!(format_1_on_a_server_still_opens_and_what_is_not_ours_is_left_alone);
+
+fn format_1_on_a_server_still_opens_and_what_is_not_ours_is_left_alone(version: Version) {
+    let (sandbox, server) = (&Sandbox::new(), version.start());
     for statement in FORMAT_1.split_terminator(";\n") {
         server.query(statement);
     }

@@ -2,7 +2,7 @@
 
 use super::{Outputs, WITHOUT_THE_KEY};
 use crate::run::{SLEEPS_BY_SETTING, TESTED_IS_SLOWER};
-use crate::support::Sandbox;
+use crate::support::{Ran, Sandbox, Server, Version};
 
 #[test]
 fn a_side_that_cannot_use_the_primary_key_shows_in_rows_read_and_the_plan() {
@@ -67,4 +67,36 @@ fn a_profile_counts_the_stacks_of_its_own_runs() {
         assert_eq!(query["cause"]["stacks"][side], expected, "{}", query["cause"]);
     }
     assert_eq!(run.html.matches("<iframe").count(), 3);
+}
+
+#[test]
+fn a_modern_server_gives_plans_and_events_and_its_own_trace_log_can_be_read() {
+    let server =
+        Server::new(Version::Modern, "<trace_log><table>trace_log</table></trace_log>", "");
+    for url in [server.http(), server.tcp()] {
+        let sandbox = Sandbox::new();
+        // The results differ, which asks for a cause whatever the timings are. The profiled runs
+        // throw unless they have the test's SET.
+        sandbox.write(
+            "q.sql",
+            "CREATE TABLE t ENGINE = MergeTree ORDER BY k AS SELECT number AS k FROM numbers(81920);
+             SET log_comment = 'set';
+             SELECT sum(k), getSetting('use_primary_key'), throwIf(getSetting('log_comment') = '')
+             FROM t WHERE k = 5;
+             DROP TABLE t",
+        );
+        let mut run = sandbox.command(&["run", "q.sql", "--max-runs=2", "--compare-results"]);
+        run.args(["--reference", &url, "--tested", &url, "--tested-set", "use_primary_key=0"]);
+        run.args(["--allow-server-wide", "--profile-all-queries", "--profile-seconds=0.1"]);
+        Ran::of(run.arg("--no-confirm")).expect_code(1).expect_text("the results differ");
+
+        let query = sandbox.queries().remove(0);
+        let selected = query.sides.map(|side| side.usage.unwrap().events["SelectedMarks"]);
+        assert_eq!((selected.reference, selected.tested), (1, 10));
+        let cause = query.cause.unwrap();
+        assert!(cause.plans.reference.unwrap().contains("Granules: 1/10"));
+        assert!(cause.plans.tested.unwrap().contains("Granules: 10/10"));
+        // This server has the table, but takes no samples.
+        assert!(cause.notes.concat().contains("holds no stack of it"), "{:?}", cause.notes);
+    }
 }

@@ -2,7 +2,8 @@
 
 use perf_runtime::internal::outcome::QueryOutcome;
 
-use crate::support::{Ran, Sandbox, Server};
+use crate::on_each_version;
+use crate::support::{Ran, Sandbox, Server, Version};
 
 /// Stands for a condition that holds on the tested side alone.
 const TESTED: &str = "startsWith(version(), '26.7')";
@@ -114,10 +115,10 @@ fn a_result_that_cannot_be_compared_is_a_warning_and_red_under_strict() {
     }
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn both_protocols_give_the_types_to_compare_by() {
-    let (sandbox, server) = (Sandbox::new(), Server::start());
+on_each_version!(both_protocols_give_the_types_to_compare_by);
+
+fn both_protocols_give_the_types_to_compare_by(version: Version) {
+    let (sandbox, server) = (Sandbox::new(), version.start());
     let block_size = "(SELECT toUInt64(value) FROM system.settings WHERE name = 'max_block_size')";
     let sql = format!(
         "SELECT [1 + {block_size} / 1e18] AS f; SELECT toString(1 + {block_size} / 1e18) AS s"
@@ -130,4 +131,24 @@ fn both_protocols_give_the_types_to_compare_by() {
     let queries = sandbox.queries();
     assert_eq!(failures(&queries[0]), "");
     assert_says(&failures(&queries[1]), "row 1: `s` is");
+}
+
+#[test]
+fn json_dynamic_and_aggregate_states_are_compared_over_the_native_protocol() {
+    let (sandbox, server) = (Sandbox::new(), Server::modern());
+    let queries = |n| {
+        format!(
+            r#"SELECT concat('{{"a": ', {n}, '}}')::JSON; SELECT {n}::Dynamic; SELECT sumState({n});"#
+        )
+    };
+    sandbox.write("q.sql", queries("7") + &queries("getSetting('max_block_size')"));
+    let url = server.tcp();
+    let sides = ["--reference", &url, "--tested", &url, "--tested-set", "max_block_size=1000"];
+    let mut command = sandbox.command(&["run", "q.sql", "--compare-results", "--max-runs", "0"]);
+    Ran::of(command.args(sides)).expect_code(1);
+    let queries = sandbox.queries();
+    let (equal, changed) = queries.split_at(3);
+    assert_eq!((equal.iter().map(failures).collect::<String>(), changed.len()), (String::new(), 3));
+    assert!(equal.iter().all(|query| query.warnings.is_empty()), "{equal:?}");
+    changed.iter().for_each(|query| assert_says(&failures(query), "the results differ"));
 }

@@ -9,9 +9,11 @@ use perf_runtime::internal::runner::{RunConfig, Runner};
 use perf_runtime::internal::side::{SideConfig, use_engine_program};
 use serde_json::Value;
 
-use super::checkpoint::{Checkpoint, Decision};
+use super::checkpoint::Decision;
 use super::live::Live;
+use super::server::proxy_to;
 use super::{CREATE_T, IS_REFERENCE, MARK_REFERENCE, list, throw_unless, xml};
+use crate::on_each_server;
 use crate::support::{Ran, Sandbox, Server, statuses};
 
 /// Returns a query that is far slower on the tested side while `condition` holds.
@@ -108,13 +110,13 @@ fn a_nightly_slowdown_is_green_and_measured_once() {
     assert!(!was_measured_again(&query));
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn on_a_server_that_is_not_ours_a_change_is_unconfirmed() {
-    let (sandbox, server) = (Sandbox::new(), Server::start());
-    let slow = Checkpoint::proxy(server.http_port);
+on_each_server!(on_a_server_that_is_not_ours_a_change_is_unconfirmed);
+
+fn on_a_server_that_is_not_ours_a_change_is_unconfirmed(server: Server) {
+    let sandbox = Sandbox::new();
+    let slow = proxy_to(&server);
     sandbox.write("t.sql", "SELECT 'timed'");
-    let args = ["t.sql", "--reference", &server.http(), "--tested", &slow.url, "--no-inspect"];
+    let args = ["t.sql", "--reference", &server.url(), "--tested", &slow.url, "--no-inspect"];
     let ran = Live::start(&sandbox, &args).watch(&slow, |_, request| {
         if request.contains("'timed'") {
             std::thread::sleep(std::time::Duration::from_millis(200));

@@ -10,7 +10,8 @@ use perf_runtime::internal::runner::{Overrides, measure_query};
 use perf_runtime::internal::side::{SessionConfig, Side, SideConfig, use_engine_program};
 
 use super::checkpoint::Checkpoint;
-use crate::support::Server;
+use crate::on_each_version;
+use crate::support::Version;
 
 const SETTING: &str = "max_block_size";
 const CURRENT: &str = "(SELECT value FROM system.settings WHERE name = 'max_block_size')";
@@ -84,10 +85,11 @@ async fn overrides_beat_the_tests_and_the_sides_settings_for_one_measurement() {
     each_side_gets_its_own_overrides("embedded").await;
 }
 
-#[tokio::test]
-#[ignore = "needs Debian's clickhouse-server"]
-async fn overrides_reach_a_server_over_both_protocols() {
-    let server = Server::start();
+on_each_version!(overrides_reach_a_server_over_both_protocols);
+
+#[tokio::main(flavor = "current_thread")]
+async fn overrides_reach_a_server_over_both_protocols(version: Version) {
+    let server = version.start();
     each_side_gets_its_own_overrides(&server.http()).await;
     each_side_gets_its_own_overrides(&server.tcp()).await;
 }

@@ -3,7 +3,8 @@
 use super::checkpoint::{Checkpoint, Decision};
 use super::live::{Live, temporary_files};
 use super::{CREATE_T, HANG, xml};
-use crate::support::{Sandbox, Server, statuses};
+use crate::on_each_server;
+use crate::support::{Sandbox, Server, Version, statuses};
 
 const TIMED: &str = "SELECT 'timed'";
 
@@ -16,16 +17,22 @@ fn start(sandbox: &Sandbox, url: &str, args: &[&str]) -> Live {
     Live::start(sandbox, &[args, &common].concat())
 }
 
+pub fn proxy_to(server: &Server) -> Checkpoint {
+    let mut proxy = Checkpoint::proxy(server.port());
+    proxy.url = server.url_at(proxy.url.rsplit(':').next().unwrap().parse().unwrap());
+    proxy
+}
+
 pub fn scratch_databases(server: &Server) -> Vec<String> {
     let names = server.query("SELECT name FROM system.databases WHERE name LIKE 'chperf%'");
     names.lines().map(str::to_owned).collect()
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn server_wide_steps_come_in_order_and_only_when_allowed() {
-    let (sandbox, server) = (Sandbox::new(), Server::start());
-    let proxy = Checkpoint::proxy(server.http_port);
+on_each_server!(server_wide_steps_come_in_order_and_only_when_allowed);
+
+fn server_wide_steps_come_in_order_and_only_when_allowed(server: Server) {
+    let sandbox = Sandbox::new();
+    let proxy = proxy_to(&server);
     let steps = |test: &str, args: &[&str]| {
         sandbox.write("t.xml", test);
         let mut live = start(&sandbox, &proxy.url, &[&["t.xml", "--stop-merges"], args].concat());
@@ -33,7 +40,10 @@ fn server_wide_steps_come_in_order_and_only_when_allowed() {
         let words =
             ["START", "STOP", "system.merges", "PURGE", "CREATE TABLE", "timed", "DROP TABLE"];
         let word = |request: &String| words.into_iter().find(|word| request.contains(word));
-        live.seen.iter().filter_map(word).collect::<Vec<_>>().join(", ")
+        let mut steps: Vec<_> = live.seen.iter().filter_map(word).collect();
+        // The wait lasts longer if the server was merging its own log.
+        steps.dedup_by(|next, last| next == last && *last == "system.merges");
+        steps.join(", ")
     };
     let (test, allow) = (with_table(TIMED), "--allow-server-wide");
     assert_eq!(steps(&test, &[]), "DROP TABLE, CREATE TABLE, timed, timed, timed, DROP TABLE");
@@ -58,15 +68,21 @@ fn server_wide_steps_come_in_order_and_only_when_allowed() {
     assert_eq!(stopping, "START, STOP, PURGE, timed, timed, timed, START");
 
     let failpoint = [("failpoint action='enable'", "dummy_failpoint"), ("query", TIMED)];
-    assert!(!steps(&xml(&failpoint), &[allow]).contains("timed"));
-    assert_eq!(sandbox.report()["tests"][0]["skip_reason"], "the tested side has no failpoints");
+    let was_timed = steps(&xml(&failpoint), &[allow]).contains("timed");
+    assert_eq!(was_timed, server.version == Version::Modern);
+    if was_timed {
+        assert_eq!(server.query("SELECT name FROM system.fail_points WHERE enabled"), "");
+    } else {
+        let skip_reason = &sandbox.report()["tests"][0]["skip_reason"];
+        assert_eq!(skip_reason, "the tested side has no failpoints");
+    }
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn a_query_that_gets_no_answer_is_killed_by_id_and_torn_down() {
-    let (sandbox, server) = (Sandbox::new(), Server::start());
-    let proxy = Checkpoint::proxy(server.http_port);
+on_each_server!(a_query_that_gets_no_answer_is_killed_by_id_and_torn_down);
+
+fn a_query_that_gets_no_answer_is_killed_by_id_and_torn_down(server: Server) {
+    let sandbox = Sandbox::new();
+    let proxy = proxy_to(&server);
     let args = ["t.xml", "--prewarm-max-query-seconds", "1"];
     for query in [TIMED, HANG] {
         sandbox.write("t.xml", with_table(query));
@@ -82,11 +98,11 @@ fn a_query_that_gets_no_answer_is_killed_by_id_and_torn_down() {
     }
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn a_server_lost_before_teardown_stops_the_batch_and_the_next_run_cleans_up() {
-    let (sandbox, server) = (Sandbox::new(), Server::start());
-    let proxy = Checkpoint::proxy(server.http_port);
+on_each_server!(a_server_lost_before_teardown_stops_the_batch_and_the_next_run_cleans_up);
+
+fn a_server_lost_before_teardown_stops_the_batch_and_the_next_run_cleans_up(server: Server) {
+    let sandbox = Sandbox::new();
+    let proxy = proxy_to(&server);
     sandbox.write("a.xml", with_table(TIMED));
     sandbox.write("b.sql", "SELECT 1");
     let ran = start(&sandbox, &proxy.url, &["a.xml", "b.sql"]).watch(&proxy, |live, _| {
@@ -102,17 +118,17 @@ fn a_server_lost_before_teardown_stops_the_batch_and_the_next_run_cleans_up() {
     assert_eq!(scratch_databases(&server), [""; 0]);
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn a_killed_runs_database_is_removed_and_a_live_or_kept_one_is_not() {
-    let (sandbox, elsewhere, server) = (Sandbox::new(), Sandbox::new(), Server::start());
-    let proxy = Checkpoint::proxy(server.http_port);
+on_each_server!(a_killed_runs_database_is_removed_and_a_live_or_kept_one_is_not);
+
+fn a_killed_runs_database_is_removed_and_a_live_or_kept_one_is_not(server: Server) {
+    let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
+    let proxy = proxy_to(&server);
     let later = |sandbox: &Sandbox, url: &str, more: &[&str]| {
         sandbox.write("t.xml", with_table("SELECT x, 'timed' FROM t"));
         let args = [&["t.xml", "--lock", "other-lock", "--out", "other-out"], more].concat();
         start(sandbox, url, &args).finish(&Checkpoint::gate()).expect_code(0)
     };
-    let url = server.http();
+    let url = server.url();
     let ran = later(&sandbox, &url, &["--keep-created-tables"]);
     let kept = scratch_databases(&server);
     ran.expect_text(&format!("kept in the database {}", kept[0]));

@@ -5,6 +5,7 @@ use perf_runtime::internal::plan::{Body, Plan, Query, Requirement, Sides};
 use perf_runtime::internal::runner::{RunConfig, Runner};
 
 use super::run_suite;
+use crate::on_each_server;
 use crate::support::{Ran, Sandbox, Server, statuses};
 
 const REPLICATED: &str =
@@ -37,19 +38,24 @@ fn the_embedded_engine_skips_by_name() {
     assert_eq!(statuses(&sandbox.report()), ["a skipped"]);
 }
 
+on_each_server!(a_server_skips_by_name);
+
+fn a_server_skips_by_name(server: Server) {
+    for (requirement, expected) in [
+        (Requirement::ArrowFlight, "has no Arrow Flight"),
+        (Requirement::Keeper, "has no Keeper"),
+        (Requirement::S3, "only on a side that it starts"),
+    ] {
+        let reason = skip_reason(requirement, &server.url());
+        assert!(reason.contains(expected), "{reason}");
+    }
+}
+
 #[test]
 #[ignore = "needs Debian's clickhouse-server"]
-fn an_old_binary_or_a_server_skips_by_name() {
-    let server = Server::start();
-    for (requirement, side, expected) in [
-        (Requirement::ArrowFlight, Server::PROGRAM, "has no Arrow Flight"),
-        (Requirement::ArrowFlight, &server.http(), "has no Arrow Flight"),
-        (Requirement::Keeper, &server.http(), "has no Keeper"),
-        (Requirement::S3, &server.http(), "only on a side that it starts"),
-    ] {
-        let reason = skip_reason(requirement, side);
-        assert!(reason.contains(expected), "{side}: {reason}");
-    }
+fn an_old_binary_skips_by_name() {
+    let reason = skip_reason(Requirement::ArrowFlight, Server::PROGRAM);
+    assert!(reason.contains("has no Arrow Flight"), "{reason}");
 
     let sandbox = Sandbox::new();
     sandbox.write("suite/a.sql", REPLICATED);

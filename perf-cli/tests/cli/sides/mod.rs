@@ -1,13 +1,17 @@
 //! Every kind of side: starting it, reaching it, and what a connection must survive.
 
+mod balancer;
 mod binaries;
+mod defaults;
 mod embedded;
 mod processes;
 mod proxy;
+mod replicas;
 mod script;
 mod servers;
 mod sessions;
 mod shell;
+mod tls;
 mod wire;
 
 use std::process::Command;

@@ -7,8 +7,6 @@ use std::thread;
 
 #[derive(Clone, Debug)]
 pub struct Received {
-    /// Counted from 0.
-    pub connection: usize,
     /// The request line and the headers.
     pub head: String,
     pub sql: String,
@@ -17,11 +15,8 @@ pub struct Received {
 pub enum Answer {
     /// What a healthy server would say.
     Usual,
-    /// As `Usual`, and then the connection is closed without notice.
-    UsualThenClose,
     /// These bytes, a write each; then the connection is closed.
     Raw(Vec<String>),
-    Never,
 }
 
 pub struct Script {
@@ -32,19 +27,15 @@ pub struct Script {
 type Decide = dyn Fn(&Received) -> Answer + Send + Sync;
 
 impl Script {
-    /// `upstream` is the HTTP port of a real server that gives the usual answers.
-    pub fn start(
-        upstream: Option<u16>,
-        decide: impl Fn(&Received) -> Answer + Send + Sync + 'static,
-    ) -> Script {
+    pub fn start(decide: impl Fn(&Received) -> Answer + Send + Sync + 'static) -> Script {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let (received, decide) = (Arc::<Mutex<_>>::default(), Arc::new(decide));
         let log = received.clone();
         thread::spawn(move || {
-            for (connection, stream) in listener.incoming().flatten().enumerate() {
+            for stream in listener.incoming().flatten() {
                 let (log, decide) = (log.clone(), decide.clone());
-                thread::spawn(move || converse(connection, &stream, upstream, &*decide, &log));
+                thread::spawn(move || converse(&stream, &*decide, &log));
             }
         });
         Script { url, received }
@@ -68,55 +59,37 @@ pub fn chunked(headers: &str, chunks: &[&str]) -> Vec<String> {
     [head].into_iter().chain(chunks).collect()
 }
 
-fn converse(
-    connection: usize,
-    mut stream: &TcpStream,
-    upstream: Option<u16>,
-    decide: &Decide,
-    log: &Mutex<Vec<Received>>,
-) -> Option<()> {
+fn converse(mut stream: &TcpStream, decide: &Decide, log: &Mutex<Vec<Received>>) -> Option<()> {
     stream.set_nodelay(true).ok()?;
     let mut input = BufReader::new(stream);
     loop {
-        let request = read(connection, &mut input)?;
+        let request = read(&mut input)?;
         log.lock().unwrap().push(request.clone());
         match decide(&request) {
-            Answer::Usual => stream.write_all(&usual(&request, upstream)).ok()?,
-            Answer::UsualThenClose => return stream.write_all(&usual(&request, upstream)).ok(),
+            Answer::Usual => stream.write_all(usual(&request).as_bytes()).ok()?,
             Answer::Raw(parts) => {
                 return parts.iter().try_for_each(|part| stream.write_all(part.as_bytes()).ok());
             }
-            Answer::Never => {}
         }
     }
 }
 
-fn read(connection: usize, input: &mut impl BufRead) -> Option<Received> {
+fn read(input: &mut impl BufRead) -> Option<Received> {
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
         input.read_line(&mut head).ok().filter(|count| *count > 0)?;
     }
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: "))?;
     let sql = std::io::read_to_string(input.take(length.parse().ok()?)).ok()?;
-    Some(Received { connection, head, sql })
+    Some(Received { head, sql })
 }
 
-fn usual(request: &Received, upstream: Option<u16>) -> Vec<u8> {
-    let Some(port) = upstream else {
-        let body = match &request.sql {
-            sql if sql.contains("version()") => {
-                "version\t25.1\nreadonly\t0\nmax_execution_time\t0\n"
-            }
-            sql if sql.contains("currentDatabase()") => "theirs\n",
-            sql if sql.starts_with("SELECT 1") => "1\n",
-            _ => "",
-        };
-        return whole("200 OK", "", body).into_bytes();
+fn usual(request: &Received) -> String {
+    let body = match &request.sql {
+        sql if sql.contains("version()") => "version\t25.1\nreadonly\t0\nmax_execution_time\t0\n",
+        sql if sql.contains("currentDatabase()") => "theirs\n",
+        sql if sql.starts_with("SELECT 1") => "1\n",
+        _ => "",
     };
-    let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
-    write!(server, "{}\r\nConnection: close\r\n\r\n{}", request.head.trim_end(), request.sql)
-        .unwrap();
-    let mut answer = Vec::new();
-    server.read_to_end(&mut answer).unwrap();
-    answer
+    whole("200 OK", "", body)
 }

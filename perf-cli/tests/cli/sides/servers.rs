@@ -7,24 +7,15 @@ use std::time::Duration;
 use perf_runtime::internal::side::SideConfig;
 
 use super::{code, config, request, session, start, text, try_start};
-use crate::support::{Ran, Sandbox, Server};
+use crate::on_each_version;
+use crate::support::{Ran, Sandbox, Server, Version};
 
-fn prewarm_on(sandbox: &Sandbox, tested: &str) -> std::process::Command {
+pub fn prewarm_on(sandbox: &Sandbox, tested: &str) -> std::process::Command {
     sandbox.write("q.sql", "SELECT 1");
     let options = ["--reference=none", "--max-runs=0", "--no-inspect", "--tested", tested];
     let mut command = sandbox.command(&["run", "q.sql"]);
     command.args(options);
     command
-}
-
-#[test]
-fn silence_after_a_tls_greeting_points_to_the_plain_address() {
-    // A real server stays silent only for some of a greeting's random bytes.
-    let silent = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-    let address = silent.local_addr().unwrap();
-    Ran::of(&mut prewarm_on(&Sandbox::new(), &format!("https://{address}")))
-        .expect_code(3)
-        .expect_text(&format!("try http://{address}"));
 }
 
 #[test]
@@ -39,50 +30,25 @@ fn a_dead_server_is_an_error_that_names_it() {
     assert_eq!(sandbox.report()["tests"][0]["status"], "red");
 }
 
-#[test]
-#[ignore = "needs clickhouse-server and openssl"]
-fn each_mistake_in_an_address_is_explained() {
-    let sandbox = Sandbox::new();
-    let subject = "-subj /CN=chperf -addext subjectAltName=DNS:localhost";
-    for name in ["own", "other"] {
-        let words = format!(
-            "req -x509 -newkey rsa:2048 -nodes -keyout {name}.key -out {name}.pem {subject} \
-             -addext basicConstraints=CA:FALSE"
-        );
-        Ran::of(sandbox.program("openssl").args(words.split(' '))).expect_code(0);
-    }
-    let ([tls], root) = (Server::free_ports(), sandbox.root().display());
-    let server = Server::with_config(&format!(
-        "<https_port>{tls}</https_port><openSSL><server><verificationMode>none</verificationMode>\
-         <certificateFile>{root}/own.pem</certificateFile>\
-         <privateKeyFile>{root}/own.key</privateKeyFile></server></openSSL>"
-    ));
-    let run = |url: &str, trusted: &str| {
-        let mut command = prewarm_on(&sandbox, url);
-        Ran::of(command.env("SSL_CERT_FILE", trusted).env_remove("SSL_CERT_DIR"))
-    };
-    let (http, tcp, secure) =
-        (server.http_port, server.tcp_port, format!("https://localhost:{tls}"));
-    run(&secure, "own.pem").expect_code(0);
-    run(&secure, "other.pem").expect_code(3).expect_text("invalid peer certificate");
-    run(&secure, "absent.pem").expect_code(3).expect_text("no trusted certificates");
+on_each_version!(each_mistake_in_an_address_is_explained);
+
+fn each_mistake_in_an_address_is_explained(version: Version) {
+    let (sandbox, server) = (Sandbox::new(), version.start());
+    let (http, tcp) = (server.http_port, server.tcp_port);
     for (url, hint) in [
-        (format!("https://127.0.0.1:{tls}"), "as its certificate has it".to_owned()),
-        (format!("http://localhost:{tls}"), format!("try {secure}")),
-        (format!("https://127.0.0.1:{http}"), format!("try {}", server.http())),
         (format!("http://127.0.0.1:{tcp}"), format!("use {}", server.tcp())),
         (format!("http://guarded@127.0.0.1:{http}"), "PERF_TESTED_PASSWORD".to_owned()),
         (format!("http://guarded:no@127.0.0.1:{http}"), "refused the user `guarded`".to_owned()),
-        (format!("http://127.0.0.1:{http}/nowhere"), "nowhere doesn't exist".to_owned()),
+        (format!("http://127.0.0.1:{http}/nowhere"), "Database nowhere does".to_owned()),
     ] {
-        run(&url, "own.pem").expect_code(3).expect_text(&hint);
+        Ran::of(&mut prewarm_on(&sandbox, &url)).expect_code(3).expect_text(&hint);
     }
 }
 
-#[test]
-#[ignore = "needs clickhouse-server"]
-fn a_password_is_in_no_output_report_or_child() {
-    let (server, sandbox) = (Server::start(), Sandbox::new());
+on_each_version!(a_password_is_in_no_output_report_or_child);
+
+fn a_password_is_in_no_output_report_or_child(version: Version) {
+    let (server, sandbox) = (version.start(), Sandbox::new());
     // The script logs in by each tool, notes what it was given, and fails loudly.
     sandbox.write(
         "t.xml",
@@ -97,7 +63,8 @@ fn a_password_is_in_no_output_report_or_child() {
     let mut run = sandbox.command(&["run", "t.xml", "--max-runs=0", "--allow-shell"]);
     run.arg(format!("--reference=http://guarded:{}@127.0.0.1:{port}", Server::PASSWORD));
     run.arg(format!("--tested=http://guarded@127.0.0.1:{port}"));
-    run.arg(format!("--tested-tcp-port={}", server.tcp_port));
+    // The real client is as old as 18.16, so a modern server gets the stand-in.
+    run.args((version == Version::Old).then(|| format!("--tested-tcp-port={}", server.tcp_port)));
     run.env("PERF_HISTORY_PASSWORD", Server::PASSWORD);
     let ran = Ran::of(run.env("PERF_PASSWORD", Server::PASSWORD)).expect_code(3);
     let ran = ran.expect_text("login guarded password …");
@@ -111,10 +78,11 @@ fn a_password_is_in_no_output_report_or_child() {
     assert!(texts.iter().all(|text| !text.contains(Server::PASSWORD)));
 }
 
-#[tokio::test]
-#[ignore = "needs clickhouse-server"]
-async fn the_server_enforces_read_only() {
-    let server = Server::start();
+on_each_version!(the_server_enforces_read_only);
+
+#[tokio::main(flavor = "current_thread")]
+async fn the_server_enforces_read_only(version: Version) {
+    let server = version.start();
     server.query("CREATE TABLE t ENGINE = Log AS SELECT 1 AS x");
     for url in [server.http(), server.tcp()] {
         let http_port = Some(server.http_port);
@@ -138,10 +106,11 @@ async fn refuses_writes(config: SideConfig) {
     session.timed(request("SELECT x FROM t SETTINGS max_threads = 1")).await.unwrap();
 }
 
-#[tokio::test]
-#[ignore = "needs clickhouse-server"]
-async fn a_connection_that_idles_out_is_replaced_before_the_sample() {
-    let server = Server::with_config("<keep_alive_timeout>2</keep_alive_timeout>");
+on_each_version!(a_connection_that_idles_out_is_replaced_before_the_sample);
+
+#[tokio::main(flavor = "current_thread")]
+async fn a_connection_that_idles_out_is_replaced_before_the_sample(version: Version) {
+    let server = Server::new(version, "<keep_alive_timeout>2</keep_alive_timeout>", "");
     let mut session = session(&start(&server.http()).await).await;
     session.execute("CREATE TABLE t (x Int8) ENGINE = Log").await.unwrap();
     // Blocking, so that the client has no chance to notice the closed connection.

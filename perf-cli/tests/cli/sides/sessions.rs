@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use perf_runtime::internal::side::{QueryError, Request, SessionConfig, Side, SideConfig};
+use perf_runtime::internal::side::{QueryError, Request, Session, SessionConfig, Side, SideConfig};
 
 use super::{code, config, request, session, text, try_start};
 use crate::on_each_server;
-use crate::support::Server;
+use crate::support::{Server, Version};
 
 #[tokio::test]
 async fn on_the_newest_embedded_engine() {
@@ -30,14 +30,32 @@ on_each_server!(on_a_server);
 async fn on_a_server(mut server: Server) {
     all_promises(&server.url_as("guarded")).await;
 
-    // A restart costs at most one statement, and the session's settings come back.
     let mut session = session(&super::start(&server.url()).await).await;
-    session.execute("SET max_threads = 3").await.unwrap();
+    our_time_limit_is_sent_unless_the_test_has_its_own(&mut session).await;
+    if server.version == Version::Modern {
+        session.execute("SET param_ids = '[1, 2]'").await.unwrap();
+        assert_eq!(text(&mut session, "SELECT {ids:Array(Int8)}").await, "[1,2]");
+    }
+
+    // A restart costs at most one statement, and the session's state comes back.
+    for sql in ["CREATE DATABASE other", "USE other", "SET max_threads = 3"] {
+        session.execute(sql).await.unwrap();
+    }
     server.restart();
     session.execute("SELECT 1").await.ok();
-    let state = "SELECT (SELECT count() FROM counted), value FROM system.settings \
-                 WHERE name = 'max_threads'";
-    assert_eq!(text(&mut session, state).await, "300000 3");
+    let state = "SELECT currentDatabase(), value FROM system.settings WHERE name = 'max_threads'";
+    assert_eq!(text(&mut session, state).await, "other 3");
+    assert_eq!(server.query("SELECT count() FROM counted"), "300000\n");
+}
+
+async fn our_time_limit_is_sent_unless_the_test_has_its_own(session: &mut Session) {
+    let limit = request("SELECT value FROM system.settings WHERE name = 'max_execution_time'");
+    for (own, sent) in [("0", "130\n"), ("50", "50\n")] {
+        session.execute(&format!("SET max_execution_time = {own}")).await.unwrap();
+        let mut value = Vec::<u8>::new();
+        session.stream_tsv(limit, &mut |chunk| value.extend(chunk)).await.unwrap();
+        assert_eq!(value, sent.as_bytes());
+    }
 }
 
 async fn all_promises(spec: &str) {
@@ -103,7 +121,7 @@ const ENDLESS_QUERIES: &str =
 async fn a_query_past_its_limit_is_killed(side: &Side) {
     let mut session = session(side).await;
     let limit = Duration::from_millis(500);
-    let ended = session.timed(Request { limit, ..request(ENDLESS) }).await;
+    let ended = session.timed(Request { id: "it's", limit, ..request(ENDLESS) }).await;
     assert!(matches!(ended, Err(QueryError::Timeout(after)) if after == limit), "{ended:?}");
     assert_eq!(text(&mut session, ENDLESS_QUERIES).await, "0");
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use perf_runtime::internal::side::{QueryError, Side, SideConfig};
 
 use super::{AMPLE, config, eventually, is_running, session, start, text, try_start};
-use crate::support::{Sandbox, Server};
+use crate::on_each_version;
+use crate::support::{Sandbox, Server, Version};
 
 /// What the script prints, or why it failed.
 async fn run(side: &Side, script: &str) -> Result<String, String> {
@@ -77,13 +78,17 @@ async fn the_tools_work_on_a_binary() {
     client_and_curl_work(&prepared(config(Server::PROGRAM)).await).await;
 }
 
-#[tokio::test]
-#[ignore = "needs clickhouse-server and clickhouse-client"]
-async fn the_tools_work_on_a_server() {
-    let server = Server::start();
+on_each_version!(the_tools_work_on_a_server);
+
+#[tokio::main(flavor = "current_thread")]
+async fn the_tools_work_on_a_server(version: Version) {
+    let server = version.start();
     let url = format!("http://guarded:{}@127.0.0.1:{}", Server::PASSWORD, server.http_port);
-    let both_ports = SideConfig { tcp_port: Some(server.tcp_port), ..config(&url) };
-    client_and_curl_work(&prepared(both_ports).await).await;
+    // The only real client at hand is that of 18.16.
+    if version == Version::Old {
+        let both_ports = SideConfig { tcp_port: Some(server.tcp_port), ..config(&url) };
+        client_and_curl_work(&prepared(both_ports).await).await;
+    }
 
     let http_only = prepared(config(&url)).await;
     client_and_curl_work(&http_only).await;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use perf_runtime::internal::side::{QueryError, Request, Session, SessionConfig, Timing};
+use perf_runtime::internal::side::{QueryError, Session, SideConfig, Timing};
 
 use super::script::{Answer, Script, chunked, whole};
-use super::{code, config, request, session, start, try_start};
-use crate::support::{Sandbox, Server};
+use super::{code, config, request, session, start, text, try_start};
+use crate::support::Server;
 
 const SAMPLE: &str = "SELECT 'sample'";
 const EXCEPTION: &str = "Code: 241. DB::Exception: Memory limit exceeded. (version 25.1.1.1)\n";
@@ -16,8 +16,8 @@ const EXCEPTION: &str = "Code: 241. DB::Exception: Memory limit exceeded. (versi
 /// `answer` is told how many samples came before. Other statements get the usual.
 async fn scripted(answer: impl Fn(usize) -> Answer + Send + Sync + 'static) -> (Script, Session) {
     let count = Arc::new(AtomicUsize::new(0));
-    let script = Script::start(None, move |request| match request.sql.contains("'sample'") {
-        true if !request.sql.starts_with("KILL") => answer(count.fetch_add(1, Relaxed)),
+    let script = Script::start(move |request| match request.sql.contains("'sample'") {
+        true => answer(count.fetch_add(1, Relaxed)),
         _ => Answer::Usual,
     });
     let session = session(&start(&script.url).await).await;
@@ -32,43 +32,13 @@ async fn sample_answered_by(parts: Vec<String>) -> Result<Timing, QueryError> {
 }
 
 #[tokio::test]
-async fn the_server_gets_the_same_bytes_uncompressed() {
-    let sql = "SELECT '?', '??', '?fields', 1 ? 2 : 3, 'é', {x}\r\n-- ?\n;";
-    let (script, mut session) = scripted(|_| Answer::Usual).await;
-    session.timed(request(sql)).await.unwrap();
-    let [received] = script.received("?fields").try_into().unwrap();
-    assert_eq!(received.sql, sql);
-    // Unasked, no release compresses its answer.
-    assert!(!received.head.contains("compress") && !received.head.contains("-encoding"));
-}
-
-#[tokio::test]
-async fn a_new_connection_has_the_settings_and_the_database() {
-    let closing = |before| if before == 1 { Answer::UsualThenClose } else { Answer::Usual };
-    let (script, session) = scripted(closing).await;
-    let settings = [("max_threads".to_owned(), "3".to_owned())].into();
-    let config = SessionConfig { settings, ..SessionConfig::default() };
-    let mut session = session.side().session(config).await.unwrap();
-    session.execute("USE other").await.unwrap();
-    for _ in 0..3 {
-        session.timed(request(SAMPLE)).await.unwrap();
-        // The other side's turn.
-        tokio::time::sleep(Duration::from_millis(300)).await;
-    }
-    let [_, second, third] = script.received(SAMPLE).try_into().unwrap();
-    assert_ne!(second.connection, third.connection);
-    assert!(third.head.contains("max_threads=3") && third.head.contains("database=other"));
-}
-
-#[tokio::test]
-async fn the_server_gets_our_time_limit_unless_the_test_has_its_own() {
-    let (script, mut session) = scripted(|_| Answer::Usual).await;
-    for (own, sent) in [("0", "130"), ("0.5", "0.5")] {
-        session.execute(&format!("SET max_execution_time = {own}")).await.unwrap();
-        session.timed(request(SAMPLE)).await.unwrap();
-        let head = script.received(SAMPLE).pop().unwrap().head;
-        assert!(head.contains(&format!("max_execution_time={sent}")), "{head}");
-    }
+async fn the_server_gets_the_same_bytes_and_compresses_nothing() {
+    let server = Server::modern();
+    let mut session = session(&start(&server.http()).await).await;
+    session.execute("SET param_x = 'a\\\\tb&c', enable_http_compression = 1").await.unwrap();
+    let sql = "SELECT query, '?fields', 1 ? 2 : 3, 'é' FROM system.processes\r\n-- ?\nLIMIT 1";
+    assert_eq!(session.rows(sql).await.unwrap(), [[sql, "?fields", "2", "é"]]);
+    assert_eq!(text(&mut session, "SELECT {x:String}").await, "a\tb&c");
 }
 
 #[tokio::test]
@@ -141,52 +111,35 @@ async fn only_code_159_is_a_timeout() {
 
 #[tokio::test]
 async fn a_summary_sent_ahead_of_the_rows_is_not_believed() {
-    let script = Script::start(None, |request| {
-        let rows = if request.head.contains("wait_end_of_query=1") { 900 } else { 2 };
-        let summary = format!(
-            "Connection: close\r\nX-ClickHouse-Summary: \
-             {{\"read_rows\":\"{rows}\",\"elapsed_ns\":\"{rows}\",\"memory_usage\":\"1\"}}\r\n"
-        );
-        if request.sql == SAMPLE { Answer::Raw(chunked(&summary, &["1\n"])) } else { Answer::Usual }
-    });
-    let mut session = session(&start(&script.url).await).await;
-    assert_eq!(session.timed(request(SAMPLE)).await.unwrap().server_time, None);
-    assert_eq!(session.inspect(request(SAMPLE)).await.unwrap().rows_read, Some(900));
-    assert!(script.received("FLUSH").is_empty() && script.received("query_log").is_empty());
+    let server = Server::modern();
+    let mut session = session(&start(&server.http()).await).await;
+    let large = request("SELECT number FROM numbers(2000000)");
+    let (timing, usage) = session.timed_with_usage(large).await.unwrap();
+    assert_eq!((timing.server_time, usage.rows_read), (None, None));
+    // A whole summary makes it needless to wait for the log, which alone has the events.
+    let usage = session.inspect(large).await.unwrap();
+    assert!(usage.rows_read == Some(2_000_000) && usage.events.is_empty(), "{usage:?}");
 }
 
 #[tokio::test]
-async fn a_query_that_is_never_answered_is_killed_by_its_id() {
-    let (script, mut session) = scripted(|_| Answer::Never).await;
-    let limit = Duration::from_millis(300);
-    let ended = session.timed(Request { id: "it's", limit, ..request(SAMPLE) }).await;
-    assert!(matches!(ended, Err(QueryError::Timeout(_))), "{ended:?}");
-    session.execute("DROP TABLE t").await.unwrap();
-    assert!(script.received("KILL QUERY")[0].sql.contains(r"query_id = 'it\'s'"));
-}
-
-#[test]
-#[ignore = "needs clickhouse-server"]
-fn a_run_whose_query_is_never_answered_is_red_and_torn_down() {
-    let server = Server::start();
-    let script = Script::start(Some(server.http_port), |request| match request.sql.as_str() {
-        "SELECT x FROM t" => Answer::Never,
-        _ => Answer::Usual,
-    });
-    let sandbox = Sandbox::new();
-    sandbox.write("q.sql", "CREATE TABLE t (x Int8) ENGINE = Log; SELECT x FROM t; DROP TABLE t");
-    let side = format!("--tested={}/default", script.url);
-    let run = ["run", "q.sql", "--reference=none", &side, "--prewarm-max-query-seconds=1"];
-    sandbox.chperf(&run).expect_code(3).expect_text("timed out");
-    assert!(!script.received("KILL QUERY WHERE query_id = 'q.query0.prewarm0'").is_empty());
-    assert_eq!(sandbox.report()["tests"][0]["teardown"], "complete");
-    assert_eq!(server.query("SHOW TABLES"), "");
+async fn events_are_read_from_a_log_whose_array_columns_throw() {
+    let server = Server::modern();
+    // This is how they behave on 24.8.
+    server.query("SYSTEM FLUSH LOGS");
+    server.query(
+        "ALTER TABLE system.query_log MODIFY COLUMN `ProfileEvents.Names` Array(String) \
+         ALIAS [toString(throwIf(query != ''))]",
+    );
+    let config = SideConfig { needs_profile_events: true, ..config(&server.http()) };
+    let mut session = session(&try_start(config).await.unwrap()).await;
+    let usage = session.inspect(request("SELECT sum(number) FROM numbers(500)")).await.unwrap();
+    assert_eq!(usage.events.get("SelectedRows"), Some(&500));
 }
 
 #[tokio::test]
 async fn another_kind_of_server_is_no_side_and_cannot_show_the_password() {
     for status in ["200 OK", "404 Not Found"] {
-        let echo = Script::start(None, move |request| {
+        let echo = Script::start(move |request| {
             Answer::Raw(vec![whole(status, "Connection: close\r\n", &request.head)])
         });
         let url = echo.url.replace("://", "://ann:hush-hush@");

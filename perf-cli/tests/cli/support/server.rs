@@ -64,6 +64,31 @@ macro_rules! on_each_server {
     )+};
 }
 
+/// Makes two tests of each `fn(Version)`, for a function that chooses its own protocol or servers.
+#[macro_export]
+macro_rules! on_each_version {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            #[test]
+            fn modern() {
+                super::$test($crate::support::Version::Modern);
+            }
+
+            #[test]
+            #[ignore = "needs clickhouse-server"]
+            fn old() {
+                super::$test($crate::support::Version::Old);
+            }
+        }
+    )+};
+}
+
+impl Version {
+    pub fn start(self) -> Server {
+        Server::new(self, "", "")
+    }
+}
+
 pub struct Server {
     pub version: Version,
     /// The one that [`Server::url`] names. The server listens for both.
@@ -165,12 +190,22 @@ exec {program:?} {library:?} "$2" --queries-file {:?} "$home/never"
         format!("tcp://127.0.0.1:{}", self.tcp_port)
     }
 
+    pub fn port(&self) -> u16 {
+        match self.protocol {
+            Protocol::Http => self.http_port,
+            Protocol::Tcp => self.tcp_port,
+        }
+    }
+
     /// The address for the user `default`.
     pub fn url(&self) -> String {
-        match self.protocol {
-            Protocol::Http => self.http(),
-            Protocol::Tcp => self.tcp(),
-        }
+        self.url_at(self.port())
+    }
+
+    /// The address through a proxy that listens on `port`.
+    pub fn url_at(&self, port: u16) -> String {
+        let scheme = if self.protocol == Protocol::Http { "http" } else { "tcp" };
+        format!("{scheme}://127.0.0.1:{port}")
     }
 
     /// The address for `guarded` or `reader`, with the password in it.
@@ -182,6 +217,13 @@ exec {program:?} {library:?} "$2" --queries-file {:?} "$home/never"
     #[track_caller]
     pub fn query(&self, sql: &str) -> String {
         self.ask(sql).expect_code(0).stdout
+    }
+
+    /// Its databases, less those that describe the server itself.
+    pub fn databases(&self) -> Vec<String> {
+        let names = "SELECT name FROM system.databases \
+                     WHERE lower(name) NOT IN ('system', 'information_schema') ORDER BY name";
+        self.query(names).lines().map(str::to_owned).collect()
     }
 
     fn ask(&self, sql: &str) -> Ran {

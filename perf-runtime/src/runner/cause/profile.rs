@@ -58,7 +58,8 @@ impl Job<'_> {
         if query.writes() && query.reset.is_empty() {
             return Err(Because("the query writes and has no reset step, so it is not run again"));
         }
-        let mut session = within(TIMEOUT, self.open(timed)).await?;
+        // This is a copy, so that no profiler setting reaches a later timed run.
+        let mut session = within(TIMEOUT, timed.side().session(timed.config())).await?;
         if !self.has_trace_log(&mut session).await? {
             return Err(Because(no_log));
         }
@@ -67,16 +68,6 @@ impl Job<'_> {
             return Err(Because("system.trace_log holds no stack of it; raise --profile-seconds"));
         }
         Ok(stacks)
-    }
-
-    /// Opens a copy of the timed session, so that no profiler setting reaches a later timed run.
-    async fn open(&self, timed: &Session) -> Result<Session, QueryError> {
-        let mut session = timed.side().session(timed.config()).await?;
-        let setup = self.planned.plan.setup.iter().map(|step| &step.sql[timed.side().role()]);
-        for statement in setup.filter(|statement| sql::kind(statement) == sql::StatementKind::Set) {
-            session.execute(statement).await?;
-        }
-        Ok(session)
     }
 
     async fn has_trace_log(&self, session: &mut Session) -> Result<bool, QueryError> {

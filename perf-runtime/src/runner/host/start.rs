@@ -10,7 +10,7 @@ use super::{Host, HostError, cleanup, init, present, within};
 use crate::plan::{Role, Sides};
 use crate::runner::abort::{Abort, error};
 use crate::runner::{Event, Observer, RunConfig, stage};
-use crate::side::{SessionConfig, Side, SideConfig};
+use crate::side::{Replicas, SessionConfig, Side, SideConfig};
 
 /// Makes `hosts` the sides in `wanted`, ready for a test. A side that is already so keeps running.
 pub async fn start(
@@ -21,6 +21,7 @@ pub async fn start(
     warnings: &mut Vec<String>,
 ) -> Result<(), Abort> {
     observer.tell(Event::Stage(stage::START));
+    let replicas = Replicas::default();
     let started = hosts.iter_mut().map(async |(role, slot)| {
         let Some(wanted) = &wanted[role] else { return Ok(()) };
         let is_stale =
@@ -29,7 +30,7 @@ pub async fn start(
             stale.side.stop().await;
         }
         if slot.is_none() {
-            let host = connect(role, wanted.clone(), config.grace()).await;
+            let host = connect(role, wanted.clone(), config.grace(), &replicas).await;
             *slot = Some(host.map_err(|why| error(role, why))?);
         }
         Ok(())
@@ -45,12 +46,18 @@ pub async fn start(
         init::run(&mut new, config, warnings).await?;
     }
     new.into_iter().for_each(|host| host.prepared = true);
+    warnings.extend(present(hosts).filter_map(|host| host.side.take_replica_warning()));
     Ok(())
 }
 
-async fn connect(role: Role, config: SideConfig, grace: Duration) -> Result<Host, HostError> {
+async fn connect(
+    role: Role,
+    config: SideConfig,
+    grace: Duration,
+    replicas: &Replicas,
+) -> Result<Host, HostError> {
     let timeout = grace.max(Duration::from_secs(60));
-    let side = Side::start(role, config.clone()).await?;
+    let side = Side::start_with(role, config.clone(), Some(replicas)).await?;
     let database = config.spec.database().map(str::to_owned);
     let admin =
         within(timeout, side.session(SessionConfig { database, ..Default::default() })).await;

@@ -1,5 +1,6 @@
 //! One HTTP connection. There is no pool, so that no reconnect can hide in a sample.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -11,12 +12,14 @@ use hyper::{HeaderMap, Request, StatusCode};
 use hyper_util::rt::TokioIo;
 
 use super::exception::Tail;
-use super::request::Body;
+use super::request::{self, Body, Options};
+use crate::side::replica::{Identity, Replica};
 use crate::side::spec::{Endpoint, Protocol};
 use crate::side::{QueryError, socket};
 
 pub(in crate::side) struct Connection {
     pub(super) endpoint: Endpoint,
+    pub replica: Option<Arc<Replica>>,
     /// The connection is opened on first use, and again if the server has closed it.
     sender: Option<SendRequest<Body>>,
 }
@@ -33,13 +36,21 @@ pub(in crate::side) struct Response<'a> {
 
 impl Connection {
     pub fn new(endpoint: Endpoint) -> Connection {
-        Connection { endpoint, sender: None }
+        Connection { endpoint, replica: None, sender: None }
     }
 
     /// Sends the request at most once. If the future is dropped, the connection is closed.
     pub async fn send(&mut self, mut request: Request<Body>) -> Result<Response<'_>, QueryError> {
         let endpoint = &self.endpoint;
+        // A proxy may close a connection after each request, so the replica is sought only once.
+        let mut replica = self.replica.as_deref();
         let (sender, sent, response) = loop {
+            if self.sender.is_none()
+                && let Some(replica) = replica.take()
+            {
+                let identify = |question| Box::pin(identify(endpoint, question));
+                self.sender = replica.connect(endpoint, identify).await?;
+            }
             let is_reused = self.sender.is_some();
             let mut sender = match self.sender.take() {
                 Some(sender) => sender,
@@ -57,20 +68,32 @@ impl Connection {
             }
         };
         self.sender = Some(sender);
-        let (head, body) = response.into_parts();
-        let code = head.headers.get("x-clickhouse-exception-code");
-        if head.status == StatusCode::OK && code.is_none() {
-            let (headers, tail) = (head.headers, Tail::default());
-            return Ok(Response { endpoint, sent, body, headers, tail });
+        if let Some(replica) = &self.replica {
+            replica.check(endpoint, display_name(response.headers()))?;
         }
-        let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-        let text = match (String::from_utf8_lossy(&body).trim(), code) {
-            ("", Some(code)) => format!("Code: {}", String::from_utf8_lossy(code.as_bytes())),
-            ("", None) => head.status.to_string(),
-            (text, _) => text.to_owned(),
-        };
-        Err(refused(endpoint, &text))
+        Response::new(endpoint, sent, response).await
     }
+}
+
+/// Opens a connection, and asks on it which replica it has reached.
+async fn identify(
+    endpoint: &Endpoint,
+    question: &str,
+) -> Result<(SendRequest<Body>, Identity), QueryError> {
+    let mut sender = open(endpoint).await?;
+    let request = request::statement(endpoint, question, Options::new(), Options::new())?;
+    let response = sender.send_request(request).await;
+    let response = response.map_err(|why| socket::broken(endpoint, &why))?;
+    let mut response = Response::new(endpoint, Instant::now(), response).await?;
+    let mut answer = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        answer.extend(chunk);
+    }
+    Ok((sender, Identity::new(&answer, display_name(&response.headers))))
+}
+
+fn display_name(headers: &HeaderMap) -> Option<&[u8]> {
+    headers.get("x-clickhouse-server-display-name").map(|name| name.as_bytes())
 }
 
 async fn open(endpoint: &Endpoint) -> Result<SendRequest<Body>, QueryError> {
@@ -113,7 +136,27 @@ fn refused(endpoint: &Endpoint, text: &str) -> QueryError {
     })
 }
 
-impl Response<'_> {
+impl<'a> Response<'a> {
+    async fn new(
+        endpoint: &'a Endpoint,
+        sent: Instant,
+        response: hyper::Response<Incoming>,
+    ) -> Result<Response<'a>, QueryError> {
+        let (head, body) = response.into_parts();
+        let code = head.headers.get("x-clickhouse-exception-code");
+        if head.status == StatusCode::OK && code.is_none() {
+            let (headers, tail) = (head.headers, Tail::default());
+            return Ok(Response { endpoint, sent, body, headers, tail });
+        }
+        let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+        let text = match (String::from_utf8_lossy(&body).trim(), code) {
+            ("", Some(code)) => format!("Code: {}", String::from_utf8_lossy(code.as_bytes())),
+            ("", None) => head.status.to_string(),
+            (text, _) => text.to_owned(),
+        };
+        Err(refused(endpoint, &text))
+    }
+
     /// Returns the next part of the body, or `None` at its end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, QueryError> {
         while let Some(frame) = self.body.frame().await {

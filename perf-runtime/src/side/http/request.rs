@@ -80,6 +80,8 @@ fn head(endpoint: &Endpoint, options: &Options<'_>) -> Builder {
     Request::post(url.extend_pairs(options).finish())
         .header(HOST, host.strip_suffix(default_port).unwrap_or(&host))
         .header(USER_AGENT, concat!("chperf/", env!("CARGO_PKG_VERSION")))
+        // With replica-aware routing, ClickHouse Cloud sends requests of one tag to one replica.
+        .header("x-clickhouse-replica-tag", "chperf")
         .header("x-clickhouse-user", endpoint.user())
         .header("x-clickhouse-key", endpoint.password())
 }

@@ -12,6 +12,7 @@ use futures_util::TryFutureExt;
 
 pub use self::cache::{Cache, Cached};
 use self::download::FetchError;
+pub(super) use self::progress::print_line;
 pub use self::releases::{DEFAULT, Package, RELEASES, Release};
 use super::SideError;
 pub use super::protocol::Library;

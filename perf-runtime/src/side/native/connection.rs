@@ -1,18 +1,20 @@
 //! Logs in, and runs one statement at a time.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::time::{Duration, Instant};
 
 use klickhouse::ClientOptions;
 use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
 
-use super::codec::{Codec, CodecError, Login};
+use super::codec::{Codec, Login};
+use super::error::{Failure, needs_http};
+use super::insert;
 use super::packets::{Packet, Packets, invalid};
-use super::{insert, needs_http, text};
+use super::reader::{Mode, Reader};
 use crate::outcome::Usage;
 use crate::side::QueryError;
-use crate::side::call::{Reply, Sink, Timing};
+use crate::side::call::{Reply, Timing};
 use crate::side::socket::{self, Stream};
 use crate::side::spec::Endpoint;
 
@@ -21,32 +23,10 @@ const LOGIN_LIMIT: Duration = Duration::from_secs(10);
 /// A connection cannot be used again after any error.
 pub struct Connection {
     pub major_version: u64,
-    /// Whether the next result is to start with the names and types of its columns.
-    pub wants_header: bool,
     is_in_utc: bool,
     endpoint: Endpoint,
     packets: Packets<Box<dyn Stream>>,
     codec: Codec,
-}
-
-enum Failure {
-    Socket(io::Error),
-    Statement(QueryError),
-}
-
-impl From<io::Error> for Failure {
-    fn from(why: io::Error) -> Failure {
-        Failure::Socket(match why.kind() {
-            ErrorKind::UnexpectedEof => io::Error::other("the server closed it"),
-            _ => why,
-        })
-    }
-}
-
-impl From<CodecError> for Failure {
-    fn from(_: CodecError) -> Failure {
-        Failure::Statement(needs_http("reading a result of these types, or in this compression,"))
-    }
 }
 
 impl Connection {
@@ -69,7 +49,6 @@ impl Connection {
         match packets.next().await? {
             Packet::Hello(hello) => Ok(Connection {
                 major_version: hello.major_version,
-                wants_header: false,
                 is_in_utc: matches!(hello.time_zone.as_str(), "UTC" | "Etc/UTC"),
                 endpoint: endpoint.clone(),
                 packets,
@@ -80,14 +59,22 @@ impl Connection {
         }
     }
 
-    /// Gives the result to `sink` as TabSeparated; without one, no block is decoded.
+    /// Returns the small result of a query of our own, as TabSeparated.
+    pub async fn ask(&mut self, sql: &str) -> Result<Vec<u8>, QueryError> {
+        let mut result = Vec::new();
+        let mut keep = |chunk: &[u8]| result.extend_from_slice(chunk);
+        self.run(sql, "", Some(&mut Reader::new(&mut keep, Mode::AnyType, false))).await?;
+        Ok(result)
+    }
+
+    /// Without a reader, no block is decoded.
     pub async fn run(
         &mut self,
         sql: &str,
         id: &str,
-        sink: Option<Sink<'_>>,
+        reader: Option<&mut Reader<'_>>,
     ) -> Result<Reply, QueryError> {
-        self.exchange(sql, id, sink).await.map_err(|failure| match failure {
+        self.exchange(sql, id, reader).await.map_err(|failure| match failure {
             Failure::Socket(why) => socket::broken(&self.endpoint, &why),
             Failure::Statement(why) => why,
         })
@@ -97,7 +84,7 @@ impl Connection {
         &mut self,
         sql: &str,
         id: &str,
-        mut sink: Option<Sink<'_>>,
+        mut reader: Option<&mut Reader<'_>>,
     ) -> Result<Reply, Failure> {
         let takes_rows = insert::takes_rows(sql);
         let query = self.codec.query(sql, id).await?;
@@ -111,9 +98,13 @@ impl Connection {
                 Packet::Block { .. } if takes_rows => {
                     return Err(Failure::Statement(needs_http("an INSERT that waits for rows")));
                 }
-                Packet::Block { summary } => match &mut sink {
-                    Some(sink) => sink(&self.block_as_text(summary).await?),
-                    None => self.packets.copy_block(&mut tokio::io::sink()).await?,
+                Packet::Block { summary } => match &mut reader {
+                    Some(reader) if reader.mode != Mode::PassOver => {
+                        let mut frames = Vec::new();
+                        self.packets.copy_block(&mut frames).await?;
+                        reader.read(&frames, summary, &mut self.codec, self.is_in_utc).await?;
+                    }
+                    _ => self.packets.copy_block(&mut tokio::io::sink()).await?,
                 },
                 Packet::Progress { rows, bytes } => {
                     rows_read = rows_read.saturating_add(rows);
@@ -128,20 +119,6 @@ impl Connection {
         let timing = Timing { wall: sent.elapsed(), server_time: None };
         let (rows_read, bytes_read) = (Some(rows_read), Some(bytes_read));
         Ok(Reply { timing, usage: Usage { rows_read, bytes_read, ..Usage::default() } })
-    }
-
-    async fn block_as_text(&mut self, summary: bool) -> Result<Vec<u8>, Failure> {
-        let mut frames = Vec::new();
-        self.packets.copy_block(&mut frames).await?;
-        let block = self.codec.decode(&frames).await?;
-        // An empty line sets totals and extremes apart.
-        let mut lines = Vec::from_iter(summary.then_some(b'\n'));
-        if !block.column_types.is_empty() && std::mem::take(&mut self.wants_header) {
-            text::header(&block, &mut lines);
-        }
-        text::tab_separated(&block, self.is_in_utc, &mut lines)
-            .map_err(|kind| Failure::Statement(needs_http(&format!("reading {kind}"))))?;
-        Ok(lines)
     }
 }
 

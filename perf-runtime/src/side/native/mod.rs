@@ -7,23 +7,31 @@
 //! - drops the server's reason for refusing a login.
 
 mod codec;
+mod compression;
 mod connection;
+mod error;
 mod insert;
 mod packets;
+mod reader;
 mod state;
 mod text;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use self::connection::Connection;
+use self::error::needs_http;
+use self::reader::{FORMATS_ROWS, Mode, Reader};
 use self::state::State;
 use super::QueryError;
 use super::call::{Call, Context, Purpose, Reply, Sink, TSV_WITH_TYPES};
+use super::replica::{Identity, Replica};
 use super::spec::{Endpoint, PARSES_ROWS};
 use crate::sql;
 
 pub(super) struct Native {
     endpoint: Endpoint,
+    pub replica: Option<Arc<Replica>>,
     /// After an error or a dropped future the protocol's state is unknown, so the link is not kept.
     idle: Option<Link>,
 }
@@ -35,7 +43,7 @@ struct Link {
 
 impl Native {
     pub fn new(endpoint: Endpoint) -> Native {
-        Native { endpoint, idle: None }
+        Native { endpoint, replica: None, idle: None }
     }
 
     pub async fn send(
@@ -48,8 +56,19 @@ impl Native {
         let is_read =
             matches!(call.purpose, Purpose::Plain | Purpose::Streamed) && call.format != "Null";
         let statement = statement(call, is_read, link.connection.major_version)?;
-        link.connection.wants_header = call.format == TSV_WITH_TYPES;
-        let reply = link.connection.run(&statement, call.id, is_read.then_some(sink)).await?;
+        let can_be_formatted = is_read
+            && link.connection.major_version >= FORMATS_ROWS
+            && sql::kind(call.sql) == sql::StatementKind::Select
+            && !sql::writes(call.sql);
+        let mode = if can_be_formatted { Mode::PlainTypes } else { Mode::AnyType };
+        let mut reader = Reader::new(sink, mode, call.format == TSV_WITH_TYPES);
+        let connection = &mut link.connection;
+        let mut reply = connection.run(&statement, call.id, is_read.then_some(&mut reader)).await?;
+        if reader.mode == Mode::PassOver {
+            reader.expect_formatted();
+            let formatted = reader::formatted(&statement);
+            reply = connection.run(&formatted, call.id, Some(&mut reader)).await?;
+        }
         self.idle = Some(link);
         Ok(reply)
     }
@@ -61,16 +80,31 @@ impl Native {
         {
             return Ok(link);
         }
-        let mut connection = Connection::open(&self.endpoint).await?;
+        let mut connection = self.open().await?;
         // Releases differ in their default, which would pass for a change in speed.
         match connection.run("SET network_compression_method = 'lz4'", "", None).await {
             // A read-only user keeps the server's choice.
-            Err(QueryError::Server { .. }) => connection = Connection::open(&self.endpoint).await?,
+            Err(QueryError::Server { .. }) => connection = self.open().await?,
             ended => drop(ended?),
         }
         let mut state = State::default();
         state.change(&mut connection, context).await?;
         Ok(Link { connection, state })
+    }
+
+    async fn open(&mut self) -> Result<Connection, QueryError> {
+        let endpoint = &self.endpoint;
+        let identify = |question| async move {
+            let mut connection = Connection::open(endpoint).await?;
+            let answer = connection.ask(question).await?;
+            Ok((connection, Identity::new(&answer, None)))
+        };
+        if let Some(replica) = &self.replica
+            && let Some(connection) = replica.connect(endpoint, identify).await?
+        {
+            return Ok(connection);
+        }
+        Connection::open(endpoint).await
     }
 }
 
@@ -98,12 +132,6 @@ fn statement(
         }
         _ => Ok(call.sql.into()),
     }
-}
-
-fn needs_http(what: &str) -> QueryError {
-    let message =
-        format!("{what} is not supported over the native protocol; use the server's http:// port");
-    QueryError::Server { code: None, message }
 }
 
 #[cfg(test)]

@@ -22,11 +22,13 @@ const REVISION_WITH_WRITTEN_ROWS: u64 = 54420;
 const LONGEST_TEXT: u64 = 64 << 20;
 
 /// A checksum of 16 bytes, the codec, the size with these last 9 bytes, and the size unpacked.
-const FRAME_HEADER: usize = 25;
+pub const FRAME_HEADER: usize = 25;
+pub const CHECKSUM: usize = 16;
 /// The server cuts a block into frames of this much data, and a last one with the rest.
 const FULL_FRAME: u32 = 1 << 20;
-/// None, LZ4 and ZSTD.
-const CODECS: [u8; 3] = [0x02, 0x82, 0x90];
+const UNCOMPRESSED: u8 = 0x02;
+pub const LZ4: u8 = 0x82;
+pub const ZSTD: u8 = 0x90;
 
 #[derive(Debug, PartialEq)]
 pub enum Packet {
@@ -54,6 +56,11 @@ pub struct Hello {
     pub time_zone: String,
     /// The packet as it came.
     pub bytes: Vec<u8>,
+}
+
+pub struct Column {
+    pub name: String,
+    pub kind: String,
 }
 
 pub struct Packets<R> {
@@ -128,6 +135,21 @@ impl<R: AsyncRead + Unpin> Packets<R> {
             };
             frame = next;
         }
+    }
+
+    /// Reads a decompressed block that has no rows.
+    pub async fn columns(&mut self) -> io::Result<Vec<Column>> {
+        // Two numbered fields about aggregation come first, and a 0 that ends them.
+        self.bytes::<8>().await?;
+        let (count, rows) = (self.number().await?, self.number().await?);
+        if rows > 0 {
+            return Err(invalid("it sent rows before their header"));
+        }
+        let mut columns = Vec::new();
+        for _ in 0..count {
+            columns.push(Column { name: self.text().await?, kind: self.text().await? });
+        }
+        Ok(columns)
     }
 
     async fn hello(&mut self) -> io::Result<Hello> {
@@ -212,19 +234,23 @@ impl<R: AsyncRead + Unpin> Packets<R> {
     }
 }
 
-struct Frame {
-    payload: u64,
-    unpacked: u32,
+pub struct Frame {
+    pub codec: u8,
+    pub payload: u64,
+    pub unpacked: u32,
 }
 
 impl Frame {
-    fn of(header: &[u8; FRAME_HEADER]) -> Option<Frame> {
+    pub fn of(header: &[u8; FRAME_HEADER]) -> Option<Frame> {
         let [.., codec, a, b, c, d, e, f, g, h] = *header;
         let (size, unpacked) = (u32::from_le_bytes([a, b, c, d]), u32::from_le_bytes([e, f, g, h]));
         let plausible =
             (10..2 * FULL_FRAME).contains(&size) && (1..=FULL_FRAME).contains(&unpacked);
-        (CODECS.contains(&codec) && plausible)
-            .then(|| Frame { payload: (size - 9).into(), unpacked })
+        ([UNCOMPRESSED, LZ4, ZSTD].contains(&codec) && plausible).then(|| Frame {
+            codec,
+            payload: (size - 9).into(),
+            unpacked,
+        })
     }
 }
 

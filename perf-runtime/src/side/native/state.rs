@@ -73,9 +73,7 @@ impl State {
             return Ok(());
         }
         let query = format!("SELECT name, value FROM system.settings WHERE name IN ({names})");
-        let mut result = Vec::new();
-        on.run(&query, "", Some(&mut |chunk| result.extend_from_slice(chunk))).await?;
-        let rows = sql::tsv_rows(&result).into_iter();
+        let rows = sql::tsv_rows(&on.ask(&query).await?).into_iter();
         let pairs = rows.filter_map(|row| row.into_iter().collect_tuple::<(_, _)>());
         self.defaults.extend(pairs.filter(|(_, value)| is_number(value)));
         Ok(())

@@ -8,18 +8,25 @@ use jiff::Timestamp;
 use klickhouse::block::Block;
 use klickhouse::{Date, DateTime, Type, Value};
 
+use super::packets::Column;
+
 /// The name of a type that has no text here.
 pub type UnsupportedType = String;
 
 pub fn tab_separated(
     block: &Block,
+    columns: &[Column],
     in_utc: bool,
     out: &mut Vec<u8>,
 ) -> Result<(), UnsupportedType> {
     if !in_utc && block.column_types.values().any(has_time) {
         return Err("a DateTime from a server that is not in UTC".into());
     }
-    let columns = block.column_types.values().zip(block.column_data.values()).collect_vec();
+    // klickhouse keeps one of the columns that share a name, and so their values.
+    let find = |Column { name, .. }: &Column| {
+        block.column_types.get(name).zip(block.column_data.get(name))
+    };
+    let columns = columns.iter().filter_map(find).collect_vec();
     for row in 0..block.rows as usize {
         for (at, (kind, values)) in columns.iter().enumerate() {
             write(&values[row], kind, Place::Cell, out)?;
@@ -29,16 +36,26 @@ pub fn tab_separated(
     Ok(())
 }
 
+/// Writes a column of strings as they are.
+pub fn concatenated(block: &Block, out: &mut Vec<u8>) -> Result<(), UnsupportedType> {
+    for value in block.column_data.values().flatten() {
+        let Value::String(row) = value else { return Err("a row that is not text".into()) };
+        out.extend(row);
+    }
+    Ok(())
+}
+
 /// A line of the columns' names, and one of their types.
-pub fn header(block: &Block, out: &mut Vec<u8>) {
-    let (names, types): (Vec<_>, Vec<_>) =
-        block.column_types.iter().map(|(name, kind)| (name.clone(), kind.to_string())).unzip();
+pub fn header(columns: &[Column]) -> Vec<u8> {
+    let (names, types): (Vec<_>, Vec<_>) = columns.iter().map(|it| (&it.name, &it.kind)).unzip();
+    let mut out = Vec::new();
     for line in [names, types] {
         for (at, cell) in line.iter().enumerate() {
-            string(cell, Place::Cell, out);
+            string(cell, Place::Cell, &mut out);
             out.push(if at + 1 < line.len() { b'\t' } else { b'\n' });
         }
     }
+    out
 }
 
 /// klickhouse takes a time that names no zone for UTC, though it is in the server's zone.
