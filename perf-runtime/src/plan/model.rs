@@ -205,6 +205,12 @@ impl Query {
         }
     }
 
+    /// The SQL of one run: the reset step, and then whatever SQL is timed.
+    pub fn statements(&self) -> impl Iterator<Item = &Statement> {
+        let timed = if let Body::Sql(timed) = &self.body { &timed[..] } else { &[] };
+        self.reset.iter().chain(timed)
+    }
+
     /// Whether a run may change what the next one finds.
     pub fn writes(&self) -> bool {
         match &self.body {

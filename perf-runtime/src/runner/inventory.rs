@@ -87,6 +87,14 @@ impl Inventory {
         Ok(())
     }
 
+    /// The databases whose tables can be listed, other than the system's own.
+    pub fn listed_databases(&self) -> impl Iterator<Item = &str> {
+        self.objects.iter().filter_map(|(object, engine)| match object {
+            Object::Database(name) if lists_its_tables(engine) && !is_system(name) => Some(&**name),
+            _ => None,
+        })
+    }
+
     pub fn has(&self, object: &Object) -> bool {
         self.objects.contains_key(object)
     }
@@ -137,7 +145,7 @@ fn lists_its_tables(engine: &str) -> bool {
 
 /// Reads the rows of `source` as one value. A setting such as `limit` would silently cut a result
 /// of many rows, and a table that a list leaves out is no longer protected.
-async fn list<const N: usize>(
+pub async fn list<const N: usize>(
     session: &mut Session,
     columns: [&str; N],
     source: &str,

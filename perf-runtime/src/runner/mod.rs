@@ -5,6 +5,7 @@
 mod abort;
 mod cause;
 mod config;
+mod dependents;
 mod events;
 mod host;
 mod inventory;

@@ -125,6 +125,11 @@ impl Side {
         self.server()?.pid()
     }
 
+    /// The folder that holds the engine's data, if we started it.
+    pub fn data_folder(&self) -> Option<&std::path::Path> {
+        Some(&self.server()?.data)
+    }
+
     /// Starts a new process on the same data. Open sessions reconnect by themselves.
     pub async fn restart(&self) -> Result<(), SideError> {
         let not_ours = || SideError(format!("{} is not ours to restart", self.spec()));

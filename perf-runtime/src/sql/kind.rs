@@ -53,8 +53,17 @@ pub fn kind(sql: &str) -> StatementKind {
 /// Whether the statement may change anything. One that is not known to only read counts as writing.
 pub fn writes(sql: &str) -> bool {
     !matches!(kind(sql), StatementKind::Select | StatementKind::Describe)
-        || has_clause(sql, "INTO", "OUTFILE")
-        || keyword(sql) != "EXPLAIN" && has_clause(sql, "INSERT", "INTO")
+        || has_outfile(sql)
+        || has_clause(sql, "INSERT", "INTO") && opens_tables(sql)
+}
+
+pub fn has_outfile(sql: &str) -> bool {
+    has_clause(sql, "INTO", "OUTFILE")
+}
+
+/// EXPLAIN PIPELINE, unlike any other, opens an INSERT's table for writing, which can empty a file.
+fn opens_tables(sql: &str) -> bool {
+    keyword(sql) != "EXPLAIN" || has_clause(sql, "EXPLAIN", "PIPELINE")
 }
 
 /// Whether it creates a table or view that lasts only as long as its connection.
@@ -88,6 +97,7 @@ mod tests {
             "optimize table t",
             "WITH 1 AS x INSERT INTO t SELECT x",
             "UNDROP TABLE t",
+            "EXPLAIN PIPELINE graph = 1 INSERT INTO t SELECT 1",
             "SHOW TABLES INTO OUTFILE 'f'",
             "SHOW TABLES PARALLEL WITH INSERT INTO t SELECT 1",
             "@select",

@@ -7,6 +7,7 @@ mod confirmation;
 #[cfg(target_os = "linux")]
 mod faults;
 mod live;
+mod mutations;
 mod overrides;
 mod safety;
 mod server;

@@ -3,7 +3,14 @@
 use super::checkpoint::Checkpoint;
 use super::live::Live;
 use super::{CREATE_T, list, run, xml};
-use crate::support::{Sandbox, Server, statuses};
+use crate::on_each_server;
+use crate::support::{Protocol, Sandbox, Server, statuses};
+
+on_each_server!(
+    whatever_would_touch_a_users_table_is_refused_before_any_change,
+    tests_work_beside_a_users_tables_and_leave_the_server_as_it_was,
+    a_table_that_a_users_view_reads_is_created_only_with_a_flag,
+);
 
 /// Each would change `prod.users`, or may for all that its text shows.
 const HARMFUL: &str = "DROP TABLE prod.users
@@ -28,8 +35,7 @@ const HARMFUL: &str = "DROP TABLE prod.users
     SELECT 1; DROP TABLE prod.users
     SYSTEM STOP MERGES";
 
-fn users_server() -> Server {
-    let server = Server::start();
+fn with_users_tables(server: Server) -> Server {
     server.query("CREATE DATABASE prod");
     server.query("CREATE TABLE prod.users (x UInt8) ENGINE = MergeTree ORDER BY x");
     server.query("INSERT INTO prod.users VALUES (1), (1), (2)");
@@ -42,16 +48,14 @@ fn users_server() -> Server {
 fn contents(server: &Server) -> [String; 3] {
     [
         "SELECT name FROM system.databases ORDER BY name",
-        "SELECT create_table_query FROM system.tables WHERE database != 'system' ORDER BY name",
+        "SELECT create_table_query FROM system.tables WHERE database IN ('prod', 'default') ORDER BY name",
         "SELECT * FROM prod.users ORDER BY x",
     ]
     .map(|sql| server.query(sql))
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn whatever_would_touch_a_users_table_is_refused_before_any_change() {
-    let (sandbox, server) = (Sandbox::new(), users_server());
+fn whatever_would_touch_a_users_table_is_refused_before_any_change(server: Server) {
+    let (sandbox, server) = (Sandbox::new(), with_users_tables(server));
     let before = contents(&server);
     let harmful = HARMFUL.replace("PORT", &server.tcp_port.to_string());
     let mut tests = vec![
@@ -66,27 +70,27 @@ fn whatever_would_touch_a_users_table_is_refused_before_any_change() {
         let harmless = [("create_query", CREATE_T), ("query", "SELECT 1")];
         sandbox.write(&format!("suite/t{number}.xml"), xml(&[&harmless[..], parts].concat()));
     }
-    for (scheme, port, database) in
-        [("http", server.http_port, ""), ("tcp", server.tcp_port, "/prod")]
-    {
-        let proxy = Checkpoint::proxy(port);
-        let tested = proxy.url.replace("http", scheme) + database;
-        let args = ["suite", "--reference", "none", "--tested", &tested];
-        let mut live = Live::start(&sandbox, &args);
-        live.finish(&proxy).expect_code(2);
-        let report = sandbox.report();
-        assert_eq!(list(&report["tests"]).len(), tests.len());
-        for test in list(&report["tests"]) {
-            assert_eq!(test["failures"][0]["kind"], "refused", "{test:#}");
-        }
-        assert!(live.count("system.tables") >= tests.len());
-        assert_eq!(live.count(CREATE_T), 0);
-        assert_eq!(contents(&server), before);
+    let (scheme, port, database) = match server.protocol {
+        Protocol::Http => ("http", server.http_port, ""),
+        Protocol::Tcp => ("tcp", server.tcp_port, "/prod"),
+    };
+    let proxy = Checkpoint::proxy(port);
+    let tested = proxy.url.replace("http", scheme) + database;
+    let args = ["suite", "--reference", "none", "--tested", &tested];
+    let mut live = Live::start(&sandbox, &args);
+    live.finish(&proxy).expect_code(2);
+    let report = sandbox.report();
+    assert_eq!(list(&report["tests"]).len(), tests.len());
+    for test in list(&report["tests"]) {
+        assert_eq!(test["failures"][0]["kind"], "refused", "{test:#}");
     }
+    assert!(live.count("system.tables") >= tests.len());
+    assert_eq!(live.count(CREATE_T), 0);
+    assert_eq!(contents(&server), before);
 
     sandbox.write("load.sql", "DROP TABLE prod.users");
     sandbox.write("q.sql", "SELECT 1");
-    let init = ["q.sql", "--init", "load.sql", "--reference", "none", "--tested", &server.http()];
+    let init = ["q.sql", "--init", "load.sql", "--reference", "none", "--tested", &server.url()];
     let ran = run(&sandbox, &init).expect_code(2);
     ran.expect_text("pass --allow-change-existing, pass --allow-write-outside");
     assert_eq!(contents(&server), before);
@@ -95,14 +99,15 @@ fn whatever_would_touch_a_users_table_is_refused_before_any_change() {
     assert_eq!(server.query("EXISTS TABLE prod.users"), "0\n");
 }
 
-#[test]
-#[ignore = "needs Debian's clickhouse-server"]
-fn tests_work_beside_a_users_tables_and_leave_the_server_as_it_was() {
-    let (sandbox, server) = (Sandbox::new(), users_server());
+fn tests_work_beside_a_users_tables_and_leave_the_server_as_it_was(server: Server) {
+    let (sandbox, server) = (Sandbox::new(), with_users_tables(server));
     let before = contents(&server);
-    let (url, prod) = (server.http(), format!("{}/prod", server.http()));
+    let (url, prod) = (server.url(), format!("{}/prod", server.url()));
     let on = |file, reference, tested, more: &[&str]| {
-        run(&sandbox, &[&[file, "--reference", reference, "--tested", tested], more].concat())
+        run(
+            &sandbox,
+            &[&[file, "--reference", reference, "--tested", tested, "--no-inspect"], more].concat(),
+        )
     };
 
     // Each side's `users` is its own.
@@ -125,7 +130,7 @@ fn tests_work_beside_a_users_tables_and_leave_the_server_as_it_was() {
     on("undropped.xml", &url, &prod, &[]).expect_code(0).expect_text("removes table prod.t,");
     on("undropped.xml", &prod, &prod, &[]).expect_code(2).expect_text("both sides are one server");
 
-    // No list shows a detached table, and this server would let the test's take its files.
+    // No list shows a detached table, and an old server would let the test's take its files.
     server.query("CREATE TABLE prod.t ENGINE = Log AS SELECT 7 AS x");
     server.query("DETACH TABLE prod.t");
     on("undropped.xml", &url, &prod, &[]).expect_code(2).expect_text("which is detached");
@@ -141,4 +146,50 @@ fn tests_work_beside_a_users_tables_and_leave_the_server_as_it_was() {
     on("obscure.xml", &prod, &prod, &["--read-only"]).expect_code(3).expect_text("readonly");
     assert_eq!(statuses(&sandbox.report()), ["obscure red"]);
     assert_eq!(contents(&server), before);
+}
+
+fn a_table_that_a_users_view_reads_is_created_only_with_a_flag(server: Server) {
+    let (sandbox, server) = (Sandbox::new(), with_users_tables(server));
+    let create = "CREATE TABLE staging (x UInt8) ENGINE = Log";
+    server.query("CREATE DATABASE u");
+    server.query(&create.replace("staging", "u.staging"));
+    server.query("CREATE MATERIALIZED VIEW u.v TO prod.users AS SELECT x FROM u.staging");
+    server.query("DROP TABLE u.staging");
+    let fill = format!("{create}; INSERT INTO staging VALUES (9);");
+    sandbox.write("staging.sql", format!("{fill} SELECT x FROM staging; DROP TABLE staging"));
+    sandbox.write("load.sql", fill);
+    sandbox.write("q.sql", "SELECT 1");
+    let on = |database: &str, args: &[&str]| {
+        let url = server.url() + database;
+        run(&sandbox, &[args, &["--reference", "none", "--tested", &url, "--no-inspect"]].concat())
+    };
+
+    let refusal = "creates table u.staging, a name that the definition of table u.v refers to";
+    on("/u", &["staging.sql"]).expect_code(2).expect_text(refusal);
+    on("/u", &["q.sql", "--init", "load.sql"]).expect_code(2).expect_text(refusal);
+    // In another database the name is free.
+    on("/prod", &["staging.sql"]).expect_code(0);
+    assert_eq!(server.query("SELECT count() FROM prod.users"), "3\n");
+    on("/u", &["staging.sql", "--allow-change-existing"]).expect_code(0);
+    assert_eq!(server.query("SELECT count() FROM prod.users"), "4\n");
+}
+
+#[test]
+fn into_outfile_on_the_embedded_engine_writes_the_result() {
+    let sandbox = Sandbox::new();
+    let cases = [
+        ("a.csv", "SELECT 1, 'x'", "", "1,\"x\"\n"),
+        ("b.txt", "SELECT 1, 'x'", "", "1\tx\n"),
+        ("c.csv", "SELECT 1 AS n", "FORMAT JSONEachRow", "{\"n\":1}\n"),
+        ("d.txt", "EXISTS TABLE system.one", "", "1\n"),
+    ];
+    let queries = cases.map(|(file, query, format, _)| {
+        let path = sandbox.write(file, "earlier");
+        format!("{query} INTO OUTFILE '{}' TRUNCATE {format};\n", path.display())
+    });
+    sandbox.write("q.sql", queries.concat());
+    run(&sandbox, &["q.sql"]).expect_code(0);
+    for (file, _, _, expected) in cases {
+        assert_eq!(sandbox.read(file), expected, "{file}");
+    }
 }

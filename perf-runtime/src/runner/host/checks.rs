@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use super::{Host, HostError, within};
 use crate::outcome::Failure;
 use crate::runner::abort::{Abort, error, refused};
+use crate::runner::dependents::{self, Dependents};
+use crate::runner::inventory::Inventory;
 use crate::runner::safety::{Ownership, Preflight, Work};
 use crate::runner::{RunConfig, Safety};
 use crate::sql::Object;
@@ -14,6 +16,7 @@ pub async fn preflight<'a>(
     host: &mut Host,
     work: Work,
     also: impl IntoIterator<Item = &'a Object>,
+    config: &RunConfig,
 ) -> Result<Preflight, HostError> {
     let (ownership, database, mut scope) = (host.ownership(), host.database.clone(), host.scope());
     work.objects().chain(&host.journal.kept).for_each(|object| scope.cover(object));
@@ -28,7 +31,28 @@ pub async fn preflight<'a>(
         asked.map_err(|why| HostError::Lookup(object.clone(), why))?;
     }
     let expendable = host.journal.kept.clone();
-    Ok(Preflight { work, ownership, database, scope, before, expendable })
+    let dependents = dependents(host, &work, &before, config).await?;
+    Ok(Preflight { work, ownership, database, scope, before, expendable, dependents })
+}
+
+/// This reads definitions from the whole server, so it is left out where it could refuse nothing.
+async fn dependents(
+    host: &mut Host,
+    work: &Work,
+    before: &Inventory,
+    config: &RunConfig,
+) -> Result<Dependents, HostError> {
+    let granted = config.permissions;
+    let is_allowed =
+        config.safety == Safety::Unchecked || granted.change_existing && granted.write_outside;
+    let scratch = match host.ownership() {
+        Ownership::OurDatabase if !is_allowed => Some(host.database.as_str()),
+        Ownership::TheirDatabase if !is_allowed => None,
+        _ => return Ok(Dependents::new()),
+    };
+    let new = work.created().filter(|object| !before.has(object)).collect();
+    let found = dependents::find(&mut host.admin, before, &new, scratch);
+    within(host.timeout, Box::pin(found)).await.map_err(HostError::Dependents)
 }
 
 /// Refuses the work unless all of it is allowed on every side.

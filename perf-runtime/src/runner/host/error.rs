@@ -21,6 +21,11 @@ pub enum HostError {
     Inventory(QueryError),
     #[error("cannot look for {0}: {1}")]
     Lookup(Object, QueryError),
+    #[error(
+        "cannot check whether the server's views and tables lead to the new tables: {0}; to go \
+         without that check, pass --allow-change-existing and --allow-write-outside"
+    )]
+    Dependents(QueryError),
     #[error("cannot read {0}: {1}; remove it, and every table there counts as a dataset")]
     ReadJournal(PathBuf, io::Error),
     #[error("cannot write {0}: {1}")]

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use sha2::{Digest, Sha256};
 
 use super::journal::InitRecord;
-use super::{Host, HostError, checks};
+use super::{Host, HostError, checks, mutations};
 use crate::plan::Step;
 use crate::runner::RunConfig;
 use crate::runner::abort::{Abort, error};
@@ -24,7 +24,7 @@ pub async fn run(
         let role = host.role();
         let work = Work::of_init(config, role, &host.database);
         let earlier = host.journal.init.as_ref().map(|init| init.made.clone()).unwrap_or_default();
-        let preflight = checks::preflight(host, work, &earlier).await;
+        let preflight = checks::preflight(host, work, &earlier, config).await;
         let mut preflight = preflight.map_err(|why| error(role, why))?;
         // An edited file may drop what it is about to load anew.
         let reloaded = preflight.work.created().filter(|object| earlier.contains(object));
@@ -40,7 +40,7 @@ pub async fn run(
         Vec::from_iter(due.iter_mut().map(|(host, preflight)| (&mut **host, &*preflight)));
     checks::enforce(&mut due, config).await?;
     let loads = due.into_iter().map(async |(host, preflight)| {
-        let loaded = load(host, &config.init, preflight).await;
+        let loaded = load(host, config, preflight).await;
         loaded.map_err(|why| error(host.role(), format!("--init: {why}")))
     });
     Abort::unless_all(join_all(loads).await)
@@ -55,7 +55,8 @@ fn is_loaded(host: &Host, steps: &[Step], now: &Inventory) -> bool {
         && now.volatile().is_none()
 }
 
-async fn load(host: &mut Host, steps: &[Step], preflight: &Preflight) -> Result<(), HostError> {
+async fn load(host: &mut Host, config: &RunConfig, preflight: &Preflight) -> Result<(), HostError> {
+    let (steps, limit) = (&config.init, config.rules.prewarm_limit);
     let Preflight { work, scope, before, expendable, .. } = preflight;
     let is_own = |object: &&_| !before.has(object) || expendable.contains(object);
     let mut made: BTreeSet<_> = work.created().filter(is_own).cloned().collect();
@@ -64,7 +65,11 @@ async fn load(host: &mut Host, steps: &[Step], preflight: &Preflight) -> Result<
     let mut session = host.session(SessionConfig::default()).await?;
     for step in steps {
         let sql = &step.sql[host.role()];
-        if let Err(why) = session.execute(sql).await {
+        let ran = async {
+            session.execute(sql).await?;
+            mutations::wait(host, work, sql, session.database(), limit).await
+        };
+        if let Err(why) = ran.await {
             let reason = host.side.crash().await.unwrap_or(why.to_string());
             return Err(HostError::statement(sql, step.origin.as_deref(), reason));
         }

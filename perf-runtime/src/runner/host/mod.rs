@@ -3,14 +3,17 @@
 pub mod checks;
 pub mod cleanup;
 mod error;
+mod flush;
 mod init;
 mod journal;
+pub mod mutations;
 mod scratch;
 mod start;
 
 use std::time::Duration;
 
 pub use error::HostError;
+pub use flush::flush;
 use journal::CleanupJournal;
 use scratch::Scratch;
 pub use start::start;
@@ -100,11 +103,10 @@ impl Host {
         within(self.timeout, scratch.renew(&mut self.admin, budget)).await
     }
 
-    /// Flushes the file system that holds our side's data, so that no timing includes that work.
+    /// Writes the data of a side that we started to disk.
     pub async fn flush_disk(&self) {
-        if self.is_ours() {
-            let folder = self.config.data.clone().unwrap_or_else(std::env::temp_dir);
-            _ = tokio::task::spawn_blocking(move || flush_file_system(&folder)).await;
+        if let Some(folder) = self.side.data_folder() {
+            flush(folder.to_owned()).await;
         }
     }
 
@@ -129,14 +131,4 @@ impl Host {
         let databases = [self.database.clone()].into();
         Scope { whole_server: self.is_ours(), databases, ..Scope::default() }
     }
-}
-
-#[cfg(target_os = "linux")]
-fn flush_file_system(folder: &std::path::Path) {
-    _ = std::fs::File::open(folder).map(rustix::fs::syncfs);
-}
-
-#[cfg(not(target_os = "linux"))]
-fn flush_file_system(_: &std::path::Path) {
-    rustix::fs::sync();
 }

@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 
 pub use work::Work;
 
+use super::dependents::Dependents;
 use super::inventory::{Inventory, Scope};
 use crate::sql::Object;
 
@@ -38,6 +39,8 @@ pub struct Preflight {
     pub before: Inventory,
     /// These objects are in `before`, but an earlier run made them, so they are nobody's data.
     pub expendable: BTreeSet<Object>,
+    /// The objects in `before` or elsewhere on the server that lead to what the work creates.
+    pub dependents: Dependents,
 }
 
 impl Preflight {

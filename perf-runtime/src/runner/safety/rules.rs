@@ -105,7 +105,9 @@ impl Preflight {
                 let harm = format!("may replace {object}, which is detached");
                 [(Need::ChangeExisting, harm)].into_iter().chain(self.outside(object)).collect()
             }
-            (_, Effect::Create(object)) => Vec::from_iter(self.outside(object)),
+            (_, Effect::Create(object)) => {
+                self.through_dependents(object).into_iter().chain(self.outside(object)).collect()
+            }
             (_, Effect::Drop(object)) => {
                 self.existing(object, "removes").into_iter().chain(self.outside(object)).collect()
             }
@@ -113,7 +115,8 @@ impl Preflight {
             (Ownership::OurDatabase, Effect::Change(object)) if self.is_in_database(object) => {
                 Vec::new()
             }
-            (_, Effect::Change(object)) => {
+            (_, Effect::MayChange(object)) if !self.before.has(object) => Vec::new(),
+            (_, Effect::Change(object) | Effect::MayChange(object)) => {
                 self.existing(object, "changes").into_iter().chain(self.outside(object)).collect()
             }
             (_, Effect::CopyEngine(model)) => match self.before.objects.get(model) {
@@ -140,6 +143,19 @@ impl Preflight {
         Some((Need::ChangeExisting, format!("{verb} {object}, which {when}")))
     }
 
+    /// Creating the object counts as a change to each object that leads to it.
+    fn through_dependents(&self, object: &Object) -> Vec<Violation> {
+        let Some(dependents) = self.dependents.get(object) else { return Vec::new() };
+        let harm = format!(
+            "creates {object}, a name that the definition of {} refers to, so rows could pass \
+             between them (another name would do)",
+            dependents.iter().format(" and of ")
+        );
+        let outside = dependents.iter().find_map(|dependent| self.outside(dependent));
+        let needs = [Need::ChangeExisting].into_iter().chain(outside.map(|(need, _)| need));
+        needs.map(|need| (need, harm.clone())).collect()
+    }
+
     fn outside(&self, object: &Object) -> Option<Violation> {
         match object {
             Object::Global(..) => touching(Resource::Server).pop(),
@@ -155,6 +171,9 @@ fn touching(resource: Resource) -> Vec<Violation> {
         Resource::Files => (&[WriteOutside], "may write files outside the side's database"),
         Resource::OtherTables => {
             (&[ChangeExisting, WriteOutside], "may write to tables that cannot be checked")
+        }
+        Resource::Streams => {
+            (&[ChangeExisting], "lets a SELECT use up the messages of a table such as Kafka")
         }
         Resource::Server => (&[ServerWide], "affects the whole server"),
         Resource::ServerObjects => {

@@ -17,6 +17,7 @@ fn server() -> Inventory {
     let databases = databases.map(|(name, engine)| (Object::Database(name.into()), engine));
     let others = [
         (Object::table("home", "old"), "MergeTree"),
+        (Object::table("default", "ledger"), "Log"),
         (Object::table("prod", "users"), "MergeTree"),
         (Object::table("prod", "spread"), "Distributed"),
         (Object::Global(GlobalKind::Function, "theirs".into()), ""),
@@ -90,7 +91,10 @@ fn a_test_is_free_to_read_and_to_work_on_new_tables() {
          CREATE TABLE t AS prod.spread ENGINE = Log
          CREATE TABLE t ENGINE = File(CSV) AS SELECT * FROM prod.users
          CREATE TABLE b AS t ENGINE = Buffer(currentDatabase(), t, 1, 1, 1, 1, 1, 1, 1)
+         CREATE TABLE b AS t ENGINE = Buffer('', t, 1, 1, 1, 1, 1, 1, 1)
          CREATE VIEW v AS SELECT * FROM prod.users
+         INSERT INTO t SELECT Settings, query FROM system.processes ORDER BY a, role = 1
+         SYSTEM RELOAD DICTIONARY home.d
          CREATE MATERIALIZED VIEW v TO u AS SELECT * FROM t
          INSERT INTO t SELECT * FROM system.parts WHERE database = 'a' SETTINGS max_threads = 1
          INSERT INTO t FORMAT CSV it's; data
@@ -130,6 +134,10 @@ fn a_table_that_was_there_is_recognised_however_it_is_named_or_changed() {
            OPTIMIZE TABLE old FINAL DEDUPLICATE
            CREATE INDEX i ON old (x) TYPE minmax
            DROP INDEX i ON old
+           DROP INDEX IF EXISTS on ON old
+           EXPLAIN PIPELINE INSERT INTO old SELECT 1
+           SELECT * FROM queue SETTINGS stream_like_engine_allow_direct_select = 1
+           CREATE MATERIALIZED VIEW v TO t AS SELECT * FROM 'old'
            SYSTEM STOP MERGES old
            CREATE MATERIALIZED VIEW v TO old AS SELECT * FROM t
            CREATE MATERIALIZED VIEW v REFRESH EVERY 1 SECOND TO old AS SELECT 1
@@ -151,6 +159,8 @@ fn writing_elsewhere_needs_a_flag() {
          CREATE TABLE t (x UInt8) ENGINE = File(CSV, 'f')
          CREATE TABLE t (x UInt8) ENGINE URL('u', CSV)
          CREATE TABLE t AS s3('u')
+         CREATE MATERIALIZED VIEW v ENGINE = Log SETTINGS disk = disk(path = 'p') AS SELECT 1
+         CREATE DICTIONARY d (x UInt64) PRIMARY KEY x LAYOUT(SSD_CACHE(PATH 'p'))
          ALTER TABLE t FREEZE",
     );
     each_needs(
@@ -164,6 +174,7 @@ fn writing_elsewhere_needs_a_flag() {
          DROP TABLE lake.unlisted
          INSERT INTO FUNCTION remote('h', prod, users) SELECT 1
          CREATE TABLE t AS prod.spread
+         CREATE TABLE b AS t ENGINE = Buffer('', ledger, 1, 1, 1, 1, 1, 1, 1)
          CREATE TABLE t AS lake.unlisted
          CREATE TABLE t AS remote('h', prod, users)
          CREATE TABLE t (x UInt8) ENGINE = Distributed(c, prod, users)
@@ -181,6 +192,7 @@ fn acting_on_the_whole_server_needs_a_flag() {
         &[SERVER],
         "SYSTEM STOP MERGES
          SYSTEM DROP MARK CACHE
+         SYSTEM RELOAD DICTIONARY `prod.d`
          KILL QUERY WHERE 1
          CREATE FUNCTION f AS x -> x",
     );
@@ -212,6 +224,8 @@ fn what_is_not_understood_needs_every_flag() {
           RESTORE TABLE old FROM Disk('d', 'b')
           SELECT * FROM executable('script', CSV, 'x UInt8')
           SET max_threads = 1, dialect = 'kusto'
+          SET additional_table_filters = {'a': '1', 'b': '1'}, `d\x61tabase` = 'prod'
+          DROP TABLE users SETTINGS a = ['b', 'c'], database = 'prod'
           DROP TABLE users SETTINGS database = 'prod'
           USE {name:Identifier}",
     );
@@ -241,6 +255,24 @@ fn every_place_that_holds_a_statement_is_refusal_of() {
     let failpoints = vec![Failpoint { name: "f".into(), enable: true }];
     let failing = Plan { failpoints, ..Plan::default() };
     assert_eq!(flags(work(&failing), Ownership::OurDatabase), [SERVER]);
+}
+
+#[test]
+fn a_new_table_needs_the_flags_of_the_objects_that_lead_to_it() {
+    let new = Object::table("home", "t");
+    for (database, remedy) in [
+        ("home", "this, pass --allow-change-existing"),
+        ("prod", "this, pass --allow-change-existing, pass --allow-write-outside"),
+    ] {
+        let renaming = work(&setting_up(&["RENAME TABLE draft TO t"]));
+        let dependents = [(new.clone(), [Object::table(database, "v")].into())].into();
+        let preflight = Preflight { dependents, ..preflight(renaming, Ownership::TheirDatabase) };
+        let refusal = preflight.check(Permissions::default()).unwrap_err().to_string();
+        assert!(
+            refusal.contains(&format!("{database}.v")) && refusal.ends_with(remedy),
+            "{refusal}"
+        );
+    }
 }
 
 #[test]

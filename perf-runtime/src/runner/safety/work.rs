@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::plan::{Body, Plan, Role, Step};
 use crate::runner::{RunConfig, quote};
-use crate::sql::{self, Effect, Object, REDIRECTING_SETTINGS, Resource, Resumption, effects};
+use crate::sql::{self, Effect, Object, Resource, Resumption, effects};
 
 #[derive(Default)]
 pub struct Work {
@@ -48,8 +48,7 @@ impl Work {
             statements.extend(sources(&plan.teardown, role));
         }
         for query in selected.iter().flat_map(|&index| plan.queries[index].parts()) {
-            let timed = if let Body::Sql(timed) = &query.body { &timed[..] } else { &[] };
-            let texts = query.reset.iter().chain(timed).map(|sql| sql[role].as_str());
+            let texts = query.statements().map(|sql| sql[role].as_str());
             statements.extend(texts.map(|sql| (sql, query.origin.as_deref())));
         }
         // Drop queries also run first and after failures, and queries run over and over, so any
@@ -98,6 +97,7 @@ impl Work {
         self.effects().filter_map(|effect| match effect {
             Effect::Create(object)
             | Effect::Change(object)
+            | Effect::MayChange(object)
             | Effect::Drop(object)
             | Effect::CopyEngine(object) => Some(object),
             Effect::Move(..) | Effect::Use(_) | Effect::Touch(_) => None,
@@ -143,11 +143,10 @@ impl Work {
         let of_side = config.side(role).into_iter().flat_map(|side| side.settings.keys());
         // The inventory is taken in the side's role.
         let names = settings.keys().chain(of_side.filter(|name| *name != "role"));
-        let actions =
-            names.filter(|name| REDIRECTING_SETTINGS.contains(&name.as_str())).map(|name| {
-                let effects = vec![Effect::Touch(Resource::Unknown)];
-                Action { name: format!("the setting {name}"), effects }
-            });
+        let actions = names.filter_map(|name| {
+            let effects = vec![sql::setting_effect(name)?];
+            Some(Action { name: format!("the setting {name}"), effects })
+        });
         Work { actions: actions.collect(), ..Work::default() }
     }
 

@@ -16,7 +16,8 @@ pub async fn run(test: &TestRun<'_>, sides: &mut [SideState<'_>]) -> Result<(), 
         host.renew_lease(config.budget()).await.map_err(|why| error(role, why))?;
         let datasets = datasets(plan, &host.database);
         let work = Work::of_test(plan, selected, config, role, &host.database);
-        let taken = checks::preflight(host, work, datasets.iter().map(|(_, table)| table)).await;
+        let tables = datasets.iter().map(|(_, table)| table);
+        let taken = checks::preflight(host, work, tables, config).await;
         *preflight = taken.map_err(|why| error(role, why))?;
         if let Some((name, _)) = datasets.iter().find(|(_, it)| !preflight.before.may_have(it)) {
             return Err(Abort::Skipped(missing_dataset(name, host)));

@@ -7,8 +7,8 @@ use futures_util::future::join_all;
 use super::state::{SideState, TestRun};
 use crate::measure::{self, Purge, Sessions};
 use crate::plan::{Plan, Role};
-use crate::runner::Safety;
 use crate::runner::abort::{Abort, error};
+use crate::runner::{Safety, host};
 use crate::side::QueryError;
 use crate::sql;
 
@@ -53,7 +53,10 @@ pub async fn run(
     let wrote = plan.setup.iter().any(|step| sql::writes(&step.sql[Role::Tested]));
     if wrote && !config.use_existing_tables {
         match config.safety {
-            Safety::Checked => _ = join_all(sides.iter().map(|side| side.host.flush_disk())).await,
+            Safety::Checked => {
+                join_all(sides.iter().map(|side| side.host.flush_disk())).await;
+                join_all(test.store.iter().flat_map(|s3| s3.folder.clone()).map(host::flush)).await;
+            }
             // perf.py's servers are on this machine, wherever they keep their data.
             Safety::Unchecked => _ = tokio::task::spawn_blocking(rustix::fs::sync).await,
         }

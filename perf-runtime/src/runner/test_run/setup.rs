@@ -203,7 +203,11 @@ async fn create_and_fill(
     }
     for step in test.plan.setup.iter().filter(|step| test.config.runs_in_setup(&step.sql[role])) {
         let (sql, excused_in_pr) = (&step.sql[role], step.do_not_check_in_pr);
-        if let Err(cause) = test.execute(session, sql).await {
+        let ran = async {
+            test.execute(session, sql).await?;
+            test.finish_mutations(side, session, sql).await
+        };
+        if let Err(cause) = ran.await {
             let step = format!("the setup statement {}", quote(sql, step.origin.as_deref()));
             return Err(SetupError::Failed { role, step, cause, excused_in_pr });
         }

@@ -8,9 +8,9 @@ use crate::measure::{PlannedQuery, Sessions};
 use crate::outcome::{Failure, QueryOutcome, Verdict};
 use crate::plan::{Plan, Sides};
 use crate::runner::abort::error;
-use crate::runner::host::Host;
+use crate::runner::host::{Host, mutations};
 use crate::runner::safety::Preflight;
-use crate::runner::{Event, Observer, RunConfig};
+use crate::runner::{Event, Observer, RunConfig, Safety};
 use crate::services::Store;
 use crate::side::{QueryError, Session};
 
@@ -71,6 +71,21 @@ impl TestRun<'_> {
         session.execute(sql).await?;
         self.observer.tell(Event::Executed { role, sql, elapsed: started.elapsed() });
         Ok(())
+    }
+
+    /// Waits for any mutation that the statement has started in `session`.
+    pub async fn finish_mutations(
+        &self,
+        side: &mut SideState<'_>,
+        session: &Session,
+        sql: &str,
+    ) -> Result<(), QueryError> {
+        if self.config.safety == Safety::Unchecked {
+            return Ok(());
+        }
+        let limit = self.plan.attributes.max_query_time.unwrap_or(self.config.rules.prewarm_limit);
+        let work = &side.preflight.work;
+        Box::pin(mutations::wait(side.host, work, sql, session.database(), limit)).await
     }
 
     /// The time limit of one drop query, which may have much to remove.

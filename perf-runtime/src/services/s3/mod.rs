@@ -80,7 +80,11 @@ impl S3 {
     ) -> Result<Store> {
         let store = match (&config.s3_endpoint, &self.weed) {
             (Some(endpoint), _) => Store::at(endpoint)?,
-            (None, Some(weed)) => Store::new(weed.bucket(weed::BUCKET)?, ""),
+            (None, Some(weed)) => {
+                let mut store = Store::new(weed.bucket(weed::BUCKET)?, "");
+                store.folder = Some(weed.folder.clone());
+                store
+            }
             (None, None) => unreachable!("SeaweedFS is started where there is no endpoint"),
         };
         store.check().await.map_err(|why| why.during("use the S3 bucket"))?;

@@ -38,7 +38,7 @@ rm -f -- $SOCKETS
 
 pub struct Weed {
     program: PathBuf,
-    folder: PathBuf,
+    pub folder: PathBuf,
     ports: Ports,
     supervisor: Child,
     /// The supervisor's stdin. Closing it stops the server.

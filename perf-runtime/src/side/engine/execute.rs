@@ -114,6 +114,11 @@ impl Engine {
             Handling::Select { outfile_at, format } if !is_null(format) => {
                 self.streamed(&mut job, &head, outfile_at)
             }
+            // With the format `Null`, libchdb would empty the file. With any other, it goes by the
+            // FORMAT clause or the file's extension, as the client does.
+            Handling::Outfile if job.format == "Null" => {
+                self.buffered(&mut Job { format: "TabSeparated", ..job }, &head, handling)
+            }
             _ => self.buffered(&mut job, &head, handling),
         }
     }

@@ -10,6 +10,8 @@ use crate::sql::{self, StatementKind};
 pub(super) enum Handling {
     /// Its result is small, or goes elsewhere.
     Plain,
+    /// It has an INTO OUTFILE clause of its own.
+    Outfile,
     /// It leaves something behind in its connection.
     Stateful,
     /// The text holds no statement or several, which a server refuses.
@@ -50,6 +52,7 @@ pub(super) fn of(text: &str) -> Handling {
         }
         StatementKind::Set | StatementKind::Use | StatementKind::Transaction => Handling::Stateful,
         _ if sql::creates_temporary(text) => Handling::Stateful,
+        _ if sql::has_outfile(text) => Handling::Outfile,
         _ => Handling::Plain,
     }
 }

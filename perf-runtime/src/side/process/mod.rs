@@ -42,7 +42,7 @@ pub(super) struct Server {
     password: String,
     /// Holds the configuration and the log.
     home: PathBuf,
-    data: PathBuf,
+    pub data: PathBuf,
     // Fields are dropped in order, so the process is gone before its folders are released.
     running: Mutex<Option<Running>>,
     folders: Mutex<Option<(PrivateFolder, Option<File>)>>,

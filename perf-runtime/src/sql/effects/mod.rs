@@ -1,8 +1,12 @@
 //! Finds what a statement creates, changes and drops. Whatever its text does not prove is unknown.
 
+mod references;
+mod settings;
 mod storage;
 mod system;
 
+pub use self::references::{HAS_PATTERN, TablePattern, may_name, references};
+pub use self::settings::{REDIRECTING_SETTINGS, setting_effect};
 pub use self::storage::{LOCAL_DATABASE_ENGINES, is_self_contained};
 pub use self::system::Resumption;
 use crate::sql::cursor::Cursor;
@@ -14,6 +18,8 @@ pub enum Effect {
     /// It creates the object, and leaves an existing one of that name untouched.
     Create(Object),
     Change(Object),
+    /// Some servers take a name in the statement to mean this object, which they then change.
+    MayChange(Object),
     /// It drops, truncates, detaches, replaces or renames the object.
     Drop(Object),
     /// It creates a table with this table's engine, which may point to the same data.
@@ -31,6 +37,8 @@ pub enum Resource {
     Files,
     /// Tables that we cannot look up: on other servers, or behind an engine.
     OtherTables,
+    /// The unread messages of a table such as Kafka or FileLog, which a SELECT uses up.
+    Streams,
     /// The state of the server.
     Server,
     /// Things outside any database that we cannot look up, such as grants.
@@ -52,21 +60,23 @@ const TABLE_KINDS: [&str; 8] = [
 const ACCESS_KINDS: [&str; 7] =
     ["ROW POLICY", "POLICY", "QUOTA", "SETTINGS PROFILE", "PROFILE", "USER", "ROLE"];
 
-/// Settings that change what a statement's text means. Over HTTP, `query` goes in front of it. A
-/// `role` may reach tables that were hidden from the inventory.
-pub const REDIRECTING_SETTINGS: [&str; 4] = ["database", "dialect", "query", "role"];
-
 /// The statement's effects when `database` is the current one.
 pub fn effects(sql: &str, database: &str) -> Vec<Effect> {
     let understood = unambiguous_code(sql).and_then(|tokens| {
         let cursor = Cursor { rest: &tokens, database };
+        let mut effects = settings::effects(cursor);
         if !sql::writes(sql) {
-            return Some(Vec::new());
+            // A query only reads, in whichever database or role it runs.
+            effects.retain(|effect| *effect != Effect::Touch(Resource::Unknown));
+            return Some(effects);
         }
-        if cursor.after_each("SETTINGS").any(redirects) {
-            return None;
+        effects.extend(statement(cursor)?);
+        if ["disk = disk (", "LAYOUT ( SSD_CACHE", "LAYOUT ( COMPLEX_KEY_SSD_CACHE"]
+            .iter()
+            .any(|path_follows| cursor.holds(path_follows))
+        {
+            effects.push(Effect::Touch(Resource::Files));
         }
-        let mut effects = statement(cursor)?;
         if cursor.holds("ON CLUSTER") {
             effects.extend([Resource::OtherTables, Resource::Server].map(Effect::Touch));
         }
@@ -121,20 +131,6 @@ fn unambiguous_code(sql: &str) -> Option<Vec<Token<'_>>> {
     Some(code)
 }
 
-/// Whether the `name = value` list that comes next holds one of [`REDIRECTING_SETTINGS`].
-fn redirects(mut at: Cursor<'_>) -> bool {
-    while let Some(name) = at.name() {
-        if REDIRECTING_SETTINGS.contains(&name.as_str()) {
-            return true;
-        }
-        at.skip_to(&[",", ")", "SELECT", "VALUES"]);
-        if !at.eat(",") {
-            break;
-        }
-    }
-    false
-}
-
 fn statement(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     let touches = |resource| Some(vec![Effect::Touch(resource)]);
     let verb = at.name().unwrap_or_default().to_ascii_uppercase();
@@ -167,13 +163,13 @@ fn statement(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
             Some(vec![Effect::Use(at.name()?)]).filter(|_| at.rest.is_empty())
         }
         "SET" if at.sees("DEFAULT ROLE") => touches(Resource::ServerObjects),
-        "SET" if at.sees("ROLE") || redirects(at) => None,
+        "SET" if at.sees("ROLE") => None,
         "SET" | "CHECK" | "BEGIN" | "COMMIT" | "ROLLBACK" => Some(Vec::new()),
         "KILL" => touches(Resource::Server),
         "GRANT" | "REVOKE" => touches(Resource::ServerObjects),
         "BACKUP" => touches(Resource::Files),
         "SELECT" if at.holds("INTO OUTFILE") => touches(Resource::Files),
-        "WITH" => insert(at.after_each("INSERT INTO").next()?),
+        "WITH" | "EXPLAIN" => insert(at.after_each("INSERT INTO").next()?),
         _ => None,
     }
 }
@@ -182,7 +178,7 @@ fn create(mut at: Cursor<'_>, replaces: bool) -> Option<Vec<Effect>> {
     let made =
         |object| if replaces { replaced(object).to_vec() } else { vec![Effect::Create(object)] };
     if at.eat_any(&["INDEX", "UNIQUE INDEX"]) {
-        return changed_table(at.after_each("ON").next()?);
+        return indexed_table(at);
     }
     if at.eat("DATABASE") {
         at.eat("IF NOT EXISTS");
@@ -204,7 +200,7 @@ fn create(mut at: Cursor<'_>, replaces: bool) -> Option<Vec<Effect>> {
 
 fn drop(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     if at.eat("INDEX") {
-        return changed_table(at.after_each("ON").next()?);
+        return indexed_table(at);
     }
     if at.eat("DATABASE") {
         at.eat("IF EXISTS");
@@ -289,6 +285,13 @@ fn access(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
 
 fn changed_table(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     Some(vec![Effect::Change(at.table()?)])
+}
+
+/// `at` follows INDEX.
+fn indexed_table(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
+    at.eat_any(&["IF EXISTS", "IF NOT EXISTS"]);
+    at.name()?;
+    at.eat("ON").then(|| changed_table(at))?
 }
 
 fn replaced(object: Object) -> [Effect; 2] {

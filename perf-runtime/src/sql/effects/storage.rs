@@ -1,5 +1,6 @@
 //! Finds where the rows end up that are written to a table, a view or a table function.
 
+use super::references::text;
 use super::{Effect, Resource};
 use crate::sql::TokenKind;
 use crate::sql::cursor::Cursor;
@@ -31,9 +32,6 @@ pub fn is_self_contained(engine: &str) -> bool {
 /// `at` follows the name in CREATE TABLE.
 pub fn of_table(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     let mut effects = Vec::new();
-    if at.holds("disk = disk (") {
-        effects.push(Effect::Touch(Resource::Files));
-    }
     at.skip_to(&["ENGINE", "AS"]);
     if at.eat("ENGINE") {
         effects.extend(of_engine(at)?);
@@ -66,7 +64,10 @@ pub fn of_view(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
 pub fn view_sources(query: Cursor<'_>) -> Option<Vec<Effect>> {
     let mut effects = Vec::new();
     for mut source in query.after_each("FROM").filter(|source| !source.sees("(")) {
-        if source.rest.first().is_some_and(|token| token.kind == TokenKind::String) {
+        if let Some(string) = source.rest.first().filter(|it| it.kind == TokenKind::String) {
+            // A string there is a table's name, or the end of something like EXTRACT(… FROM '…').
+            effects
+                .extend(text(string).map(|it| Effect::Change(Object::table(query.database, &it))));
             continue;
         }
         let table = source.table()?;
@@ -109,9 +110,7 @@ fn of_engine(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     let names_a_path = tokens.any(|token| token.kind == TokenKind::String || token.is("{"));
     let stays_here = match (engine.as_str(), &arguments[..]) {
         ("File", [_format]) => true,
-        ("Buffer", [database, table, ..]) => {
-            return Some(vec![Effect::Change(destination(*database, *table)?)]);
-        }
+        ("Buffer", [database, table, ..]) => return of_buffer(*database, *table),
         // A table that names no path gets a new one, which no other table shares.
         (name, _) if name == "EmbeddedRocksDB" || name.ends_with("MergeTree") && !names_a_path => {
             !names_a_path
@@ -121,12 +120,19 @@ fn of_engine(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     Some(if stays_here { Vec::new() } else { of_function(&engine) })
 }
 
-fn destination(mut database: Cursor<'_>, mut table: Cursor<'_>) -> Option<Object> {
-    let named = match database.eat("currentDatabase ( )") {
-        true => String::new(),
-        false => database.name_or_string()?,
+fn of_buffer(mut database: Cursor<'_>, mut table: Cursor<'_>) -> Option<Vec<Effect>> {
+    let holder = match database.eat("currentDatabase ( )") {
+        true => None,
+        false => Some(database.name_or_string()?),
     };
-    let holder = if named.is_empty() { database.database } else { &named };
-    let object = Object::table(holder, &table.name_or_string()?);
-    (database.rest.is_empty() && table.rest.is_empty()).then_some(object)
+    let name = table.name_or_string()?;
+    let within = |holder| Object::table(holder, &name);
+    let effects = match holder.as_deref() {
+        // An old server takes the empty name for its default database.
+        Some("") => {
+            vec![Effect::Change(within(database.database)), Effect::MayChange(within("default"))]
+        }
+        holder => vec![Effect::Change(within(holder.unwrap_or(database.database)))],
+    };
+    (database.rest.is_empty() && table.rest.is_empty()).then_some(effects)
 }

@@ -58,10 +58,14 @@ pub fn effects(mut at: Cursor<'_>) -> Option<Vec<Effect>> {
     if ["DROP REPLICA", "DROP DATABASE REPLICA", "UNFREEZE"].iter().any(|words| at.sees(words)) {
         return None;
     }
+    // A dictionary's name is split at a dot even within quotes.
+    let is_split = at.sees("RELOAD DICTIONARY") && at.rest.last()?.text.contains('.');
     let may_name_a_table =
         at.eat_any(&OF_A_TABLE) || at.eat_any(&["STOP", "START"]) && at.eat_any(&ACTIVITIES);
     match at.table() {
-        Some(table) if may_name_a_table && at.rest.is_empty() => Some(vec![Effect::Change(table)]),
+        Some(table) if may_name_a_table && !is_split && at.rest.is_empty() => {
+            Some(vec![Effect::Change(table)])
+        }
         _ => Some(vec![Effect::Touch(Resource::Server)]),
     }
 }
