@@ -6,6 +6,7 @@ mod checkpoint;
 mod confirmation;
 #[cfg(target_os = "linux")]
 mod faults;
+mod generated;
 mod live;
 mod mutations;
 mod overrides;
