@@ -26,6 +26,8 @@ use crate::errors::Errors;
 /// | `requires(s3, table = "hits")` | What the test is skipped without: `s3`, `s3_read_dataset`, `s3_public_data`, `s3_catalog`, `arrow_flight`, `keeper`, or a table |
 /// | `max_ignored_relative_change = 0.2` | This test's threshold, where that is above the run's |
 /// | `max_query_seconds = 600` | The time limit of each statement, in prewarm and timed runs |
+/// | `concurrency = 8` | Run the SQL queries together, as a load from this many clients |
+/// | `rate = 200` | The load's target, in queries a second |
 /// | `run_all_queries` | Exempt from sampling |
 /// | `profile_all_queries` | Profile unchanged queries too |
 /// | `keep_merges_running` | Do not stop background merges |

@@ -106,7 +106,7 @@
 //! |---|---|---|
 //! | `native` | `tcp://` sides | on |
 //! | `s3` | Tests that use S3 or the Iceberg catalog | on |
-//! | `workloads` | [`Test::workload`] and the module `workload` | on |
+//! | `workloads` | `concurrency`, [`Test::workload`] and the module `workload` | on |
 //! | `tls` | `https://` sides and S3 endpoints, and with `native` also `tcps://` | off |
 //! | `flamegraph` | Flame graphs of profiled queries | off |
 //! | `criterion` | The same tests as criterion benchmarks | off |

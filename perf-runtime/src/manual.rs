@@ -20,6 +20,7 @@ mod readme {}
 pages! {
     architecture "architecture.md",
     from_xml "from-xml.md",
+    load "load.md",
     workloads "workloads.md",
     writing_tests "writing-tests.md",
 }

@@ -9,6 +9,7 @@ mod compile_fail;
 mod engine;
 mod history;
 mod init;
+mod load;
 mod manners;
 mod measures;
 mod native;

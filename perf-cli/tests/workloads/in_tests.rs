@@ -80,6 +80,41 @@ pub fn both_sides_get_the_same_operations_in_alternating_slices() {
     assert!(metric_names(&queries[1]).contains(&"OWN p99"));
 }
 
+pub fn a_load_runs_each_sides_text_and_leaves_other_kinds_of_query_alone() {
+    let sandbox = Sandbox::new();
+    let ran = test(&sandbox, "mixed_load --max-runs=2").expect_code(0);
+    ran.expect_text("measured on their own: query 2, 3");
+    let queries = sandbox.queries();
+    assert_eq!(Vec::from_iter(queries.iter().map(|query| query.index)), [2, 3, 5]);
+    let load = &queries[2];
+    assert_eq!((load.values["clients"].as_str(), load.values["rate"].as_str()), ("2", "80"));
+    assert!(load.text.starts_with("-- chperf: weight 2\n"), "{}", load.text);
+    let medians = load.metrics.iter().filter_map(|metric| metric.name.strip_suffix(" p50"));
+    assert_eq!(Vec::from_iter(medians), ["scan (limit=1)", "scan (limit=2)", "query 4"]);
+}
+
+pub fn a_workload_runs_sql_on_the_tests_tables() {
+    let sandbox = Sandbox::new();
+    test(&sandbox, "own_tables --method=duet --max-runs=4").expect_code(0);
+    let query = first_query(&sandbox);
+    assert_eq!(metric_names(&query), ["throughput", "COUNT p50", "ORDER p50"]);
+    assert_eq!(query["sides"]["tested"]["samples"].as_array().unwrap().len(), 5);
+}
+
+pub fn a_workload_writes_only_to_tables_that_the_checks_have_seen() {
+    let (sandbox, server) = (Sandbox::new(), Server::modern());
+    server.query("CREATE DATABASE shop");
+    server.query("CREATE TABLE shop.orders (id UInt64) ENGINE = Memory");
+    for (index, remedy) in [(0, "--allow-change-existing"), (1, "`written_tables`")] {
+        let words = format!(
+            "users_tables --queries-to-run={index} --reference=none --tested {}/shop",
+            server.http()
+        );
+        test(&sandbox, &words).expect_code(FAILED).expect_text(remedy);
+    }
+    assert_eq!(server.query("SELECT count() FROM shop.orders"), "0\n");
+}
+
 pub fn a_failed_call_is_red_on_its_side() {
     let sandbox = Sandbox::new();
     test(&sandbox, "missing_records").expect_code(FAILED).expect_text("returned NOT_FOUND");

@@ -38,6 +38,9 @@ fn main() -> ExitCode {
         contract::holds_for_rocksdb,
         in_tests::a_worse_schema_is_slower_in_every_report,
         in_tests::both_sides_get_the_same_operations_in_alternating_slices,
+        in_tests::a_load_runs_each_sides_text_and_leaves_other_kinds_of_query_alone,
+        in_tests::a_workload_runs_sql_on_the_tests_tables,
+        in_tests::a_workload_writes_only_to_tables_that_the_checks_have_seen,
         in_tests::a_failed_call_is_red_on_its_side,
         in_tests::a_bad_property_is_refused_before_an_engine_starts,
     ];

@@ -3,7 +3,9 @@
 use std::io::Write;
 
 use perf_runtime::prelude::*;
-use perf_runtime::workload::{Client, Fields, PropertySet, Result, Workload, register_workload};
+use perf_runtime::workload::{
+    Client, Error, Fields, PropertySet, Result, Workload, register_workload,
+};
 
 perf_runtime::main!();
 
@@ -60,6 +62,63 @@ fn writes_elsewhere(t: &mut Test) {
 fn endless(t: &mut Test) {
     let properties = small().set("workload", "journal").set("threadcount", 2).set("target", 20);
     t.workload(properties.set("operationcount", 1_000_000).set("sliceoperations", 100_000));
+}
+
+#[perf_test(concurrency = 2, rate = 80, max_ignored_relative_change = 1000.0)]
+fn mixed_load(t: &mut Test, #[values(1, 2)] limit: Subst<u32>) {
+    let table = Sides { reference: "old", tested: "new" };
+    t.create(sql!("CREATE TABLE {table} (x UInt8) ENGINE = Memory"));
+    t.query(sql!("SELECT x FROM {table} LIMIT {limit}")).name("scan").weight(2);
+    t.shell("true");
+    t.workload(small());
+    t.query(sql!("INSERT INTO {table} VALUES (1)")).background_every(4);
+}
+
+fn orders() -> Properties {
+    Properties::from_text("workload=orders\ndb=none\nthreadcount=2\nsliceoperations=4")
+        .set("hdrhistogram.percentiles", 50)
+}
+
+#[perf_test(max_ignored_relative_change = 1000.0)]
+fn own_tables(t: &mut Test) {
+    t.create(sql!("CREATE TABLE orders (id UInt64) ENGINE = MergeTree ORDER BY id"));
+    t.workload(orders());
+}
+
+#[perf_test]
+fn users_tables(t: &mut Test, #[values(true, false)] declared: Subst<bool>) {
+    t.workload(orders().set("declared", declared));
+}
+
+register_workload!("orders", Orders);
+
+/// Writes a row to the table `orders`, and reads it back.
+struct Orders {
+    is_declared: bool,
+}
+
+impl Workload for Orders {
+    type Worker = ();
+
+    fn init(properties: &PropertySet) -> Result<Self> {
+        Ok(Orders { is_declared: properties.flag("declared", true)? })
+    }
+
+    fn init_worker(&self, _: usize) -> Result {
+        Ok(())
+    }
+
+    fn written_tables(&self) -> Vec<String> {
+        Vec::from_iter(self.is_declared.then(|| "orders".to_owned()))
+    }
+
+    async fn transaction(&self, _: &mut (), client: &mut Client) -> Result {
+        let id = client.random(0..u64::MAX);
+        client.execute("ORDER", &format!("INSERT INTO orders VALUES ({id})")).await?;
+        let rows =
+            client.rows("COUNT", &format!("SELECT count() FROM orders WHERE id = {id}")).await?;
+        if rows == [[b"1"]] { Ok(()) } else { Err(Error::new(format!("read back {rows:?}"))) }
+    }
 }
 
 register_workload!("journal", Journal);

@@ -31,13 +31,16 @@ impl Figures {
         ["reference", "tested", "change", "interval", "verdict", "method"];
 
     pub fn of_query(query: &QueryOutcome) -> Figures {
-        let decides = |it: &&Metric| (it.change, it.interval) == (query.change, query.interval);
+        let decides = |it: &&Metric| {
+            (it.verdict, it.change, it.interval) == (query.verdict, query.change, query.interval)
+        };
         if let Some(metric) = query.metrics.iter().find(decides) {
             // A workload's row repeats the metric that gave its verdict, and names it.
-            let is_throughput = Some(metric) == query.metrics.first();
+            // Only throughput may have been judged by CPU time.
+            let has_clock = Some(metric) == query.metrics.first() && query.evidence.is_some();
             return Figures {
                 verdict: verdict(query),
-                method: if is_throughput { method(query) } else { query.method.to_string() },
+                method: if has_clock { method(query) } else { query.method.to_string() },
                 aside: metric_name(metric),
                 ..Figures::of_metric(metric)
             };

@@ -234,6 +234,16 @@ mod threshold_negative {
     }
 }
 
+mod load_of_nothing {
+    use super::*;
+    #[perf_test(concurrency = 0, rate = "fast")]
+//                            ^ `concurrency` takes a whole number above zero, as in `concurrency = 8`
+//                                      ^^^^^^ `rate` takes a number above zero, as in `rate = 200`
+    fn scan(t: &mut Test) {
+        t.query(sql!("SELECT 1"));
+    }
+}
+
 mod time_limit_zero {
     use super::*;
     #[perf_test(max_query_seconds = 0)]
@@ -264,7 +274,7 @@ mod unknown_option {
 mod unknown_option_with_nothing_near {
     use super::*;
     #[perf_test(warm)]
-//              ^^^^ unknown option `warm`; expected one of `name`, `long`, `tags`, `settings`, `settings_file`, `requires`, `max_ignored_relative_change`, `max_query_seconds`, `run_all_queries`, `profile_all_queries`, `keep_merges_running`, `without_iceberg`
+//              ^^^^ unknown option `warm`; expected one of `name`, `long`, `tags`, `settings`, `settings_file`, `requires`, `max_ignored_relative_change`, `max_query_seconds`, `concurrency`, `rate`, `run_all_queries`, `profile_all_queries`, `keep_merges_running`, `without_iceberg`
     fn scan(t: &mut Test) {
         t.query(sql!("SELECT 1"));
     }

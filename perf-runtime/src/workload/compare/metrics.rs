@@ -12,6 +12,7 @@ use crate::workload::core_workload::VERIFY;
 use crate::workload::measurements::{Latencies, Measurements};
 
 pub const THROUGHPUT: &str = "throughput";
+pub const MEDIAN: f64 = 50.0;
 /// A percentile is computed once this many calls lie in its shorter tail.
 const MIN_TAIL_CALLS: f64 = 5.0;
 /// This many values of a percentile can show a change of a moderate size.
@@ -86,7 +87,7 @@ impl Percentiles {
     pub fn median(&self, role: Role) -> Option<Duration> {
         let mut all = Latencies::default();
         self.tags.values().for_each(|tag| all.merge(&tag.total[role]));
-        (all.count() > 0).then(|| Duration::from_micros(all.percentile(50.0)))
+        (all.count() > 0).then(|| Duration::from_micros(all.percentile(MEDIAN)))
     }
 
     /// Whether a percentile has too few values, and may have more now that the slices alone have
@@ -95,7 +96,7 @@ impl Percentiles {
         let is_missing = self.order.keys().any(|tag| !self.tags.contains_key(tag));
         let mut pools = self.tags.values().flat_map(|tag| tag.pools.iter().zip(&self.percentiles));
         let is_short = pools.any(|(pool, &percentile)| {
-            let share = if percentile == 50.0 { MEDIAN_BUDGET_SHARE } else { TAIL_BUDGET_SHARE };
+            let share = if percentile == MEDIAN { MEDIAN_BUDGET_SHARE } else { TAIL_BUDGET_SHARE };
             pool.values.tested.len() < ENOUGH_VALUES && spent < share
         });
         is_short || is_missing && spent < MEDIAN_BUDGET_SHARE
@@ -142,9 +143,20 @@ impl Pool {
 }
 
 impl Required {
+    /// Whether more slices alone would help. Once a load is slower, its medians are still pursued,
+    /// to show which query is, but its tails are not.
+    pub fn wants_slices(&self, metrics: &[Metric], threshold: f64) -> bool {
+        let is_slower = metrics.iter().any(|metric| metric.verdict == Verdict::Slower);
+        let pursues_tails = !is_slower || matches!(self, Required::All);
+        let median = percentile_name("", MEDIAN);
+        let mut percentiles = metrics.iter().filter(|metric| metric.name != THROUGHPUT);
+        percentiles
+            .any(|it| self.is_open(it, threshold) && (pursues_tails || it.name.ends_with(&median)))
+    }
+
     /// Whether this metric keeps the workload from a verdict: it has none, and it is required or
     /// looks slower.
-    pub fn is_open(&self, metric: &Metric, threshold: f64) -> bool {
+    fn is_open(&self, metric: &Metric, threshold: f64) -> bool {
         let is_required = match self {
             Required::All => true,
             Required::Only(names) => names.contains(&metric.name),
@@ -253,6 +265,14 @@ mod tests {
             assert_eq!(verdict(&required, &enough), ("READ p99", Verdict::Slower));
             assert_eq!(verdict(&required, &few), ("READ p99", Verdict::Unsure));
         }
+    }
+
+    #[test]
+    fn a_tail_that_looks_slower_is_pursued_until_something_is_slower() {
+        let wants =
+            |tail, throughput| only_throughput().wants_slices(&judge(10, tail, throughput), 0.05);
+        assert!(wants(8000, Verdict::Same));
+        assert!(!wants(8000, Verdict::Slower) && !wants(2000, Verdict::Same));
     }
 
     #[test]

@@ -57,6 +57,7 @@ struct Comparison<'a, S> {
     timings: RefCell<Sides<Vec<Timing>>>,
     /// Whether the time limit has ended a slice early.
     was_cut_short: Cell<bool>,
+    last_kind: Cell<SampleKind>,
 }
 
 struct Timing {
@@ -90,11 +91,19 @@ pub async fn compare<S: SideRun>(
         percentiles: RefCell::new(Percentiles::new(&design.percentiles, &design.tags)),
         timings: RefCell::default(),
         was_cut_short: Cell::new(false),
+        last_kind: Cell::default(),
         design,
     };
     let reason = outcome.partial_reason.take();
-    Box::pin(measure::time_slices(planned, sessions, outcome, comparison.stage, &comparison))
-        .await?;
+    let timed = measure::time_slices(planned, sessions, outcome, comparison.stage, &comparison);
+    if let Err(failures) = Box::pin(timed).await {
+        if comparison.last_kind.get() == SampleKind::Duet {
+            let hint =
+                "both sides were on one core; if that caused the failure, use --method paired";
+            outcome.warnings.push(hint.to_owned());
+        }
+        return Err(failures);
+    }
     outcome.partial_reason = reason.or(outcome.partial_reason.take());
 
     outcome.metrics = comparison.metrics(outcome.verdict, outcome.change, outcome.interval);
@@ -148,6 +157,7 @@ impl<S: SideRun> Comparison<'_, S> {
     }
 
     async fn run_slice(&self, role: Role, kind: SampleKind) -> Result<Duration, QueryError> {
+        self.last_kind.set(kind);
         let mut side = self.sides[role].lock().await;
         let summary = side.as_mut().expect("only a side that is there is run").slice(kind).await?;
         let done = summary.measurements.operations.max(1) as f64 / self.design.slice_size as f64;
@@ -212,7 +222,7 @@ impl<S: SideRun> Slices for Comparison<'_, S> {
         let alone: Duration = timings.iter().flat_map(|(_, all)| all).map(|it| it.wall).sum();
         let threshold = self.planned.threshold();
         undecided
-            || metrics[1..].iter().any(|metric| required.is_open(metric, threshold))
+            || required.wants_slices(&metrics, threshold)
             || self.percentiles.borrow().wants_values(alone.div_duration_f64(*budget))
     }
 }

@@ -44,6 +44,7 @@ pub fn conclude(
     let tag = tag(member.index, planned.query());
     match load.metrics.iter().find(|metric| metric.name == median_name(&tag)) {
         Some(median) => take_times(&mut member, median),
+        None if load.runs == 0 && member.partial_reason.is_none() => {}
         None => {
             let message = match &member.partial_reason {
                 Some(why) => format!("it is left out of the load, because on the reference {why}"),

@@ -8,14 +8,14 @@ use itertools::Itertools;
 
 use self::clients::Clients;
 use self::mix::Mix;
-use super::metrics::{Required, THROUGHPUT, percentile_name};
+use super::metrics::{MEDIAN, Required, THROUGHPUT, percentile_name};
 use super::slices::{self, Design};
 use super::{concurrency, failure};
 use crate::measure::{PlannedQuery, Sessions};
 use crate::outcome::{Failure, QueryOutcome};
 use crate::plan::{Load, Query, Role, Sides};
 
-const PERCENTILES: [f64; 3] = [50.0, 95.0, 99.0];
+const PERCENTILES: [f64; 3] = [MEDIAN, 95.0, 99.0];
 
 /// Checks each query, then measures them together. `first` is the measurement to confirm.
 pub async fn run(
@@ -30,8 +30,8 @@ pub async fn run(
     let (comparable, obstacle) = comparable_part(load, &checked);
     let clients = load.clients + usize::from(load.members.len() > foreground(load).count());
     let mut alone = concurrency::without_reference(sessions, clients, obstacle, outcome).await?;
-    let load = if alone.is_some() { load } else { &comparable };
     let sessions = alone.as_mut().unwrap_or(sessions);
+    let load = if sessions.reference.is_some() { &comparable } else { load };
 
     let mut sides = Sides::<Option<Clients>>::default();
     for session in sessions.reference.iter().chain([&sessions.tested]) {
@@ -105,5 +105,5 @@ fn tag(index: usize, query: &Query) -> String {
 }
 
 fn median_name(tag: &str) -> String {
-    percentile_name(tag, 50.0)
+    percentile_name(tag, MEDIAN)
 }
