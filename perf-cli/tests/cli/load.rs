@@ -59,7 +59,7 @@ fn a_slower_query_is_named_in_every_output_and_the_rerun_is_the_same_load() {
         }
     }
     let history = sandbox.chperf(&["history", "show", "q", "load", "--metric", "top users p50"]);
-    history.expect_code(0).expect_text("slower");
+    history.expect_code(0).expect_text("load (clients=8)").expect_text("top users p50");
 }
 
 #[test]
@@ -197,6 +197,20 @@ fn a_background_insert_into_a_users_table_is_refused() {
     run(&sandbox, sql, &format!("{options} --allow-change-existing --no-inspect")).expect_code(0);
     assert_eq!(load(&sandbox).verdict, Verdict::Partial);
     assert_eq!(server.query("SELECT count() FROM shop.orders"), "7\n");
+}
+
+#[test]
+#[ignore = "needs Python, and chDB's wheel of 25.8"]
+fn an_engine_that_runs_one_query_at_a_time_gets_no_verdict() {
+    let sandbox = Sandbox::new();
+    for (sides, code, verdict) in [
+        ("--reference=embedded:25.8", 0, Verdict::Partial),
+        ("--reference=none --tested=embedded:25.8", 2, Verdict::Error),
+    ] {
+        let ran = run(&sandbox, "SELECT 1", &format!("--concurrency=2 {BRIEF} {sides}"));
+        ran.expect_code(code).expect_text("embedded:25.8 runs one query at a time");
+        assert_eq!(load(&sandbox).verdict, verdict);
+    }
 }
 
 #[test]
