@@ -1,6 +1,8 @@
 //! The reader of the native protocol's packets, on all that a server might send.
 #![no_main]
 
+// The rest of its items serve decompression.
+#[allow(dead_code)]
 #[path = "../../perf-runtime/src/side/native/packets.rs"]
 mod packets;
 
@@ -30,4 +32,5 @@ async fn read_all(wire: &[u8]) -> io::Result<()> {
 libfuzzer_sys::fuzz_target!(|wire: &[u8]| {
     // Tokio's functions yield only inside a runtime, so nothing here may wait.
     assert!(read_all(wire).now_or_never().is_some());
+    assert!(Packets::new(wire).columns().now_or_never().is_some());
 });
