@@ -117,10 +117,12 @@
 #![cfg_attr(not(all(feature = "native", feature = "s3", feature = "workloads")), allow(dead_code))]
 
 #[warn(missing_docs)]
+mod draft;
 mod dsl;
 mod feature;
 mod harness;
 mod history;
+mod lock_file;
 #[cfg(any(test, doctest))]
 mod manual;
 mod measure;

@@ -47,6 +47,7 @@ fn try_run(mut args: Args) -> Result<ExitCode, BadInput> {
     }
     let merged = merged(&args)?;
     let folder = folder(&args)?;
+    store::check_folder(&folder).map_err(BadInput::new)?;
     if !args.quiet {
         for test in &merged.tests {
             print(report::terminal_titled(test) + "\n");
@@ -55,6 +56,10 @@ fn try_run(mut args: Args) -> Result<ExitCode, BadInput> {
     let is_unchanged = args.out.is_none() && args.expect.is_empty();
     let write = if is_unchanged { store::write_renderings } else { store::write_all };
     if let Err(error) = write(&merged, &folder) {
+        if !is_unchanged {
+            let inputs = args.reports.iter().map(|path| store::json_path(path));
+            store::remove_stale(&folder, &Vec::from_iter(inputs));
+        }
         print_error(format_args!("{error}; choose another folder with --out"));
         return Ok(ExitCode::from(3));
     }

@@ -153,6 +153,8 @@ impl Bench {
             }
         }
         drop(requests);
+        // criterion prints as a group ends, and panics if the terminal is gone.
+        _ = catch_unwind(AssertUnwindSafe(|| group.finish()));
         let mut outcome = ended.or_else(|| has_begun.then(|| runtime.block_on(test_run)));
         if !failures.is_empty() {
             let blank = || TestOutcome { name: plan.name.clone(), ..TestOutcome::default() };

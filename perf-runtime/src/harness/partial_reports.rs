@@ -11,12 +11,13 @@ use std::time::Duration;
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-use super::lock;
 use crate::outcome::Report;
-use crate::store;
+use crate::{draft, lock_file, store};
 
 /// An invocation that has added nothing for this long is over.
 const ABANDONED: Duration = Duration::from_secs(24 * 3600);
+const FINISHED: &str = "finished";
+const DIGEST_BYTES: usize = 8;
 
 pub struct PartialReports {
     folder: PathBuf,
@@ -39,13 +40,13 @@ impl PartialReports {
 
     /// While the file is open, other processes know that one more will write the report after them.
     pub fn join_queue(&self) -> io::Result<File> {
-        let file = lock::open(&self.folder.join("queue"))?;
+        let file = lock_file::open(&self.folder.join("queue"))?;
         file.lock_shared()?;
         Ok(file)
     }
 
     pub fn anyone_queued(&self) -> bool {
-        let queue = lock::open(&self.folder.join("queue"));
+        let queue = lock_file::open(&self.folder.join("queue"));
         queue.is_ok_and(|file| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)))
     }
 
@@ -54,9 +55,17 @@ impl PartialReports {
     }
 
     pub fn store(&self, own: &Report) -> io::Result<()> {
-        let unfinished = self.own.with_extension("new");
-        fs::write(&unfinished, serde_json::to_vec(own)?)?;
-        fs::rename(unfinished, &self.own)
+        draft::replace_json(&self.own, own)
+    }
+
+    /// Notes that the report in `OUT` is about to be a finished one, and so may be green.
+    pub fn mark_finished(&self) -> io::Result<()> {
+        fs::write(self.folder.join(FINISHED), "")
+    }
+
+    /// Removes that note, and returns whether it was there.
+    pub fn unmark_finished(&self) -> bool {
+        fs::remove_file(self.folder.join(FINISHED)).is_ok()
     }
 
     pub fn gather(&self) -> io::Result<Report> {
@@ -78,7 +87,11 @@ impl PartialReports {
     /// Removes the folders of old invocations. A failure only wastes space, so it is ignored.
     pub fn remove_abandoned(&self) {
         let siblings = self.folder.parent().and_then(|parent| fs::read_dir(parent).ok());
-        for entry in siblings.into_iter().flatten().flatten() {
+        let is_ours = |entry: &fs::DirEntry| {
+            let name = entry.file_name().into_encoded_bytes();
+            name.len() == 2 * DIGEST_BYTES && name.iter().all(u8::is_ascii_hexdigit)
+        };
+        for entry in siblings.into_iter().flatten().flatten().filter(is_ours) {
             let modified = entry.metadata().and_then(|metadata| metadata.modified());
             if modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED)) {
                 let _ = fs::remove_dir_all(entry.path());
@@ -95,5 +108,5 @@ impl PartialReports {
 
 /// Returns a short hash of `text`, fit for a file name.
 pub fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(text).iter().take(DIGEST_BYTES).map(|byte| format!("{byte:02x}")).collect()
 }

@@ -35,7 +35,9 @@ impl ReportWriter {
         lock: Option<&Path>,
         invocation: Option<&str>,
     ) -> Result<ReportWriter, BadInput> {
+        store::check_folder(&folder).map_err(BadInput::new)?;
         let unwritable = |error: Box<dyn Error>| {
+            store::remove_stale(&folder, &[]);
             BadInput::new(format!("{}; choose another folder with --out", describe(&folder, error)))
         };
         fs::create_dir_all(&folder).map_err(|error| unwritable(error.into()))?;
@@ -81,6 +83,8 @@ impl ReportWriter {
     fn begin(&self) -> Written {
         match &self.parts {
             Some(parts) if parts.is_first()? => parts.remove_abandoned(),
+            // An earlier process has left a report that would pass for the whole run's.
+            Some(parts) if parts.unmark_finished() => {}
             Some(parts) if !self.is_due() => return Ok(parts.store(&self.unfinished())?),
             _ => {}
         }
@@ -93,6 +97,7 @@ impl ReportWriter {
             (Some(parts), None) if parts.anyone_queued() => return Ok(parts.store(&self.report)?),
             _ => {}
         }
+        self.parts.iter().try_for_each(PartialReports::mark_finished)?;
         self.publish(&self.report)
     }
 

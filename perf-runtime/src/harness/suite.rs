@@ -18,7 +18,7 @@ use crate::outcome::{
 };
 use crate::plan::{Plan, Role};
 use crate::report;
-use crate::runner::{RunConfig, Runner};
+use crate::runner::{RunConfig, Runner, Signals};
 
 /// Prints results in the style of `cargo test` or of `chperf run`.
 pub trait Reporter {
@@ -48,6 +48,8 @@ impl Suite<'_> {
             self.options.output.lock.as_deref(),
             self.invocation.shared_id(),
         )?;
+        // No polite signal ends the process before the final report is written.
+        let _signals = Signals::watch();
         let halted = runtime.block_on(self.run_tests(config, &mut writer, reporter));
         runtime.block_on(self.add_to_history(&mut writer));
         Ok(writer.close(halted.as_deref()))

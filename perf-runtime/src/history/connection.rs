@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::tables::{FORMAT, Table};
-use super::{HistoryError, Result};
-use crate::side::{QueryError, Request, Session, SessionConfig, Side, within};
+use super::{HistoryError, Location, Result};
+use crate::side::{BrokenParts, QueryError, Request, Session, SessionConfig, Side, within};
 use crate::sql::{self, identifier, literal};
 
 const DEFAULT_DATABASE: &str = "chperf_history";
@@ -61,6 +61,18 @@ impl History {
 
     pub(super) async fn execute(&mut self, sql: &str) -> Result {
         Ok(within(TIMEOUT, self.session.execute(sql)).await?)
+    }
+
+    /// Fails if the engine has started without some of the rows.
+    pub(super) async fn check_parts(&mut self, location: &Location) -> Result {
+        let Some(parts) = within(TIMEOUT, BrokenParts::find(&mut self.session)).await? else {
+            return Ok(());
+        };
+        Err(HistoryError::Broken(format!(
+            "the history in {location} is damaged, so runs are missing. {parts}\nRestore the \
+             history from a backup, or remove those folders and repeat `chperf history upload` \
+             for the reports that you still have"
+        )))
     }
 
     /// Returns whether the table exists. One of that name that this release cannot use is an error.

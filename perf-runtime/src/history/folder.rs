@@ -1,14 +1,22 @@
 //! A history folder holds the embedded engine's data, and a queue of reports that wait to enter it.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{HistoryError, Result};
+use crate::draft::Draft;
+use crate::lock_file;
 use crate::outcome::Report;
 
 const ENGINE: &str = "engine";
 const QUEUE: &str = "queue";
+/// A queued report is named by so many hexadecimal digits.
+const NAME_DIGITS: usize = 32;
+/// A report leaves the queue once it is inserted, so the rows must then be on the disk.
+pub const ENGINE_CONFIG: &str = "<merge_tree><fsync_after_insert>1</fsync_after_insert>\
+    <fsync_part_directory>1</fsync_part_directory>\
+    <min_rows_to_fsync_after_merge>1</min_rows_to_fsync_after_merge></merge_tree>";
 
 pub fn exists(folder: &Path) -> bool {
     [QUEUE, ENGINE].iter().any(|part| folder.join(part).is_dir())
@@ -22,7 +30,7 @@ pub fn engine_data(folder: &Path) -> PathBuf {
 pub fn lock(folder: &Path) -> Result<File> {
     let locked = || {
         create(folder)?;
-        let file = File::create(folder.join(QUEUE).join("lock"))?;
+        let file = lock_file::open(&folder.join(QUEUE).join("lock"))?;
         file.lock()?;
         Ok(file)
     };
@@ -38,22 +46,25 @@ pub fn enqueue(folder: &Path, report: &Report) -> Result {
     }
     let written = || {
         create(folder)?;
-        let mut file = BufWriter::new(tempfile::NamedTempFile::new_in(folder.join(QUEUE))?);
-        serde_json::to_writer(&mut file, &report)?;
-        file.flush()?;
-        let name = format!("{:032x}.json", rand::random::<u128>());
-        file.into_inner()?.persist(folder.join(QUEUE).join(name))?;
-        Ok(())
+        let queue = folder.join(QUEUE);
+        let draft =
+            Draft::write(&queue.join("report"), |to| Ok(serde_json::to_writer(to, &report)?))?;
+        draft.publish(&queue.join(format!("{:0NAME_DIGITS$x}.json", rand::random::<u128>())))
     };
     written().map_err(|error| failed(folder, error))
 }
 
+/// Lists the queued reports, the oldest first. A file of any other name is the user's.
 pub fn queued(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder.join(QUEUE));
     let paths: io::Result<Vec<_>> =
         entries.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths = paths.map_err(|error| failed(folder, error))?;
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
+    paths.retain(|path| {
+        let id = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".json"));
+        id.is_some_and(|id| id.len() == NAME_DIGITS && id.bytes().all(|it| it.is_ascii_hexdigit()))
+    });
+    paths.sort_by_cached_key(|path| path.metadata().and_then(|about| about.modified()).ok());
     Ok(paths)
 }
 

@@ -3,6 +3,7 @@
 
 mod connection;
 mod folder;
+mod queue;
 mod rows;
 mod tables;
 mod upload;
@@ -17,7 +18,8 @@ pub use upload::Uploaded;
 
 use crate::outcome::{Report, Status};
 use crate::plan::Role;
-use crate::side::{QueryError, Side, SideConfig, SideSpec};
+use crate::runner::Signals;
+use crate::side::{QueryError, Side, SideConfig, SideError, SideSpec};
 
 pub type Result<T = (), E = HistoryError> = std::result::Result<T, E>;
 
@@ -82,7 +84,8 @@ pub async fn record(location: &Location, report: &Report) -> Result {
         _ if report.tests.iter().all(|test| test.status == Status::Skipped) => Ok(()),
         Location::Folder(path) => folder::enqueue(path, report),
         Location::Server(_) => {
-            History::create(location, async |history| history.upload(report).await.map(drop)).await
+            let reports = std::slice::from_ref(report);
+            History::create(location, async |history| history.upload(reports).await.map(drop)).await
         }
     }
 }
@@ -122,26 +125,34 @@ async fn with_history(
         Location::Folder(path) => {
             _lock = Some(folder::lock(path)?);
             (config.data, queued) = (Some(folder::engine_data(path)), folder::queued(path)?);
+            config.extra_config = folder::ENGINE_CONFIG.into();
         }
         Location::Server(spec) => config.spec = spec.clone(),
     }
-    let side = Side::start(Role::Tested, config).await.map_err(|why| {
-        HistoryError::Broken(
-            why.to_string().replace("PERF_TESTED_PASSWORD", "PERF_HISTORY_PASSWORD"),
-        )
-    })?;
+    let (signals, mut started) = (Signals::watch(), None);
     let working = async {
-        let mut history =
-            History::connect(&side, creates).await?.ok_or_else(|| absent(location))?;
-        for file in queued {
-            history.upload(&folder::read(&file)?).await?;
-            folder::dequeue(&file)?;
+        let side = started.insert(Side::start(Role::Tested, config).await.map_err(not_started)?);
+        let mut history = History::connect(side, creates).await?.ok_or_else(|| absent(location))?;
+        queue::upload(&mut history, &queued).await?;
+        let worked = work(&mut history).await;
+        // Damage may be the reason why the work found nothing, so it comes first.
+        match location {
+            Location::Folder(_) => history.check_parts(location).await.and(worked),
+            _ => worked,
         }
-        work(&mut history).await
     };
-    let worked = working.await;
-    side.stop().await;
+    let worked = tokio::select! {
+        worked = Box::pin(working) => worked,
+        reason = signals.next_request() => Err(HistoryError::Broken(reason.into())),
+    };
+    if let Some(side) = started {
+        side.stop().await;
+    }
     worked
+}
+
+fn not_started(why: SideError) -> HistoryError {
+    HistoryError::Broken(why.to_string().replace("PERF_TESTED_PASSWORD", "PERF_HISTORY_PASSWORD"))
 }
 
 fn absent(location: &Location) -> HistoryError {

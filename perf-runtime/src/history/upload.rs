@@ -1,9 +1,9 @@
-//! Stores a report, adding only what the tables lack.
+//! Stores reports, adding only what the tables lack.
 //!
-//! An INSERT holds whole units of one run, so it is one block in one partition and is stored whole
-//! or not at all. An upload that was cut short is therefore finished by repeating it.
+//! An INSERT holds whole units of one month, so it is one block in one partition and is stored
+//! whole or not at all. An upload that was cut short is therefore finished by repeating it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -16,6 +16,8 @@ use crate::sql::literal;
 const STATEMENT_BYTES: usize = 8 << 20;
 /// This size applies where each row becomes a SELECT, which costs the server far more.
 const SMALL_STATEMENT_BYTES: usize = 48 << 10;
+/// The ids of so many runs fit in a server's default `max_query_size`.
+const RUNS_IN_A_QUERY: usize = 1000;
 /// One query's rows may exceed the server's default limits, and cannot be split.
 const RAISE_LIMITS: &str = "SET max_query_size = 100000000, max_ast_elements = 10000000, \
                                max_expanded_ast_elements = 10000000";
@@ -27,71 +29,116 @@ pub struct Uploaded {
     pub already_there: usize,
 }
 
+/// A test, with its run and the position of its report.
+struct Entry<'a> {
+    report: usize,
+    run: &'a Run,
+    test: &'a TestOutcome,
+}
+
+/// A run's id, a test's name and a [`Table::unit`].
+type Units = HashSet<Vec<String>>;
+
 impl History {
-    pub async fn upload(&mut self, report: &Report) -> Result<Uploaded> {
+    /// Returns the counts for each report. Many reports take about as few statements as one does.
+    pub async fn upload(&mut self, reports: &[Report]) -> Result<Vec<Uploaded>> {
         // Where each row reaches the server as a SELECT, the limits of a query apply to an INSERT.
         if self.session.side().inserts_by_select() {
             self.execute(RAISE_LIMITS).await?;
         }
-        let mut uploaded = Uploaded::default();
-        for (run, tests) in tests_by_run(report)? {
-            let mut touched = HashSet::new();
-            for table in Table::ALL {
-                touched.extend(self.insert_missing(table, run, &tests).await?);
+        let entries = entries(reports)?;
+        let mut runs = entries.iter().map(|entry| entry.run.id.clone()).unique().collect_vec();
+        let mut is_added = vec![false; entries.len()];
+        for table in Table::ALL {
+            let stored = self.stored(table, &runs).await?;
+            if table == Table::ALL[0] {
+                // The later tables are large, and hold only runs that the first one holds.
+                runs = stored.iter().map(|unit| unit[0].clone()).unique().collect();
             }
-            uploaded.added += touched.len();
-            uploaded.already_there += tests.len() - touched.len();
+            self.insert_missing(table, &entries, stored, &mut is_added).await?;
+        }
+        let mut uploaded = vec![Uploaded::default(); reports.len()];
+        for (entry, is_added) in entries.iter().zip(is_added) {
+            let counts = &mut uploaded[entry.report];
+            *(if is_added { &mut counts.added } else { &mut counts.already_there }) += 1;
         }
         Ok(uploaded)
     }
 
-    /// Inserts the rows that the table lacks, and returns the names of the tests that they are for.
-    async fn insert_missing<'a>(
+    async fn stored(&mut self, table: Table, runs: &[String]) -> Result<Units> {
+        let (name, unit, mut stored) = (table.name(), table.unit(), Units::new());
+        for runs in runs.chunks(RUNS_IN_A_QUERY) {
+            let ids = runs.iter().map(|id| literal(id)).join(", ");
+            let sql =
+                format!("SELECT DISTINCT run_id, test, {unit} FROM {name} WHERE run_id IN ({ids})");
+            stored.extend(self.rows(&sql).await?);
+        }
+        Ok(stored)
+    }
+
+    /// Inserts the rows that the table lacks, and marks the entries that they are for.
+    async fn insert_missing(
         &mut self,
         table: Table,
-        run: &Run,
-        tests: &[&'a TestOutcome],
-    ) -> Result<HashSet<&'a str>> {
-        let (name, unit, id) = (table.name(), table.unit(), literal(&run.id));
-        let stored = format!("SELECT DISTINCT test, {unit} FROM {name} WHERE run_id = {id}");
-        let mut stored: HashSet<Vec<String>> = self.rows(&stored).await?.into_iter().collect();
-        let mut touched = HashSet::new();
-        let mut batch = String::new();
+        entries: &[Entry<'_>],
+        mut stored: Units,
+        is_added: &mut [bool],
+    ) -> Result {
         let by_select = self.session.side().inserts_by_select();
         let full = if by_select { SMALL_STATEMENT_BYTES } else { STATEMENT_BYTES };
-        for test in tests {
+        let (mut batch, mut last_month) = (String::new(), None);
+        for (entry, is_added) in entries.iter().zip(is_added) {
+            if last_month.replace(entry.month()) != Some(entry.month()) {
+                self.send(&mut batch).await?;
+            }
+            let Entry { run, test, .. } = entry;
             for (unit, rows) in rows::units(table, run, test) {
-                if !stored.insert(vec![test.name.clone(), unit.to_string()]) {
+                if !stored.insert(vec![run.id.clone(), test.name.clone(), unit.to_string()]) {
                     continue;
                 }
-                touched.insert(test.name.as_str());
+                *is_added = true;
                 batch += &if batch.is_empty() { table.insert() } else { ",".into() };
                 batch += &rows;
                 if batch.len() >= full {
-                    self.execute(&std::mem::take(&mut batch)).await?;
+                    self.send(&mut batch).await?;
                 }
             }
         }
+        self.send(&mut batch).await
+    }
+
+    async fn send(&mut self, batch: &mut String) -> Result {
         if !batch.is_empty() {
-            self.execute(&batch).await?;
+            self.execute(batch).await?;
+            batch.clear();
         }
-        Ok(touched)
+        Ok(())
     }
 }
 
-fn tests_by_run(report: &Report) -> Result<Vec<(&Run, Vec<&TestOutcome>)>> {
-    // An unfinished report lists the tests to come as skipped; their rows must not be taken.
-    let tests = report.tests.iter().filter(|test| test.status != Status::Skipped);
-    let groups = tests.into_group_map_by(|test| test.run.as_str());
-    let with_run = groups.into_iter().map(|(id, tests)| {
-        match report.runs.iter().find(|run| run.id == id && !id.is_empty()) {
-            Some(run) => Ok((run, tests)),
-            None => Err(HistoryError::Refused(format!(
-                "the report does not say which run measured `{}`; upload a report.json as chperf \
-                 wrote it",
-                tests[0].name
-            ))),
+impl Entry<'_> {
+    fn month(&self) -> String {
+        self.run.started.strftime("%Y%m").to_string()
+    }
+}
+
+/// Lists the tests that ran, by month.
+fn entries(reports: &[Report]) -> Result<Vec<Entry<'_>>> {
+    let mut entries = Vec::new();
+    for (at, report) in reports.iter().enumerate() {
+        let runs: HashMap<_, _> = report.runs.iter().rev().map(|run| (&run.id, run)).collect();
+        // An unfinished report lists the tests to come as skipped; their rows must not be taken.
+        for test in report.tests.iter().filter(|test| test.status != Status::Skipped) {
+            let Some(run) = runs.get(&test.run).filter(|run| !run.id.is_empty()) else {
+                return Err(HistoryError::Refused(format!(
+                    "the report does not say which run measured `{}`; upload a report.json as \
+                     chperf wrote it",
+                    test.name
+                )));
+            };
+            entries.push(Entry { report: at, run, test });
         }
-    });
-    with_run.collect()
+    }
+    entries.sort_by_cached_key(Entry::month);
+    Ok(entries)
 }

@@ -31,7 +31,7 @@ use events::Observer;
 pub use events::{Event, stage};
 use host::Host;
 pub use measurement::{Overrides, measure_query};
-use signals::Signals;
+pub use signals::Signals;
 pub use test_run::RunRequest;
 use test_run::{Requests, TestRun};
 

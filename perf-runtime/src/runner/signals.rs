@@ -1,11 +1,13 @@
 //! Cuts a test short on a signal, at the end of its budget, or after a panic.
 
+use std::ffi::c_int;
 use std::future::pending;
 use std::panic::AssertUnwindSafe;
 use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::select_all;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
@@ -16,6 +18,20 @@ use crate::outcome::{Failure, FailureKind};
 /// `timeout` and process supervisors signal a process and then its group: that is one request.
 const SAME_REQUEST: Duration = Duration::from_secs(1);
 
+/// The signals that ask a process to end, each with the reason that a stopped test gives.
+const POLITE: [(c_int, &str); 8] = [
+    (libc::SIGINT, "stopped by SIGINT"),
+    (libc::SIGTERM, "stopped by SIGTERM"),
+    (libc::SIGHUP, "stopped by SIGHUP"),
+    (libc::SIGQUIT, "stopped by SIGQUIT"),
+    (libc::SIGUSR1, "stopped by SIGUSR1"),
+    (libc::SIGUSR2, "stopped by SIGUSR2"),
+    (libc::SIGALRM, "stopped by SIGALRM"),
+    (libc::SIGXCPU, "stopped by SIGXCPU"),
+];
+/// Only these cut a teardown short. A closing terminal and a CPU limit repeat theirs by themselves.
+const INSISTENT: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGQUIT];
+
 #[derive(Clone, Copy)]
 struct Request {
     reason: &'static str,
@@ -25,7 +41,7 @@ struct Request {
 
 type Requests = watch::Sender<Option<Request>>;
 
-/// While one of these lives, SIGINT and SIGTERM ask for a stop instead of ending the process.
+/// While one of these lives, a polite signal asks for a stop instead of ending the process.
 #[derive(Clone)]
 pub struct Signals(watch::Receiver<Option<Request>>);
 
@@ -59,6 +75,12 @@ impl Signals {
 
     pub fn received(&self) -> Option<&'static str> {
         self.0.borrow().map(|request| request.reason)
+    }
+
+    /// Returns a future that ends at the next request to stop, with its reason.
+    pub fn next_request(&self) -> impl Future<Output = &'static str> {
+        let is_stopping = self.received().is_some();
+        self.request(move |request| request.repeated || !is_stopping)
     }
 
     /// Runs `work` until it ends, panics or is asked to stop.
@@ -127,15 +149,17 @@ fn listen() -> Requests {
     let sender = requests.clone();
     let (listening, wait) = mpsc::channel();
     let forward = async move {
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
+        let mut streams = Vec::new();
+        for (number, reason) in POLITE.into_iter().filter(|(number, _)| is_ours(*number)) {
+            streams.push((signal(SignalKind::from_raw(number))?, number, reason));
+        }
         _ = listening.send(());
         loop {
-            let (reason, number) = tokio::select! {
-                Some(()) = interrupt.recv() => ("stopped by SIGINT", libc::SIGINT),
-                Some(()) = terminate.recv() => ("stopped by SIGTERM", libc::SIGTERM),
-                else => return std::io::Result::Ok(()),
+            let arrivals = streams.iter_mut().map(|(stream, ..)| Box::pin(stream.recv()));
+            let (Some(()), at, _) = select_all(arrivals).await else {
+                return std::io::Result::Ok(());
             };
+            let (_, number, reason) = streams[at];
             let first = *sender.borrow();
             if first.is_some_and(|first| first.at.elapsed() < SAME_REQUEST) {
                 continue;
@@ -143,6 +167,9 @@ fn listen() -> Requests {
             // A handler cannot be removed again, so with no runner left, act as the default would.
             if sender.receiver_count() == 0 {
                 std::process::exit(128 + number);
+            }
+            if first.is_some() && !INSISTENT.contains(&number) {
+                continue;
             }
             let request = Request { reason, at: Instant::now(), repeated: first.is_some() };
             sender.send_replace(Some(request));
@@ -154,4 +181,17 @@ fn listen() -> Requests {
     // If the thread could not listen, signals keep their default effect.
     _ = wait.recv();
     requests
+}
+
+/// Whether to handle the signal. One that is ignored, as under `nohup`, or that the program handles
+/// itself, is left so. SIGINT is not, since a script ignores it for each job in the background.
+#[allow(unsafe_code)]
+fn is_ours(number: c_int) -> bool {
+    // SAFETY: All zeros are a valid `sigaction`, and without a new action the call only fills it.
+    let handler = unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(number, std::ptr::null(), &mut current);
+        current.sa_sigaction
+    };
+    handler == libc::SIG_DFL || [libc::SIGINT, libc::SIGTERM].contains(&number)
 }

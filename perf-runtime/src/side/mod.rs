@@ -3,6 +3,7 @@
 mod call;
 mod child;
 mod config;
+mod damage;
 mod engine;
 mod error;
 mod handle;
@@ -28,6 +29,7 @@ mod wake;
 
 pub use call::{TSV_WITH_TYPES, Timing};
 pub use config::SideConfig;
+pub use damage::BrokenParts;
 pub use engine::{chdb, serve_if_engine, use_engine_program};
 pub use error::{QueryError, SideError, within};
 pub use handle::Side;

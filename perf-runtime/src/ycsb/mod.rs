@@ -10,12 +10,13 @@ use std::io::{self, BufWriter, Write};
 use std::pin::pin;
 use std::process::ExitCode;
 
+use futures_util::FutureExt;
 use jiff::Timestamp;
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::args::{Args, Step};
 use crate::harness::{BadInput, parse_or_exit, print_error, warn, with_password};
 use crate::plan::Role;
+use crate::runner::Signals;
 use crate::side::{self, SessionConfig, Side, SideConfig, SideSpec};
 use crate::workload::internal::{
     Driver, Job, Status, Summary, connect, status_line, write_summary,
@@ -81,7 +82,8 @@ async fn start(args: &Args) -> Result<ExitCode, Abort> {
             Abort::bad_input(format!("`exportfile` {}: {error}", path.display()))
         })?;
     }
-    let mut interrupt = pin!(interrupt().map_err(Abort::broken)?);
+    let signals = Signals::watch();
+    let mut interrupt = pin!(signals.next_request().map(drop));
     let side = tokio::select! {
         side = Side::start(Role::Tested, config) => side.map_err(Abort::broken)?,
         () = &mut interrupt => return Err(Abort::Interrupted),
@@ -108,18 +110,6 @@ fn side_config(args: &Args) -> Result<SideConfig, Abort> {
         // The layout is that of `chperf run`, so that tests can query what was loaded.
         data: args.data.as_ref().map(|folder| folder.join(Role::Tested.to_string())),
         ..SideConfig::default()
-    })
-}
-
-/// Starts listening for SIGINT and SIGTERM, and returns a future that ends at the first.
-fn interrupt() -> io::Result<impl Future<Output = ()>> {
-    let mut ctrl_c = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = ctrl_c.recv() => {}
-            _ = terminate.recv() => {}
-        }
     })
 }
 

@@ -121,8 +121,7 @@ async fn execute(action: Action) -> Result<(), HistoryError> {
             let reports = paths.iter().map(|path| store::read(path).map_err(refused));
             let reports = reports.collect::<Result<Vec<_>, _>>()?;
             History::create(&location, async |history| {
-                for (path, report) in paths.iter().zip(&reports) {
-                    let tests = history.upload(report).await?;
+                for (path, tests) in paths.iter().zip(history.upload(&reports).await?) {
                     let (path, added, there) = (path.display(), tests.added, tests.already_there);
                     print(format!("{path}: tests added: {added}, already in {location}: {there}"));
                 }

@@ -1,6 +1,7 @@
 //! Tests history, in a folder and on a server.
 
-mod nights;
+mod folder;
+pub mod nights;
 
 use std::fs;
 
@@ -13,7 +14,7 @@ use crate::support::{Ran, Sandbox, Server, Version};
 /// The tables as the first release wrote them. It is never edited: a new format adds a file.
 const FORMAT_1: &str = include_str!("format-1.sql");
 /// This has no FINAL, so a row that was stored twice counts twice.
-const COUNTS: &str = "SELECT (SELECT count() FROM test_times), (SELECT count() FROM query_metrics), \
+pub const COUNTS: &str = "SELECT (SELECT count() FROM test_times), (SELECT count() FROM query_metrics), \
                       (SELECT count() FROM raw_runs)";
 
 struct History<'a> {

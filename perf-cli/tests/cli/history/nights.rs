@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::support::Sandbox;
+
 /// This text holds the characters that are special in SQL, TabSeparated and VALUES.
 pub const AWKWARD: &str = "SELECT 'it''s\\', ?, {x:Int8},\t\"é\"\n\n), ('; DROP TABLE raw_runs -- ";
 
@@ -23,6 +25,16 @@ pub fn march() -> Value {
         scan: (usize::from(day >= 4), if day < 7 { 0.1 } else { 0.2 }),
     });
     report(&Vec::from_iter(nights))
+}
+
+/// Queues so many runs in a history folder. They are of six months by turns.
+pub fn enqueue(sandbox: &Sandbox, folder: &str, runs: u32) {
+    let night = report(&[Night { day: 1, cpu: "Fast", host: 1.0, scan: (0, 0.1) }]).to_string();
+    for run in 0..runs {
+        let night = night.replace("night1", &format!("run{run}"));
+        let night = night.replace("2026-03", &format!("2026-0{}", 3 + run % 6));
+        sandbox.write(&format!("{folder}/queue/{run:032x}.json"), night);
+    }
 }
 
 pub fn report(nights: &[Night]) -> Value {

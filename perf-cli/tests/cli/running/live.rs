@@ -13,6 +13,10 @@ use crate::support::{Ran, Sandbox};
 /// A run that takes this long has hung.
 const TIMEOUT: Duration = Duration::from_secs(180);
 
+/// This launcher undoes a `nohup` that the tests themselves may run under.
+#[cfg(target_os = "linux")]
+pub const DEFAULT_SIGNALS: [&str; 2] = ["env", "--default-signal"];
+
 pub struct Live {
     process: Child,
     started: Instant,
@@ -22,12 +26,19 @@ pub struct Live {
 }
 
 impl Live {
+    /// Starts `chperf run`.
     pub fn start(sandbox: &Sandbox, args: &[&str]) -> Live {
+        Live::launch(sandbox, &[], &[&["run"], args].concat())
+    }
+
+    /// Starts any command of `chperf`, through a `launcher` such as `nohup` that replaces itself.
+    pub fn launch(sandbox: &Sandbox, launcher: &[&str], args: &[&str]) -> Live {
         fs::create_dir_all(sandbox.path("tmp")).unwrap();
         let output = NamedTempFile::new_in(sandbox.root()).unwrap();
         let log = File::create(output.path()).unwrap();
-        let mut command = sandbox.command(&["run"]);
-        command.args(args).env("TMPDIR", sandbox.path("tmp"));
+        let words = [launcher, &[env!("CARGO_BIN_EXE_chperf")], args].concat();
+        let mut command = sandbox.program(words[0]);
+        command.args(&words[1..]).env("TMPDIR", sandbox.path("tmp"));
         let process = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         Live { process, started: Instant::now(), output, seen: Vec::new() }
     }
@@ -96,7 +107,7 @@ impl Live {
         processes_naming("chperf-engine\0server").into_iter().filter(is_child).collect()
     }
 
-    fn said(&self) -> String {
+    pub fn said(&self) -> String {
         fs::read_to_string(self.output.path()).unwrap()
     }
 }
@@ -109,8 +120,15 @@ impl Drop for Live {
 }
 
 pub fn temporary_files(sandbox: &Sandbox) -> Vec<String> {
-    let entries = fs::read_dir(sandbox.path("tmp")).unwrap();
-    entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+    names_in(sandbox, "tmp")
+}
+
+pub fn names_in(sandbox: &Sandbox, folder: &str) -> Vec<String> {
+    let entries = fs::read_dir(sandbox.path(folder)).unwrap();
+    let mut names: Vec<_> =
+        entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
 }
 
 #[cfg(target_os = "linux")]

@@ -4,14 +4,21 @@
 mod aborts;
 mod checkpoint;
 mod confirmation;
+mod data;
+#[cfg(target_os = "linux")]
+mod disk;
 #[cfg(target_os = "linux")]
 mod faults;
 mod generated;
 mod live;
 mod mutations;
+#[cfg(target_os = "linux")]
+mod out;
 mod overrides;
 mod safety;
 mod server;
+#[cfg(target_os = "linux")]
+mod signals;
 mod stages;
 mod statuses;
 
@@ -25,6 +32,8 @@ const IS_REFERENCE: &str = "(getSetting('max_block_size') = 1111)";
 /// This query runs until it is killed, and uses no CPU.
 const HANG: &str = "SELECT count() FROM system.numbers WHERE sleep(0.05) = 0";
 const CREATE_T: &str = "CREATE TABLE t ENGINE = Log AS SELECT 1 AS x";
+const GREEN_REPORT: &str = r#"{"format": 1, "runs": [],
+    "tests": [{"name": "earlier", "status": "green", "teardown": "complete", "queries": []}]}"#;
 
 /// Builds an XML test. Each part is an element's start tag and its text.
 fn xml(parts: &[(&str, &str)]) -> String {

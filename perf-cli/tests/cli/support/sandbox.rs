@@ -44,6 +44,12 @@ impl Sandbox {
         fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
+    /// Leaves the first half of a file.
+    pub fn cut_short(&self, name: &str) {
+        let file = fs::File::options().write(true).open(self.path(name)).unwrap();
+        file.set_len(file.metadata().unwrap().len() / 2).unwrap();
+    }
+
     /// `out/report.json`.
     pub fn report(&self) -> Value {
         serde_json::from_str(&self.read("out/report.json")).unwrap()

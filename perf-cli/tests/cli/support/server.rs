@@ -226,7 +226,7 @@ exec {program:?} {library:?} "$2" --queries-file {:?} "$home/never"
         self.query(names).lines().map(str::to_owned).collect()
     }
 
-    fn ask(&self, sql: &str) -> Ran {
+    pub fn ask(&self, sql: &str) -> Ran {
         let options = ["--silent", "--fail-with-body", "--noproxy", "*", "--data-raw"];
         Ran::of(Command::new("curl").args(options).arg(sql).arg(self.http()))
     }

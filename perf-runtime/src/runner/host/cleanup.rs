@@ -76,7 +76,9 @@ pub async fn after_killed_run(
     left.retain(|object, _| host.journal.unfinished.contains(object));
     if !left.is_empty() {
         let names = left.keys().join(", ");
-        warnings.push(format!("{}: removed {names}, which a killed run left", host.role()));
+        let was_loading = host.journal.init.as_ref().is_some_and(|init| init.digest.is_none());
+        let maker = if was_loading { "an unfinished --init" } else { "a killed run" };
+        warnings.push(format!("{}: removed {names}, which {maker} left", host.role()));
     }
     remove(host, left).await?;
     host.journal.unfinished.clear();

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use crate::runner::quote;
-use crate::side::{QueryError, SideError};
+use crate::side::{BrokenParts, QueryError, SideError};
 use crate::sql::Object;
 
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +28,11 @@ pub enum HostError {
     Dependents(QueryError),
     #[error("cannot read {0}: {1}; remove it, and every table there counts as a dataset")]
     ReadJournal(PathBuf, io::Error),
+    #[error(
+        "--data is damaged. {0}\nGive an empty --data folder to load it anew, or remove those \
+         folders to go on without their rows"
+    )]
+    Damaged(BrokenParts),
     #[error("cannot write {0}: {1}")]
     Write(PathBuf, io::Error),
     #[error(

@@ -1,13 +1,15 @@
 //! Records which objects on a side were made by tests, to tell them from datasets.
 
 use std::collections::BTreeSet;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::HostError;
+use super::{Host, HostError, within};
+use crate::draft;
 use crate::plan::Role;
+use crate::side::BrokenParts;
 use crate::sql::Object;
 
 /// Under `--data` the journal is a file there, so it outlasts the run as the tables do. Released
@@ -15,7 +17,7 @@ use crate::sql::Object;
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CleanupJournal {
-    /// What the running test sets out to create. Only a killed run leaves any on file.
+    /// What the running test or `--init` sets out to create. The next run drops any that is on file.
     pub unfinished: BTreeSet<Object>,
     /// What `--keep-created-tables` has left.
     pub kept: BTreeSet<Object>,
@@ -25,11 +27,14 @@ pub struct CleanupJournal {
 }
 
 /// What the latest `--init` did.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InitRecord {
     /// The SHA-256 of its statements. It is set once they have all run.
     pub digest: Option<Vec<u8>>,
     pub made: BTreeSet<Object>,
+    /// The tables that were there before, and that it may have added rows to.
+    #[serde(default)]
+    pub filled: BTreeSet<Object>,
 }
 
 impl CleanupJournal {
@@ -44,14 +49,39 @@ impl CleanupJournal {
         Ok(CleanupJournal { file: Some(file), ..journal })
     }
 
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
     pub fn save(&self) -> Result<(), HostError> {
         let Some(file) = &self.file else { return Ok(()) };
-        let replace = || -> io::Result<()> {
-            let mut new = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(Path::new(".")))?;
-            new.write_all(&serde_json::to_vec(self)?)?;
-            new.persist(file)?;
-            Ok(())
-        };
-        replace().map_err(|error| HostError::Write(file.clone(), error))
+        draft::replace_json(file, self).map_err(|error| HostError::Write(file.clone(), error))
+    }
+}
+
+impl Host {
+    /// Takes out of the journal the names that were never created, or else the next run would drop
+    /// a table that the user makes under one of them. After a failure here it is as after a kill.
+    pub async fn forget_uncreated(&mut self) {
+        if self.journal.file.is_none() || self.journal.unfinished.is_empty() {
+            return;
+        }
+        let mut scope = self.scope();
+        self.journal.unfinished.iter().for_each(|object| scope.cover(object));
+        let Ok(now) = self.inventory(&scope).await else { return };
+        self.journal.unfinished.retain(|object| now.has(object));
+        if let Some(init) = self.journal.init.as_mut().filter(|init| init.digest.is_none()) {
+            init.made.retain(|object| object.database().is_none() || now.has(object));
+        }
+        _ = self.journal.save();
+    }
+
+    /// Fails if the engine has started without some of the rows in `--data`.
+    pub(super) async fn check_data(&mut self) -> Result<(), HostError> {
+        if self.journal.file.is_none() {
+            return Ok(());
+        }
+        let broken = within(self.timeout, BrokenParts::find(&mut self.admin)).await?;
+        broken.map_or(Ok(()), |parts| Err(HostError::Damaged(parts)))
     }
 }

@@ -7,6 +7,7 @@ mod flush;
 mod init;
 mod journal;
 pub mod mutations;
+mod rerun;
 mod scratch;
 mod start;
 
@@ -38,6 +39,8 @@ pub struct Host {
     pub init_is_volatile: bool,
     /// The session for our own statements. No test's settings or `USE` reach it.
     admin: Session,
+    /// The session of an `--init` that has not finished.
+    loading: Option<Session>,
     scratch: Option<Scratch>,
     journal: CleanupJournal,
     prepared: bool,
@@ -112,6 +115,11 @@ impl Host {
 
     pub async fn close(mut self, config: &RunConfig) -> Option<Failure> {
         let mut problem = self.side.crash().await;
+        if let Some(mut session) = self.loading.take() {
+            // This kills a statement that was abandoned, and would go on writing.
+            _ = within(config.grace(), session.ready()).await;
+            self.forget_uncreated().await;
+        }
         if let Some(scratch) = self.scratch.take() {
             let ended = if config.keep_created_tables && !self.journal.kept.is_empty() {
                 within(config.grace(), scratch.keep(&mut self.admin)).await

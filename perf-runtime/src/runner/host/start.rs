@@ -43,8 +43,8 @@ pub async fn start(
     }
     if !new.is_empty() && !config.init.is_empty() {
         observer.tell(Event::Stage(stage::INIT));
-        init::run(&mut new, config, warnings).await?;
     }
+    init::run(&mut new, config, warnings).await?;
     new.into_iter().for_each(|host| host.prepared = true);
     warnings.extend(present(hosts).filter_map(|host| host.side.take_replica_warning()));
     Ok(())
@@ -74,6 +74,7 @@ async fn connect(
         timeout,
         init_is_volatile,
         admin,
+        loading: None,
         scratch,
         journal,
         prepared,
@@ -92,10 +93,11 @@ async fn prepare(
         host.journal = CleanupJournal::open(data, role)?;
     }
     if host.config.read_only {
-        return Ok(());
+        return host.check_data().await;
     }
     if host.is_ours() {
-        return cleanup::after_killed_run(host, warnings).await;
+        cleanup::after_killed_run(host, warnings).await?;
+        return host.check_data().await;
     }
     if host.config.spec.database().is_some() {
         return Ok(());

@@ -111,6 +111,7 @@ async fn undo(
             start_what_was_stopped(side, &mut notes).await;
         }
     }
+    side.host.forget_uncreated().await;
     side.setup = Progress::NotBegun;
     while let Some(disable) = side.failpoints_off.last() {
         notes.errors.extend(execute(side.host, disable).await.err());

@@ -57,7 +57,7 @@ pub(in crate::side) fn remove_abandoned() {
 pub(super) async fn lock_data_folder(data: &Path) -> Result<(PathBuf, File), SideError> {
     let failed = |why| SideError(format!("cannot keep data in {}: {why}", data.display()));
     DirBuilder::new().recursive(true).mode(0o700).create(data).map_err(failed)?;
-    let lock = File::create(data.join(LOCK)).map_err(failed)?;
+    let lock = crate::lock_file::open(&data.join(LOCK)).map_err(failed)?;
     // A run that has just ended may hold it a moment longer.
     for _ in 0..20 {
         match lock.try_lock() {
