@@ -1,5 +1,6 @@
 //! Times one query on both sides and judges it.
 
+mod async_insert;
 mod cores;
 pub(crate) mod expectations;
 mod faults;

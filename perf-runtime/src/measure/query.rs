@@ -172,6 +172,8 @@ async fn time(sampler: &mut Sampler<'_>) -> Result<(), Vec<Fault>> {
 
 /// Returns `None` if the reference cannot take part.
 async fn prewarm(sampler: &mut Sampler<'_>) -> Result<Option<Round>, Vec<Fault>> {
+    let ignored = super::async_insert::warnings(sampler.planned.query(), sampler.sessions);
+    sampler.outcome.warnings.extend(ignored);
     if let Some(processes) = sampler.processes {
         processes.iter().for_each(|(_, process)| process.forget_peak_memory());
     }

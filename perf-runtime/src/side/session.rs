@@ -96,6 +96,11 @@ impl Session {
         self.config.clone()
     }
 
+    /// The value that it sends for a setting, whoever chose it.
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        self.context.settings.get(name).map(String::as_str)
+    }
+
     pub fn database(&self) -> &str {
         self.config.database.as_deref().unwrap_or("default")
     }
