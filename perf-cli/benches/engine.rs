@@ -1,15 +1,24 @@
 //! What the embedded engine costs: to start, to stream a large result, and for each sample.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use clap::Parser;
 use perf_runtime::internal::plan::Role;
+use perf_runtime::internal::side::libraries::{Cache, DEFAULT, Library, Package};
 use perf_runtime::internal::side::{
-    Request, Session, SessionConfig, Side, SideConfig, chdb, libraries, serve_if_engine,
+    Request, Session, SessionConfig, Side, SideConfig, chdb, serve_if_engine,
 };
+
+/// Bare calls and samples take turns in batches of this size.
+const BATCH: usize = 50;
 
 #[derive(Parser)]
 struct Args {
+    /// The release to measure, as in embedded:RELEASE
+    #[arg(long, default_value = DEFAULT, value_parser = Package::named)]
+    release: Package,
     /// The share of the full number of starts, bytes and samples
     #[arg(long, default_value_t = 1.0)]
     size: f64,
@@ -28,12 +37,13 @@ fn main() {
     // One thread, as in a run.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.expect("a runtime").block_on(async {
-        starting(scaled(10)).await;
+        let spec = &format!("embedded:{}", args.release);
+        starting(spec, scaled(10)).await;
         if cfg!(target_os = "linux") {
-            idling().await;
-            streaming(scaled(1000)).await;
+            idling(spec).await;
+            streaming(spec, scaled(1000)).await;
         }
-        sampling(scaled(2000)).await;
+        sampling(spec, args.release, scaled(2000)).await;
     });
     // `sampling` has loaded the library into this process.
     chdb::exit(0)
@@ -49,28 +59,28 @@ fn request<'a>(sql: &'a str, format: &'a str) -> Request<'a> {
     Request { sql, id: "engine.query0.run0", limit: Duration::from_secs(100), format }
 }
 
-async fn starting(times: usize) {
+async fn starting(spec: &str, times: usize) {
     // Fetched, and read into the page cache.
-    tokio::join!(ready("embedded:26.5"), ready("embedded:26.7"));
+    ready(spec).await;
     let (mut one, mut both) = (Vec::new(), Vec::new());
     for _ in 0..times {
         let started = Instant::now();
-        let alone = ready("embedded:26.7").await;
+        let alone = ready(spec).await;
         one.push(ms(started.elapsed()));
         drop(alone);
         let started = Instant::now();
-        let _pair = tokio::join!(ready("embedded:26.5"), ready("embedded:26.7"));
+        let _pair = tokio::join!(ready(spec), ready(spec));
         both.push(ms(started.elapsed()));
     }
     let (one, worst, both) =
         (quantile(&mut one, 0.5), quantile(&mut both, 1.0), quantile(&mut both, 0.5));
-    println!("ready to query, median of {times}");
-    println!("  26.7 alone      {one:6.0} ms");
-    println!("  26.5 and 26.7   {both:6.0} ms  ×{:.2}, at worst {worst:.0} ms", both / one);
+    println!("{spec}: ready to query, median of {times}");
+    println!("  one engine  {one:6.0} ms");
+    println!("  two at once {both:6.0} ms  ×{:.2}, at worst {worst:.0} ms", both / one);
 }
 
-async fn idling() {
-    let mut session = ready("embedded").await;
+async fn idling(spec: &str) {
+    let mut session = ready(spec).await;
     let create = "CREATE TABLE t ENGINE = MergeTree ORDER BY number AS SELECT * FROM numbers(1000)";
     session.execute(create).await.expect("a table");
     let tasks = format!("/proc/{}/task", session.side().pid().expect("a process"));
@@ -85,10 +95,15 @@ async fn idling() {
     println!("idle, with a MergeTree table: {:.3}% of a core", (cpu_ms() - before) / 40.0);
 }
 
-async fn streaming(megabytes: usize) {
+async fn streaming(spec: &str, megabytes: usize) {
     println!("peak memory       engine  runner");
-    let mut session = ready("embedded").await;
+    let mut session = ready(spec).await;
     let engine = session.side().pid().expect("a process");
+    // A wheel's HTTP server is a child of its Python.
+    let children = std::fs::read_to_string(format!("/proc/{engine}/task/{engine}/children"));
+    let children = children.expect("its children");
+    let children = children.split_whitespace().map(|pid| pid.parse().expect("an id"));
+    let engine: Vec<u32> = children.chain([engine]).collect();
     let mut baseline = None;
     for megabytes in [megabytes.div_ceil(20), megabytes] {
         let sql = format!("SELECT repeat('x', 99) FROM numbers({})", megabytes * 10_000);
@@ -96,7 +111,7 @@ async fn streaming(megabytes: usize) {
         session.timed(result).await.expect("a discarded result");
         session.stream_tsv(result, &mut |chunk| bytes += chunk.len()).await.expect("a result");
         assert_eq!(bytes, megabytes * 1_000_000);
-        let peaks = [engine, std::process::id()].map(peak_mb);
+        let peaks = [engine.iter().copied().map(peak_mb).sum(), peak_mb(std::process::id())];
         let ratio = (peaks[0] + peaks[1]) / *baseline.get_or_insert(peaks[0] + peaks[1]);
         println!(
             "  {megabytes:4} MB result  {:3.0} MB  {:3.0} MB  ×{ratio:.2}",
@@ -111,23 +126,44 @@ fn peak_mb(pid: u32) -> f64 {
     peak.and_then(|kb| kb.trim().parse::<f64>().ok()).expect("a peak") / 1024.0
 }
 
-/// The baseline is the same statement as a bare call of the library.
-async fn sampling(count: usize) {
-    let mut session = ready("embedded").await;
-    let library = libraries::fetch(libraries::DEFAULT).await.expect("a library");
-    let library = chdb::Library::load(&library).expect("a libchdb");
-    let mut direct = library.connect(&[]).expect("a connection");
-    // Each is a wall time, and the part of it that ClickHouse's own timer does not cover.
-    let (mut bare, mut sampled) = (Vec::new(), Vec::new());
-    for _ in 0..count.div_ceil(50) {
-        for _ in 0..50 {
+/// Returns a function that makes a batch of bare calls. It gives each one's wall time, and the time
+/// by ClickHouse's own timer, in milliseconds.
+fn bare_calls(library: Library) -> Box<dyn FnMut() -> Vec<(f64, f64)>> {
+    let Some(python) = library.python else {
+        let library = chdb::Library::load(&library.path).expect("a libchdb");
+        let mut direct = library.connect(&[]).expect("a connection");
+        let mut call = move || {
             let started = Instant::now();
             let inside = direct.query(b"SELECT 1", "Null").expect("a result").summary().elapsed;
-            let wall = ms(started.elapsed());
-            bare.push((wall, wall - ms(inside)));
-        }
-        for _ in 0..50 {
-            let timing = session.timed(request("SELECT 1", "Null")).await.expect("a sample");
+            (ms(started.elapsed()), ms(inside))
+        };
+        return Box::new(move || (0..BATCH).map(|_| call()).collect());
+    };
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let mut python = Command::new(python);
+    python.args(["-S", "-B"]).arg(root.join("benches/bare_calls.py")).arg(library.path);
+    python.env("PYTHONPATH", root.join("../perf-runtime/src/side/engine"));
+    let mut python = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("Python");
+    let mut lines = BufReader::new(python.stdout.take().expect("a pipe")).lines();
+    Box::new(move || {
+        writeln!(python.stdin.as_ref().expect("a pipe"), "{BATCH}").expect("Python reads");
+        serde_json::from_str(&lines.next().expect("a line").expect("text")).expect("times")
+    })
+}
+
+/// The baseline is the same statement as a bare call of the library.
+async fn sampling(spec: &str, package: Package, count: usize) {
+    let mut session = ready(spec).await;
+    let library = package.fetch(&Cache::of_user().expect("a cache")).await.expect("a library");
+    let mut bare_calls = bare_calls(library);
+    let sample = request("SELECT 1", "Null");
+    session.ready_for(sample.limit).await.expect("a session");
+    // Each is a wall time, and the part of it that ClickHouse's own timer does not cover.
+    let (mut bare, mut sampled) = (Vec::new(), Vec::new());
+    for _ in 0..count.div_ceil(BATCH) {
+        bare.extend(bare_calls().into_iter().map(|(wall, inside)| (wall, wall - inside)));
+        for _ in 0..BATCH {
+            let timing = session.timed(sample).await.expect("a sample");
             let inside = timing.server_time.expect("the engine's time");
             sampled.push((ms(timing.wall), ms(timing.wall) - ms(inside)));
         }

@@ -20,7 +20,7 @@ struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
-  chperf run queries.sql --reference embedded:26.5 --tested embedded:26.7
+  chperf run queries.sql --reference embedded:25.8 --tested embedded:26.3
   chperf run tests/performance --batch 1/4
   chperf plan joins.xml
   chperf init my-perf";

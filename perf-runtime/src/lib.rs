@@ -2,7 +2,7 @@
 //!
 //! A test says what to create and what to time. `cargo test` runs it on two ClickHouses, the
 //! *reference* and the *tested* side, and calls each query `slower`, `faster`, `same` or `unsure`.
-//! Both sides are an embedded engine, fetched with npm on first use, unless you name others.
+//! Both sides are an embedded engine, fetched on first use, unless you name others.
 //!
 //! # A first test
 //!

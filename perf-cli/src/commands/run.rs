@@ -17,7 +17,7 @@ Passwords come from PERF_REFERENCE_PASSWORD and PERF_TESTED_PASSWORD, or PERF_PA
 Exit code: 0 green, 1 a regression or a failed expectation, 2 bad input, 3 a broken run.
 
 Examples:
-  chperf run queries.sql --reference embedded:26.5 --tested embedded:26.7
+  chperf run queries.sql --reference embedded:25.8 --tested embedded:26.3
   chperf run queries.sql --tested-set max_threads=2
   chperf run joins.xml --reference http://old:8123 --tested http://new:8123
   chperf run tests/performance --nightly --batch 1/4")]

@@ -120,7 +120,7 @@ impl SideSpec {
     }
 
     /// The side to run against `other`. A release that is on npm is taken as a wheel if `other` is
-    /// only to be had as one, because the two packagings differ in speed.
+    /// only to be had as one, because the way to Python adds wall time.
     pub fn packaged_like(&self, other: &SideSpec) -> SideSpec {
         match (self.package(), other.package()) {
             (Some(own), Some(other)) if !other.release.is_on_npm() => own.release.wheel().into(),

@@ -33,7 +33,11 @@ async fn only_its_parent_can_query_it() {
 
 #[tokio::test]
 async fn inline_data_and_parameters_arrive_whole() {
-    let side = start("embedded").await;
+    data_arrives_whole("embedded").await;
+}
+
+pub(super) async fn data_arrives_whole(spec: &str) {
+    let side = start(spec).await;
     let parameters = [("p".to_owned(), "it's & more".to_owned())].into();
     let config = SessionConfig { parameters, ..SessionConfig::default() };
     let mut session = side.session(config).await.unwrap();
@@ -61,7 +65,11 @@ async fn inline_data_and_parameters_arrive_whole() {
 
 #[tokio::test]
 async fn read_only_holds_for_table_functions_too() {
-    let side = try_start(SideConfig { read_only: true, ..config("embedded") }).await.unwrap();
+    read_only_holds("embedded").await;
+}
+
+pub(super) async fn read_only_holds(spec: &str) {
+    let side = try_start(SideConfig { read_only: true, ..config(spec) }).await.unwrap();
     let mut session = session(&side).await;
     for sql in [
         "CREATE TABLE t (x Int8) ENGINE = Log",
@@ -69,7 +77,9 @@ async fn read_only_holds_for_table_functions_too() {
         "WITH 1 AS x INSERT INTO FUNCTION file('written.csv') SELECT x",
         "SELECT 1 SETTINGS readonly = 0",
     ] {
-        assert_eq!(code(session.execute(sql).await), 164, "{sql}");
+        // 24.8 does not know an INSERT that starts with WITH.
+        let expected = if spec.ends_with("24.8") && sql.starts_with("WITH") { 62 } else { 164 };
+        assert_eq!(code(session.execute(sql).await), expected, "{sql}");
     }
     assert_eq!(text(&mut session, "SELECT 1 SETTINGS max_threads = 1").await, "1");
     assert!(session.inspect(request("SELECT 1")).await.is_ok());
@@ -83,6 +93,21 @@ fn a_mistyped_setting_names_itself_and_its_side() {
     let ran = sandbox.chperf(&["run", "q.sql", "--tested-set", "max_thraeds=1"]).expect_code(3);
     ran.expect_text("Unknown setting 'max_thraeds'").expect_text("on the tested side");
     assert_eq!(sandbox.report()["tests"][0]["queries"], serde_json::json!([]));
+}
+
+#[test]
+fn an_async_insert_that_is_not_queued_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "q.sql",
+        "CREATE TABLE pings (id UInt32) ENGINE = MergeTree ORDER BY id;
+         TRUNCATE TABLE pings;         -- chperf: reset
+         INSERT INTO pings VALUES (1); -- chperf: name one row
+         DROP TABLE pings;",
+    );
+    let ran = sandbox.chperf(&["run", "q.sql", "--max-runs=1", "--tested-set=async_insert=1"]);
+    let ran = ran.expect_code(0).expect_text("async_insert has no effect on the tested side");
+    assert!(!ran.says("no effect on the reference side"), "{ran}");
 }
 
 #[cfg(target_os = "linux")]
@@ -144,7 +169,16 @@ mod under_proc {
 
     #[tokio::test]
     async fn a_large_result_is_not_held_in_memory() {
-        let side = start("embedded").await;
+        streams_a_large_result("embedded").await;
+    }
+
+    #[tokio::test]
+    async fn a_large_result_of_a_wheel_is_not_held_in_memory() {
+        streams_a_large_result(crate::sides::wheels::OLDEST).await;
+    }
+
+    async fn streams_a_large_result(spec: &str) {
+        let side = start(spec).await;
         let mut session = session(&side).await;
         let peak_mb = || status(&side.pid().unwrap().to_string(), "VmHWM:") / 1024;
         let before = peak_mb();

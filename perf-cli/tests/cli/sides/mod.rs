@@ -12,6 +12,7 @@ mod servers;
 mod sessions;
 mod shell;
 mod tls;
+mod wheels;
 mod wire;
 
 use std::process::Command;

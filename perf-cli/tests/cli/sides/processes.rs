@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::{config, eventually, is_running, request, session, start, text, try_start};
 use crate::support::{Ran, Sandbox, Server};
 
-fn signal(side: &Side, signal: Signal) {
+pub(super) fn signal(side: &Side, signal: Signal) {
     kill_process(Pid::from_raw(side.pid().unwrap() as i32).unwrap(), signal).unwrap();
 }
 
@@ -27,7 +27,7 @@ async fn a_binary_keeps_its_data() {
     keeps_its_data(Server::PROGRAM).await;
 }
 
-async fn keeps_its_data(spec: &str) {
+pub(super) async fn keeps_its_data(spec: &str) {
     let sandbox = Sandbox::new();
     let config = SideConfig { data: Some(sandbox.path("R&D <data>")), ..config(spec) };
     let side = try_start(config.clone()).await.unwrap();
@@ -105,7 +105,7 @@ fn nothing_of_a_binary_outlasts_a_killed_run() {
     nothing_outlasts_a_killed_run(Server::PROGRAM);
 }
 
-fn nothing_outlasts_a_killed_run(spec: &str) {
+pub(super) fn nothing_outlasts_a_killed_run(spec: &str) {
     let sandbox = Sandbox::new();
     let waiting = "sleep 600 &amp; echo $! > sleeper.new; mv sleeper.new sleeper; wait";
     sandbox.write("waits.xml", format!(r#"<test><query type="shell">{waiting}</query></test>"#));

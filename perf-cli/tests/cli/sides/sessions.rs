@@ -58,7 +58,7 @@ async fn our_time_limit_is_sent_unless_the_test_has_its_own(session: &mut Sessio
     }
 }
 
-async fn all_promises(spec: &str) {
+pub(super) async fn all_promises(spec: &str) {
     let settings = [("max_block_size".to_owned(), "777".to_owned())].into();
     let config = SideConfig { settings, needs_profile_events: true, ..config(spec) };
     let side = try_start(config).await.unwrap();
@@ -66,8 +66,10 @@ async fn all_promises(spec: &str) {
     a_mistyped_setting_is_named(&side).await;
     an_error_after_rows_is_an_error(&side).await;
     question_marks_are_not_placeholders(&side).await;
-    a_query_past_its_limit_is_killed(&side).await;
-    an_abandoned_query_is_killed(&side).await;
+    if !side.spec().has_one_session() {
+        a_query_past_its_limit_is_killed(&side).await;
+        an_abandoned_query_is_killed(&side).await;
+    }
     the_rows_read_are_the_true_ones(&side).await;
     side.stop().await;
 }
@@ -113,7 +115,7 @@ async fn question_marks_are_not_placeholders(side: &Side) {
     assert_eq!(text(&mut session(side).await, sql).await, "? ?? ?fields 2 é+%20&{x}");
 }
 
-const ENDLESS: &str = "SELECT sum(sleep(0.05)) AS endless FROM system.numbers \
+pub(super) const ENDLESS: &str = "SELECT sum(sleep(0.05)) AS endless FROM system.numbers \
                        SETTINGS max_execution_time = 0, max_block_size = 1";
 const ENDLESS_QUERIES: &str =
     "SELECT count() FROM system.processes WHERE position(query, concat('AS end', 'less')) > 0";

@@ -49,7 +49,11 @@ async fn client_and_curl_work(side: &Side) {
 
 #[tokio::test]
 async fn the_tools_work_on_the_embedded_engine() {
-    let side = prepared(config("embedded")).await;
+    the_stand_ins_work("embedded").await;
+}
+
+pub(super) async fn the_stand_ins_work(spec: &str) {
+    let side = prepared(config(spec)).await;
     client_and_curl_work(&side).await;
     let script = r#"
         $CLICKHOUSE_BINARY client --host $CLICKHOUSE_HOST --port $CLICKHOUSE_PORT_TCP -q 'SELECT 1'

@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
 use super::progress::{Progress, print_line};
-use super::python::{self, Python};
-use super::releases::{Npm, Package, Wheel};
+use super::python::{self, Python, PythonError};
+use super::releases::{Npm, Wheel};
 use crate::side::child;
 
 const LIBRARY_NAMES: [&str; 2] = ["libchdb.so", "libchdb.dylib"];
@@ -49,18 +49,8 @@ pub(super) enum FetchError {
     NotUnpacked(Output),
     #[error("the package holds no libchdb. Choose another registry, {WITHOUT_NPM}")]
     NoLibrary,
-    #[error(
-        "it needs Python 3.{oldest} to 3.{newest}, but {found}. Install one, or name it in {}. {}",
-        python::VARIABLE,
-        without_python()
-    )]
-    NoPython { oldest: u32, newest: u32, found: String },
-    #[error(
-        "no Python on the PATH has pip. Install it with `{} -m ensurepip` or your system's \
-         python3-pip package. {}",
-        .0.display(), without_python()
-    )]
-    NoPip(PathBuf),
+    #[error(transparent)]
+    Python(#[from] PythonError),
     #[error("Python does not start: {0}")]
     PythonDoesNotStart(io::Error),
     #[error(
@@ -74,15 +64,6 @@ pub(super) enum FetchError {
          `pip config list`"
     )]
     UnknownWheel(String),
-}
-
-fn without_python() -> String {
-    let names = Package::all().filter(|it| !it.is_wheel()).map(|it| format!("embedded:{it}"));
-    format!(
-        "These sides need no Python: {} against each other, a libchdb as embedded:PATH, \
-         release:VERSION, a clickhouse binary, and a server's URL",
-        names.format(" and ")
-    )
 }
 
 /// Returns the library, somewhere in the empty folder `work`.

@@ -4,15 +4,16 @@ use std::env;
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::time::Duration;
 
 use itertools::Itertools;
 use tokio::process::Command;
 
-use super::download::{FetchError, run};
+use super::releases::Package;
 use crate::side::child;
 
-pub const VARIABLE: &str = "CHPERF_PYTHON";
+const VARIABLE: &str = "CHPERF_PYTHON";
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
 
 /// The wheels load only in CPython's usual build, which is 64-bit and has the GIL.
@@ -25,8 +26,33 @@ pub struct Python {
     pub minor: u32,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum PythonError {
+    #[error(
+        "it needs Python 3.{oldest} to 3.{newest}, but {found}. Install one, or name it in \
+         {VARIABLE}. {}",
+        other_sides()
+    )]
+    NoPython { oldest: u32, newest: u32, found: String },
+    #[error(
+        "no Python on the PATH has pip. Install it with `{} -m ensurepip` or your system's \
+         python3-pip package. {}",
+        .0.display(), other_sides()
+    )]
+    NoPip(PathBuf),
+}
+
+fn other_sides() -> String {
+    let names = Package::all().filter(|it| !it.is_wheel()).map(|it| format!("embedded:{it}"));
+    format!(
+        "These sides need no Python: {} against each other, a libchdb as embedded:PATH, \
+         release:VERSION, a clickhouse binary, and a server's URL",
+        names.format(" and ")
+    )
+}
+
 /// The first Python whose minor version is among `minors`.
-pub async fn to_host(minors: &RangeInclusive<u32>) -> Result<Python, FetchError> {
+pub async fn to_host(minors: &RangeInclusive<u32>) -> Result<Python, PythonError> {
     let chosen = env::var_os(VARIABLE).filter(|name| !name.is_empty());
     let mut unfit = Vec::new();
     for name in chosen.clone().map_or_else(|| on_path(minors), |name| vec![name]) {
@@ -41,17 +67,20 @@ pub async fn to_host(minors: &RangeInclusive<u32>) -> Result<Python, FetchError>
         None if unfit.is_empty() => "no python3 is on the PATH".to_owned(),
         None => unfit.join(", "),
     };
-    Err(FetchError::NoPython { oldest: *minors.start(), newest: *minors.end(), found })
+    Err(PythonError::NoPython { oldest: *minors.start(), newest: *minors.end(), found })
 }
 
 /// `host` if it has pip, or else another Python that does: any pip can download for any Python.
-pub async fn with_pip(host: &Python, minors: &RangeInclusive<u32>) -> Result<OsString, FetchError> {
+pub async fn with_pip(
+    host: &Python,
+    minors: &RangeInclusive<u32>,
+) -> Result<OsString, PythonError> {
     for name in [host.program.clone().into()].into_iter().chain(on_path(minors)) {
         if output(&name, &["-c", "import pip"]).await.is_some() {
             return Ok(name);
         }
     }
-    Err(FetchError::NoPip(host.program.clone()))
+    Err(PythonError::NoPip(host.program.clone()))
 }
 
 fn on_path(minors: &RangeInclusive<u32>) -> Vec<OsString> {
@@ -72,7 +101,8 @@ async fn describe(name: &OsString) -> Option<Python> {
 
 async fn output(program: &OsString, arguments: &[&str]) -> Option<String> {
     let mut command = Command::from(child::command(program));
-    let output = tokio::time::timeout(ANSWER_LIMIT, run(command.args(arguments))).await;
+    command.args(arguments).stdin(Stdio::null()).kill_on_drop(true);
+    let output = tokio::time::timeout(ANSWER_LIMIT, command.output()).await;
     let output = output.ok()?.ok().filter(|output| output.status.success())?;
     String::from_utf8(output.stdout).ok()
 }
