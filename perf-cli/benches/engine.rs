@@ -143,6 +143,7 @@ fn bare_calls(library: Library) -> Box<dyn FnMut() -> Vec<(f64, f64)>> {
     let mut python = Command::new(python);
     python.args(["-S", "-B"]).arg(root.join("benches/bare_calls.py")).arg(library.path);
     python.env("PYTHONPATH", root.join("../perf-runtime/src/side/engine"));
+    #[expect(clippy::zombie_processes, reason = "it ends when this process closes its input")]
     let mut python = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("Python");
     let mut lines = BufReader::new(python.stdout.take().expect("a pipe")).lines();
     Box::new(move || {

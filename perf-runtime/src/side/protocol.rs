@@ -39,10 +39,11 @@ pub struct Library {
     /// The interpreter that loads a wheel.
     pub python: Option<PathBuf>,
     pub has_one_session: bool,
+    pub forgets_default_database: bool,
 }
 
 impl Library {
     pub fn libchdb(path: PathBuf) -> Library {
-        Library { path, python: None, has_one_session: false }
+        Library { path, python: None, has_one_session: false, forgets_default_database: false }
     }
 }

@@ -24,7 +24,7 @@ use std::sync::OnceLock;
 use std::{env, fs};
 
 pub(super) use self::inspect::peak_memory_in;
-use crate::side::protocol::Launch;
+use crate::side::protocol::{Launch, Library};
 
 const NAME: &str = "chperf-engine";
 const LAUNCH_FILE: &str = "launch.json";
@@ -92,10 +92,16 @@ pub(super) fn port(home: &Path) -> Option<u16> {
 
 /// The engine's configuration file. Its memory worker, which wakes 20 times a second by default,
 /// would be most of an idle engine's CPU time.
-pub(super) fn config(extra: &str) -> String {
+pub(super) fn config(library: &Library, extra: &str) -> String {
+    // With that database under another name, `default` can be an ordinary one, which is saved.
+    let renamed = match library.forgets_default_database {
+        true => "<default_database>_local</default_database>",
+        false => "",
+    };
     format!(
         "<clickhouse>
 {extra}
+{renamed}
 <memory_worker_period_ms>1000</memory_worker_period_ms>
 <max_table_size_to_drop>0</max_table_size_to_drop>
 </clickhouse>

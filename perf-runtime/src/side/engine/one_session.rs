@@ -103,6 +103,10 @@ impl Shared {
 
 impl State {
     fn of(mut connection: host::Connection) -> Result<State, String> {
+        // The configuration of 24.8 gives the database that it starts in another name.
+        for sql in ["CREATE DATABASE IF NOT EXISTS default ENGINE = Atomic", "USE default"] {
+            connection.query(sql.as_bytes(), "Null")?;
+        }
         let changed = b"SELECT name, value FROM system.settings WHERE changed";
         let rows = sql::tsv_rows(&connection.query(changed, "TabSeparated")?.bytes);
         let initial = rows.into_iter().filter_map(|row| row.into_iter().collect_tuple()).collect();

@@ -26,7 +26,7 @@ pub async fn fetch(release: &str) -> Result<PathBuf, SideError> {
 impl Package {
     /// Downloads it, unless `cache` holds it.
     pub async fn fetch(self, cache: &Cache) -> Result<Library, SideError> {
-        let Release { name, wheel, has_one_session, .. } = self.release;
+        let Release { name, wheel, has_one_session, forgets_default_database, .. } = self.release;
         let failed = |why: FetchError| SideError(format!("cannot fetch ClickHouse {name}: {why}"));
         let platform = releases::platform()?;
         if let Some(npm) = self.npm {
@@ -38,7 +38,12 @@ impl Package {
         let host = host.map_err(|why| SideError(format!("cannot run embedded:{self}: {why}")))?;
         let download = |work| download::wheel(name, wheel, &host, work).map_err(failed);
         let path = cache.get_or_make(&self.entry(platform, host.minor), name, download).await?;
-        Ok(Library { path, python: Some(host.program), has_one_session: *has_one_session })
+        Ok(Library {
+            path,
+            python: Some(host.program),
+            has_one_session: *has_one_session,
+            forgets_default_database: *forgets_default_database,
+        })
     }
 
     /// What `cache` holds of it. A release with a wheel for each Python may be there several times.

@@ -16,6 +16,7 @@ pub const RELEASES: &[Release] = &[
     Release {
         is_lts: true,
         has_one_session: true,
+        forgets_default_database: true,
         wheel: Wheel { project: "chdb", version: "3.2.0", pythons: 8..=13, is_abi3: false },
         ..Release::of("24.8", "")
     },
@@ -55,6 +56,8 @@ pub struct Release {
     pub is_lts: bool,
     /// All connections of a process share one session, which runs one statement at a time.
     pub has_one_session: bool,
+    /// The database that it starts in is kept only in memory.
+    pub(super) forgets_default_database: bool,
     pub(super) wheel: Wheel,
     npm: Option<Npm>,
 }
@@ -88,7 +91,14 @@ pub struct Package {
 impl Release {
     const fn of(name: &'static str, version: &'static str) -> Release {
         let wheel = Wheel { project: "chdb-core", version, pythons: 9..=14, is_abi3: true };
-        Release { name, is_lts: false, has_one_session: false, wheel, npm: None }
+        Release {
+            name,
+            is_lts: false,
+            has_one_session: false,
+            forgets_default_database: false,
+            wheel,
+            npm: None,
+        }
     }
 
     pub fn is_on_npm(&self) -> bool {

@@ -169,7 +169,7 @@ impl Server {
         let config = self.home.join("config.xml");
         let (mut command, ports) = match &self.program {
             Program::Library(library) => {
-                fs::write(&config, engine::config(&self.extra_config))?;
+                fs::write(&config, engine::config(library, &self.extra_config))?;
                 let launch = Launch {
                     library: Some(library.clone()),
                     data: self.data.clone(),
