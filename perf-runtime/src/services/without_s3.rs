@@ -25,6 +25,10 @@ impl FromStr for S3Endpoint {
 pub enum Store {}
 
 impl Store {
+    pub fn folder(&self) -> Option<std::path::PathBuf> {
+        match *self {}
+    }
+
     pub async fn empty(&self) -> Result {
         match *self {}
     }

@@ -9,6 +9,7 @@ use crate::measure::{self, Purge, Sessions};
 use crate::plan::{Plan, Role};
 use crate::runner::abort::{Abort, error};
 use crate::runner::{Safety, host};
+use crate::services::Store;
 use crate::side::QueryError;
 use crate::sql;
 
@@ -55,7 +56,7 @@ pub async fn run(
         match config.safety {
             Safety::Checked => {
                 join_all(sides.iter().map(|side| side.host.flush_disk())).await;
-                join_all(test.store.iter().flat_map(|s3| s3.folder.clone()).map(host::flush)).await;
+                join_all(test.store.iter().flat_map(Store::folder).map(host::flush)).await;
             }
             // perf.py's servers are on this machine, wherever they keep their data.
             Safety::Unchecked => _ = tokio::task::spawn_blocking(rustix::fs::sync).await,

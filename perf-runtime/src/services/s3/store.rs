@@ -24,8 +24,7 @@ pub struct Store {
     data: String,
     /// This run's prefix. It is random, so that emptying it touches nobody else's objects.
     run: String,
-    /// The folder that holds the objects, if we started their server.
-    pub folder: Option<PathBuf>,
+    pub(super) folder: Option<PathBuf>,
 }
 
 struct DataFile {
@@ -38,6 +37,11 @@ impl Store {
     pub(super) fn new(bucket: Bucket, prefix: &str) -> Store {
         let run = format!("{prefix}perf/run-{:032x}/", rand::random::<u128>());
         Store { bucket, data: format!("{prefix}perf/data/"), run, folder: None }
+    }
+
+    /// The folder that holds the objects, if we started their server.
+    pub fn folder(&self) -> Option<PathBuf> {
+        self.folder.clone()
     }
 
     /// Takes the keys from the environment. No profile or metadata service is ever asked.

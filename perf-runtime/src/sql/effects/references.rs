@@ -92,10 +92,12 @@ impl References {
             return self.patterns.push(pattern(&arguments, database));
         }
         // A dictionary's source and a named collection have arguments with keys.
-        let keyed = |keys: &[&'static str]| {
-            let mut values =
-                arguments.iter().flat_map(|it| keys.iter().flat_map(|key| it.after_each(key)));
-            values.find_map(|value| value.rest.iter().find(|token| !token.is("=")).and_then(text))
+        let keyed = |keys: &[&str]| {
+            let is_key = |token: &&Token<'_>| keys.iter().any(|key| token.names(key));
+            arguments.iter().find_map(|argument| {
+                let mut after_key = argument.rest.iter().skip_while(|it| !is_key(it)).skip(1);
+                after_key.find(|token| !token.is("=")).and_then(text)
+            })
         };
         if let Some(name) = keyed(&["TABLE"]) {
             self.add(&keyed(&["DB", "DATABASE"]).unwrap_or_default(), &name, database);
