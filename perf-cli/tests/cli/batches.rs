@@ -88,5 +88,7 @@ fn the_workflows_pass_actionlint() {
     let folder = fs::read_dir(checkout().join("docs/workflows")).unwrap();
     let workflows: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
     assert_eq!(workflows.len(), 2);
+    // Not every runner image has conda, which actionlint does not know.
+    assert!(workflows.iter().all(|file| !fs::read_to_string(file).unwrap().contains("$CONDA")));
     Ran::of(Sandbox::new().program("actionlint").args(workflows)).expect_code(0);
 }

@@ -2,6 +2,7 @@
 
 mod architecture;
 mod batches;
+mod builds;
 mod caches;
 mod cargo_test;
 mod compatibility;

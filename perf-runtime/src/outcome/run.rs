@@ -46,7 +46,7 @@ pub struct Run {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SideInfo {
-    /// As the user named it, less any password.
+    /// As the user named it, less any password. A build has its exact version or commit.
     pub address: String,
     pub version: String,
     /// The commit that it was built from, where it says.

@@ -98,7 +98,7 @@ impl Side {
 
     pub fn info(&self) -> SideInfo {
         SideInfo {
-            address: self.spec().to_string(),
+            address: self.server().map_or_else(|| self.spec().to_string(), |it| it.name.clone()),
             version: self.server_info().version.clone(),
             commit: self.server_info().commit.clone(),
             settings: self.0.config.settings.clone(),

@@ -1,5 +1,7 @@
 //! A ClickHouse to run on: embedded, a binary that we start, or a server over HTTP or TCP.
 
+mod build_name;
+pub mod builds;
 mod call;
 mod child;
 mod config;

@@ -9,11 +9,12 @@ use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::SideError;
+use super::build_name::Build;
 use super::libraries::{self, Package};
 
-const KINDS: &str = "a side is `embedded`, `embedded:RELEASE`, `embedded:PATH` to a libchdb, the \
-                     path of a clickhouse binary, or a URL such as http://user@host:8123/database \
-                     or tcp://host:9000";
+const KINDS: &str = "a side is `embedded`, `embedded:RELEASE`, `embedded:PATH` to a libchdb, \
+                     `release:VERSION`, `commit:SHA`, `pr:NUMBER`, the path of a clickhouse binary, \
+                     or a URL such as http://user@host:8123/database or tcp://host:9000";
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
 
@@ -28,6 +29,7 @@ pub(super) enum Kind {
     Release(Package),
     Library(PathBuf),
     Binary(PathBuf),
+    Build(Build),
     Server {
         endpoint: Endpoint,
         database: Option<String>,
@@ -170,6 +172,8 @@ impl FromStr for SideSpec {
             Ok(Kind::DefaultRelease)
         } else if let Some(engine) = text.strip_prefix("embedded:") {
             embedded(engine)
+        } else if Build::is_meant(text) && !Path::new(text).exists() {
+            text.parse().map(Kind::Build)
         } else if text.is_empty() {
             Err(SideError(format!("the side is empty; {KINDS}")))
         } else if text.contains(':') && !Path::new(text).exists() {
@@ -247,6 +251,7 @@ impl fmt::Display for SideSpec {
             Kind::Release(name) => write!(f, "embedded:{name}"),
             Kind::Library(path) => write!(f, "embedded:{}", path.display()),
             Kind::Binary(path) => write!(f, "{}", path.display()),
+            Kind::Build(build) => build.fmt(f),
             Kind::Server { endpoint, database } => {
                 write!(f, "{}://", endpoint.scheme())?;
                 if let Some(user) = &endpoint.user {
@@ -278,6 +283,7 @@ mod tests {
             (" embedded:26.5\r\n", "embedded:26.5"),
             ("embedded:lib/libchdb.so", "embedded:lib/libchdb.so"),
             ("build/clickhouse", "build/clickhouse"),
+            ("release:25.8", "release:25.8"),
             ("http://ann:secret@db/", "http://ann@db:8123"),
             ("HTTPS://ann:se@cret@db:443/my%20db", "https://ann@db:443/my%20db"),
             ("tcp://:secret@[::1]", "tcp://[::1]:9000"),

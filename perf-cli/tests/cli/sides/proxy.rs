@@ -74,6 +74,17 @@ fn a_proxy_that_refuses_s3_is_named_without_its_password() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_download_goes_through_the_proxy() {
+    let (sandbox, proxy) = (Sandbox::new(), refusing_proxy());
+    sandbox.write("q.sql", "SELECT 1");
+    let mut run = behind(&proxy, &sandbox, &["--tested=release:25.8"]);
+    run.env("CHPERF_MIRROR", "https://mirror.test").env("CHPERF_CACHE", "cache");
+    Ran::of(&mut run).expect_code(3).expect_text("add mirror.test to NO_PROXY");
+    assert!(proxy.count("CONNECT mirror.test:443 ") > 0);
+}
+
+#[test]
 fn an_engine_uses_the_proxy_too_but_not_for_loopback() {
     let (sandbox, proxy) = (Sandbox::new(), refusing_proxy());
     let near = Site::start(|visit| visit.reply("200 OK\r\nConnection: close", "1\n"));

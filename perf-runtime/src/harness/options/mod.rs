@@ -56,8 +56,9 @@ pub struct SideOptions {
     /// The side to compare against, written like --tested; `none` measures the tested side alone
     #[arg(long, value_name = "SIDE", default_value = "embedded")]
     pub reference: Reference,
-    /// The side to judge: `embedded`, `embedded:VERSION`, `embedded:PATH` to a libchdb, a
-    /// `clickhouse` binary, `http[s]://user@host:port[/database]` or `tcp[s]://…`
+    /// The side to judge: `embedded`, `embedded:VERSION`, `embedded:PATH` to a libchdb,
+    /// `release:VERSION`, `commit:SHA`, `pr:NUMBER`, a `clickhouse` binary,
+    /// `http[s]://user@host:port[/database]` or `tcp[s]://…`
     #[arg(long, value_name = "SIDE", default_value = "embedded")]
     pub tested: SideSpec,
     /// A ClickHouse setting for the reference, in setup too; overrides the test's own

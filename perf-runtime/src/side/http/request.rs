@@ -15,6 +15,8 @@ use hyper::http::request::Builder;
 use crate::side::QueryError;
 use crate::side::spec::Endpoint;
 
+pub const PROGRAM: &str = concat!("chperf/", env!("CARGO_PKG_VERSION"));
+
 pub type Body = BoxBody<Bytes, io::Error>;
 
 /// Settings, `param_NAME` values, and options of the HTTP interface such as `query_id`.
@@ -79,7 +81,7 @@ fn head(endpoint: &Endpoint, options: &Options<'_>) -> Builder {
         (endpoint.host_and_port(), if endpoint.secure { ":443" } else { ":80" });
     Request::post(url.extend_pairs(options).finish())
         .header(HOST, host.strip_suffix(default_port).unwrap_or(&host))
-        .header(USER_AGENT, concat!("chperf/", env!("CARGO_PKG_VERSION")))
+        .header(USER_AGENT, PROGRAM)
         // With replica-aware routing, ClickHouse Cloud sends requests of one tag to one replica.
         .header("x-clickhouse-replica-tag", "chperf")
         .header("x-clickhouse-user", endpoint.user())

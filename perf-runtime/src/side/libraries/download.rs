@@ -19,7 +19,7 @@ const LIBRARY_NAMES: [&str; 2] = ["libchdb.so", "libchdb.dylib"];
 const WITHOUT_NPM: &str = "or name a libchdb that you already have with embedded:PATH";
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum FetchError {
+pub enum FetchError {
     #[error(
         "npm is not on the PATH. Install it (it comes with Node.js) and run again, {WITHOUT_NPM}"
     )]
@@ -178,23 +178,25 @@ fn sha256(path: &Path) -> io::Result<String> {
     }
 }
 
-async fn unpack(archive: &Path, work: &Path) -> Result<PathBuf, FetchError> {
+pub async fn untar(archive: &Path, work: &Path) -> Result<(), FetchError> {
     let mut tar = Command::from(child::command("tar"));
     tar.arg("--no-same-owner").arg("-xzf").arg(archive).arg("-C").arg(work);
     let output = run(&mut tar).await.map_err(FetchError::NoTar)?;
-    if !output.status.success() {
-        return Err(FetchError::NotUnpacked(output));
-    }
+    if output.status.success() { Ok(()) } else { Err(FetchError::NotUnpacked(output)) }
+}
+
+async fn unpack(archive: &Path, work: &Path) -> Result<PathBuf, FetchError> {
+    untar(archive, work).await?;
     let mut candidates = LIBRARY_NAMES.iter().map(|name| work.join("package").join(name));
     candidates.find(|path| path.is_file()).ok_or(FetchError::NoLibrary)
 }
 
-pub(super) async fn run(command: &mut Command) -> io::Result<Output> {
+pub async fn run(command: &mut Command) -> io::Result<Output> {
     command.stdin(Stdio::null()).kill_on_drop(true).output().await
 }
 
 /// Returns the first lines of stderr and the last, each indented on a line of its own.
-fn quoted(output: &Output) -> String {
+pub fn quoted(output: &Output) -> String {
     let text = String::from_utf8_lossy(&output.stderr);
     // The cause of a Python traceback is in its last line.
     let lines = text.lines().take(7).chain(text.lines().skip(7).last());

@@ -11,8 +11,8 @@ use std::path::PathBuf;
 use futures_util::TryFutureExt;
 
 pub use self::cache::{Cache, Cached};
-use self::download::FetchError;
-pub(super) use self::progress::print_line;
+pub(super) use self::download::{FetchError, quoted, run, untar};
+pub(super) use self::progress::{Progress, print_line};
 pub use self::releases::{DEFAULT, Package, RELEASES, Release};
 use super::SideError;
 pub use super::protocol::Library;

@@ -42,6 +42,16 @@ impl Progress {
         }
     }
 
+    /// Starts from nothing, for a download that reports its own progress.
+    pub fn restart(&self, bytes: Option<u64>) {
+        self.0.set_length(bytes.unwrap_or(USUAL_BYTES));
+        self.0.set_position(0);
+    }
+
+    pub fn advance(&self, bytes: u64) {
+        self.0.inc(bytes);
+    }
+
     pub fn stage(&self, stage: &'static str) {
         self.0.set_length(self.0.position());
         self.0.set_message(stage);

@@ -37,7 +37,8 @@ pub(super) enum Program {
 
 pub(super) struct Server {
     pub program: Program,
-    name: String,
+    /// The side as the user named it, but with the exact version or commit of a build.
+    pub name: String,
     extra_config: String,
     password: String,
     /// Holds the configuration and the log.
@@ -65,7 +66,13 @@ impl Drop for Running {
 impl Server {
     /// Fetches what is missing and makes the folders.
     pub async fn prepare(config: &SideConfig) -> Result<Server, SideError> {
+        let mut name = config.spec.to_string();
         let program = match &config.spec.0 {
+            Kind::Build(build) => {
+                let (exact, binary) = Box::pin(build.fetch(&Cache::of_user()?)).await?;
+                name = exact.to_string();
+                Program::Binary(binary)
+            }
             Kind::Binary(path) => Program::Binary(binary::locate(path)?),
             Kind::Library(path) => {
                 Program::Library(path.canonicalize().map(Library::libchdb).map_err(|why| {
@@ -89,7 +96,7 @@ impl Server {
         };
         Ok(Server {
             program,
-            name: config.spec.to_string(),
+            name,
             extra_config: config.extra_config.clone(),
             password: format!("{:032x}", rand::random::<u128>()),
             home,
