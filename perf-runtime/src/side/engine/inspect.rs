@@ -65,7 +65,8 @@ fn observe_printed<T>(
     let (done, mut printed) = (work(), Vec::new());
     log.read_to_end(&mut printed).map_err(unreadable)?;
     let peak = String::from_utf8_lossy(&printed).lines().filter_map(peak_memory_in).max();
-    Ok((done, peak, less(read(pool)?.1, &before)))
+    // It prints 0 where it has no figure, as for INSERT … SELECT.
+    Ok((done, peak.filter(|bytes| *bytes > 0), less(read(pool)?.1, &before)))
 }
 
 /// Reads a line of the log that `--memory-usage` printed.
