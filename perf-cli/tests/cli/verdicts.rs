@@ -5,6 +5,7 @@ use perf_runtime::internal::measure::Rules;
 use perf_runtime::internal::outcome::{Evidence, QueryOutcome, Status, TestOutcome, Verdict};
 use perf_runtime::internal::runner::{RunConfig, Runner};
 use perf_runtime::internal::side::{SideConfig, use_engine_program};
+use perf_runtime::internal::stats::{Rounds, find};
 use perf_runtime::prelude::*;
 
 use crate::on_each_server;
@@ -101,6 +102,50 @@ fn a_wrong_answer_is_red_and_row_order_counts_only_where_the_query_orders() {
             (found, _) => panic!("{}: {found:?}", query.text),
         }
     }
+}
+
+#[test]
+fn an_insert_is_slower_if_only_its_merges_are_and_the_report_holds_enough_to_show_that() {
+    let sandbox = Sandbox::new();
+    // The index is built only in merges, and its expression is costly only on the tested side.
+    sandbox.write(
+        "t.sql",
+        "CREATE TABLE t (id UInt64, work UInt16, \
+             INDEX costly arraySum(arrayMap(x -> sipHash64(x, id), range(work))) TYPE minmax) \
+         ENGINE = MergeTree ORDER BY id;\n\
+         SELECT 1;\n\
+         -- chperf: query\n\
+         INSERT INTO t SELECT rand64(), getSetting('min_insert_block_size_rows') - 1000000 \
+         FROM numbers(10000) SETTINGS materialize_skip_indexes_on_insert = 0;",
+    );
+    let rows = |rows| format!("min_insert_block_size_rows={rows}");
+    let (reference, tested) = (rows(1_000_001), rows(1_000_400));
+    let ran =
+        sandbox.chperf(&["run", "t.sql", "--reference-set", &reference, "--tested-set", &tested]);
+    ran.expect_code(1).expect_text("merges, CPU time a run");
+
+    let insert = &sandbox.queries()[1];
+    assert_eq!(insert.verdict, Verdict::Slower);
+    assert!(insert.sides.tested.merges > insert.sides.reference.merges, "{insert:?}");
+    for query in sandbox.queries() {
+        let again = find(&Rounds::of_each_pair(&query.sides), query.threshold);
+        assert_eq!(
+            (again.judgement.verdict, Some(again.evidence)),
+            (query.verdict, query.evidence)
+        );
+        assert!((again.judgement.change.unwrap() - query.change.unwrap()).abs() < 1e-4);
+    }
+}
+
+#[test]
+fn auto_says_why_a_query_did_not_share_a_core() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "t.sql",
+        "-- chperf: query\nINSERT INTO FUNCTION file('f.csv') SELECT 1;\nSELECT 1;",
+    );
+    let ran = sandbox.chperf(&["run", "t.sql", "--max-runs", "4"]);
+    ran.expect_code(0).expect_text("#0 did not share a core, because both sides might write");
 }
 
 #[perf_test]

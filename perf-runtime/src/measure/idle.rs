@@ -1,5 +1,5 @@
-//! Checks whether the engines have background work, such as a merge. Their clocks cannot tell it
-//! from a query's, and equal work on both sides would hide a change.
+//! Waits for an engine's background work, such as a merge. Its clock cannot tell that from a
+//! query's work: after a write it is part of the cost, and otherwise it would hide a change.
 
 use std::time::{Duration, Instant};
 
@@ -14,23 +14,23 @@ const WINDOW: Duration = Duration::from_millis(4);
 
 /// Waits for the background work that setup, or an earlier query, has left.
 pub async fn become_idle(processes: Sides<Process>) -> bool {
-    idle_within(processes, Duration::from_secs(3)).await
+    idle_within(&[processes.reference, processes.tested], Duration::from_secs(3)).await
 }
 
 /// Waits only long enough for the last run to free its memory.
 pub async fn are_idle(processes: Sides<Process>) -> bool {
-    idle_within(processes, Duration::from_millis(100)).await
+    idle_within(&[processes.reference, processes.tested], Duration::from_millis(100)).await
 }
 
-async fn idle_within(processes: Sides<Process>, timeout: Duration) -> bool {
-    let used = || processes.reference.cpu_time() + processes.tested.cpu_time();
+pub async fn idle_within(processes: &[Process], timeout: Duration) -> bool {
+    let used = || processes.iter().map(|process| process.cpu_time()).sum::<Duration>();
     let start = Instant::now();
     while start.elapsed() < timeout {
         let before = used();
         tokio::time::sleep(WINDOW).await;
         // On a loaded machine a busy thread may get no time at all in one window.
         if used().saturating_sub(before) < WINDOW / 10
-            && !processes.iter().any(|(_, process)| process.wants_a_core())
+            && !processes.iter().any(|process| process.has_work())
         {
             return true;
         }

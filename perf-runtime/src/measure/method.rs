@@ -6,9 +6,10 @@ use super::cores::{self, SharedCore};
 use super::faults::{Consequence, Fault};
 use super::sampler::Sampler;
 use super::{ClassicRule, MethodChoice, Purge, expectations, idle, purge};
-use crate::outcome::{Evidence, MeasureKind, Method};
-use crate::plan::{Expectation, Role};
-use crate::stats::{Finding, Next, Round, Rounds, Schedule, Stage, classic};
+use crate::outcome::{Evidence, MeasureKind, Method, SampleKind};
+use crate::plan::{Body, Expectation, Query, Role, Sides};
+use crate::sql::{self, Effect, Resource};
+use crate::stats::{Finding, Next, Round, Rounds, Schedule, classic};
 
 /// On one core, a round lasts as long as both sides' CPU times together. `auto` allows a duet if
 /// that is at most `CHEAP_DUET`, or at most `MAX_DUET_SLOWDOWN` times a round alone.
@@ -21,33 +22,45 @@ const RUNS_FOR_A_LIMIT: usize = 6;
 /// rounds, even past the time budget.
 const RUNS_FOR_A_RATIO: usize = 8;
 
-/// Takes rounds until there is a finding, and notes the method in the outcome.
+/// Takes rounds until there is a finding, and notes the method in the outcome. Returns the rounds
+/// on each pair of processes that the finding rests on.
 pub async fn take_rounds(
     sampler: &mut Sampler<'_>,
     prewarm: Round,
-) -> Result<(Rounds, Finding), Fault> {
+) -> Result<(Vec<Rounds>, Finding), Fault> {
     let choice = sampler.planned.rules.method;
     if choice == MethodChoice::Classic && sampler.slices.is_none() {
         return classic_rounds(sampler).await;
     }
+    sampler.watches_queues = true;
     let mut duet = matches!(choice, MethodChoice::Auto | MethodChoice::Duet);
+    sampler.outcome.paired_reason = None;
     if duet && let Some(reason) = obstacle_to_duet(sampler, prewarm).await {
-        if choice == MethodChoice::Duet {
-            sampler.outcome.warnings.push(format!("measured paired, because {reason}"));
-        }
+        leave_duet(sampler, reason);
         duet = false;
     }
     let taken = sequential_rounds(sampler, duet).await;
     sampler.shared_core = None;
     if let (true, Ok(_), Some(processes)) = (duet, &taken, sampler.processes)
-        // The merges that follow a workload's writes are its own work.
-        && !sampler.planned.query().writes()
         && !idle::are_idle(processes).await
     {
-        sampler.outcome.warnings.push(format!("measured paired, because {}", idle::BUSY));
+        leave_duet(sampler, idle::BUSY);
         return sequential_rounds(sampler, false).await;
     }
     taken
+}
+
+/// Notes the reason, and forgets this measurement's duets, so that no verdict rests on them.
+fn leave_duet(sampler: &mut Sampler<'_>, reason: &str) {
+    // This is a warning only where the user insisted.
+    if sampler.planned.rules.method == MethodChoice::Duet {
+        sampler.outcome.warnings.push(format!("measured paired, because {reason}"));
+    }
+    sampler.outcome.paired_reason = Some(reason.to_owned());
+    for (_, side) in sampler.outcome.sides.iter_mut() {
+        let last = side.samples.split_off(side.samples.len() - side.last_measurement().len());
+        side.samples.extend(last.into_iter().filter(|sample| sample.kind != SampleKind::Duet));
+    }
 }
 
 async fn obstacle_to_duet(sampler: &Sampler<'_>, prewarm: Round) -> Option<&'static str> {
@@ -61,8 +74,10 @@ async fn obstacle_to_duet(sampler: &Sampler<'_>, prewarm: Round) -> Option<&'sta
         cpu > CHEAP_DUET && cpu > wall * MAX_DUET_SLOWDOWN || cpu > sampler.planned.run_limit();
     if let Some(reason) = sampler.slices.and_then(|slices| slices.obstacle_to_duet()) {
         Some(reason)
-    } else if sampler.planned.query().writes() && sampler.slices.is_none() {
-        Some("a duet is only for SQL that reads")
+    } else if let Body::Shell(_) = sampler.planned.query().body {
+        Some("a shell query's own work is not in the engine's CPU time")
+    } else if writes_outside_its_engine(sampler.planned.query()) {
+        Some("both sides might write to the same place at once")
     } else if memory > cores::free_memory() / 2 {
         Some("two copies of the query might not fit in memory")
     } else if costly && sampler.planned.rules.method == MethodChoice::Auto {
@@ -74,7 +89,15 @@ async fn obstacle_to_duet(sampler: &Sampler<'_>, prewarm: Round) -> Option<&'sta
     }
 }
 
-pub fn schedule(sampler: &Sampler<'_>, duet: bool) -> Schedule {
+fn writes_outside_its_engine(query: &Query) -> bool {
+    let Body::Sql(statements) = &query.body else { return false };
+    let texts = statements.iter().flat_map(Sides::iter);
+    let mut effects = texts.flat_map(|(_, text)| sql::effects(text, ""));
+    query.writes()
+        && effects.any(|effect| matches!(effect, Effect::Touch(it) if it != Resource::Server))
+}
+
+fn schedule(sampler: &Sampler<'_>, duet: bool) -> Schedule {
     let planned = sampler.planned;
     let expected = &planned.query().expectations;
     let limited = expected.iter().any(|one| matches!(one, Expectation::MaxTime(_)));
@@ -82,14 +105,14 @@ pub fn schedule(sampler: &Sampler<'_>, duet: bool) -> Schedule {
     let schedule = Schedule {
         duet,
         threshold: planned.threshold(),
-        stage: sampler.stage,
         budget: planned.budget(),
         min_rounds: planned.rules.runs.unwrap_or(0).max(target.map_or(0, |_| RUNS_FOR_A_RATIO)),
-        min_rounds_alone: if limited { RUNS_FOR_A_LIMIT } else { 0 },
+        min_rounds_alone: planned.rules.runs_alone.max(if limited { RUNS_FOR_A_LIMIT } else { 0 }),
         max_rounds: planned.rules.max_runs,
         target,
         fails_on_cpu: sampler.processes.is_some()
             && planned.rules.fail_on.contains(&MeasureKind::Cpu),
+        may_merge: sampler.awaits_merges && planned.query().reset.is_empty(),
     };
     sampler.slices.map_or(schedule, |slices| slices.limit(schedule))
 }
@@ -97,12 +120,12 @@ pub fn schedule(sampler: &Sampler<'_>, duet: bool) -> Schedule {
 async fn sequential_rounds(
     sampler: &mut Sampler<'_>,
     duet: bool,
-) -> Result<(Rounds, Finding), Fault> {
+) -> Result<(Vec<Rounds>, Finding), Fault> {
     let mut schedule = schedule(sampler, duet);
-    sampler.watches_queues = duet;
-    let (mut rounds, mut start) = (Rounds::default(), Instant::now());
+    let (mut pairs, mut start) = (Rounds::of_each_pair(&sampler.outcome.sides), Instant::now());
     loop {
-        let mut next = schedule.next(&rounds, start.elapsed());
+        let mut next = schedule.next(&pairs, start.elapsed());
+        let rounds = pairs.last_mut().expect("the prewarm has begun a pair");
         if let (Next::Done(finding), Some(slices)) = (&next, sampler.slices)
             && slices.wants_round_alone(finding, rounds.count(), start.elapsed())
         {
@@ -113,7 +136,7 @@ async fn sequential_rounds(
             Next::Duet => match round_in_duet(sampler, rounds.duet.len()).await? {
                 Ok(round) => rounds.duet.push(round),
                 Err(reason) => {
-                    sampler.outcome.warnings.push(format!("measured paired, because {reason}"));
+                    leave_duet(sampler, &reason);
                     (schedule.duet, start) = (false, Instant::now());
                     rounds.duet.clear();
                 }
@@ -121,15 +144,16 @@ async fn sequential_rounds(
             Next::Done(finding) => {
                 let by_cpu = finding.evidence == Evidence::CpuTime;
                 sampler.outcome.method = if by_cpu { Method::Duet } else { Method::Paired };
-                return Ok((rounds, finding));
+                sampler.outcome.wants_restart = schedule.wants_restart(&pairs, &finding);
+                return Ok((pairs, finding));
             }
         }
     }
 }
 
-async fn classic_rounds(sampler: &mut Sampler<'_>) -> Result<(Rounds, Finding), Fault> {
+async fn classic_rounds(sampler: &mut Sampler<'_>) -> Result<(Vec<Rounds>, Finding), Fault> {
     let (planned, rules) = (sampler.planned, sampler.planned.rules);
-    let for_stage = if sampler.stage == Stage::Confirming { CLASSIC_CONFIRMING_RUNS } else { 0 };
+    let for_stage = if sampler.earlier > 0 { CLASSIC_CONFIRMING_RUNS } else { 0 };
     let min_runs = rules.classic.min_runs.max(rules.runs.unwrap_or(0)).max(for_stage);
     let rule = ClassicRule { min_runs, ..rules.classic.clone() };
     let mut rounds = Rounds::default();
@@ -144,7 +168,8 @@ async fn classic_rounds(sampler: &mut Sampler<'_>) -> Result<(Rounds, Finding), 
     if !judgement.verdict.is_change() && classic::noise(&times) > Some(classic::UNSTABLE) {
         sampler.outcome.warnings.push("unstable: its runs differ by more than 25%".into());
     }
-    Ok((rounds, Finding::by_wall_time(judgement, Evidence::WallTime)))
+    sampler.outcome.wants_restart = judgement.verdict.is_change() && sampler.earlier == 0;
+    Ok((vec![rounds], Finding::by_wall_time(judgement, Evidence::WallTime)))
 }
 
 /// The sides take turns to go first.

@@ -16,7 +16,7 @@ mod slices;
 pub(crate) mod unsure;
 mod usage;
 
-pub use query::{check, confirm, measure, repeat, time_slices};
+pub use query::{check, confirm, measure, repeat, settle, time_slices};
 pub use rules::{FailurePolicy, MethodChoice, PlannedQuery, Purge, Rules};
 pub use sessions::{Sessions, purge};
 pub use slices::Slices;

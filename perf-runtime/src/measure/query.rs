@@ -11,11 +11,10 @@ use super::{
     results, unsure, usage,
 };
 use crate::outcome::{
-    Confirmation, Failure, FailureKind, Measure, MeasureKind, MeasureVerdict, Method, QueryOutcome,
-    Verdict,
+    Confirmation, Failure, FailureKind, Measure, MeasureKind, Method, QueryOutcome, Verdict,
 };
-use crate::plan::{Body, Role};
-use crate::stats::{self, Round, Rounds, Stage, classic};
+use crate::plan::{Body, Role, Sides};
+use crate::stats::{self, Round, Rounds, Run, classic};
 
 /// Prewarms, times and judges a SQL or shell query. Errors, timeouts and failed expectations are
 /// in the outcome's `failures`; a `slower` verdict is not, since that depends on confirmation.
@@ -27,7 +26,7 @@ pub async fn measure(planned: PlannedQuery<'_>, sessions: &mut Sessions) -> Quer
     if planned.rules.method == MethodChoice::Classic {
         outcome.method = Method::Classic;
     }
-    let mut sampler = Sampler::new(planned, sessions, &mut outcome, Stage::First);
+    let mut sampler = Sampler::new(planned, sessions, &mut outcome);
     let mut result = time(&mut sampler).await;
     if result.is_ok() {
         result = check_untimed(&mut sampler).await.map_err(|fault| vec![fault]);
@@ -39,8 +38,8 @@ pub async fn measure(planned: PlannedQuery<'_>, sessions: &mut Sessions) -> Quer
     outcome
 }
 
-/// Measures a change or a missed limit again, and settles its verdict and `confirmation`. If the future is dropped,
-/// `first` is left as it was.
+/// Measures the query again, and gives it the verdict and `confirmation` of all its measurements.
+/// If the future is dropped, `first` is left as it was.
 pub async fn confirm(
     planned: PlannedQuery<'_>,
     sessions: &mut Sessions,
@@ -51,7 +50,7 @@ pub async fn confirm(
     let mut second = first.clone();
     second.failures.retain(|failure| !expectations::is_about_figures(failure));
     second.undecided.retain(|failure| !expectations::is_about_figures(failure));
-    let mut sampler = Sampler::new(planned, sessions, &mut second, Stage::Confirming);
+    let mut sampler = Sampler::new(planned, sessions, &mut second);
     let mut result = time(&mut sampler).await;
     if result.is_ok() && expectations::need_usage(planned) {
         result = inspect(&mut sampler).await.map_err(|fault| vec![fault]);
@@ -60,10 +59,9 @@ pub async fn confirm(
     usage::reconcile(first, &mut second);
     conclude(planned, &mut second, result, Some(first));
     if second.verdict != Verdict::Error {
-        settle(first.verdict, &mut second, restarted);
+        settle(first, &mut second, restarted);
     }
     unsure::explain(planned, &mut second);
-    second.warnings = second.warnings.drain(..).unique().collect();
     second.elapsed += start.elapsed();
     *first = second;
 }
@@ -74,10 +72,9 @@ pub async fn time_slices(
     planned: PlannedQuery<'_>,
     sessions: &mut Sessions,
     outcome: &mut QueryOutcome,
-    stage: Stage,
     slices: &dyn Slices,
 ) -> Result<(), Vec<Failure>> {
-    let mut sampler = Sampler::new(planned, sessions, outcome, stage);
+    let mut sampler = Sampler::new(planned, sessions, outcome);
     sampler.slices = Some(slices);
     time(&mut sampler).await.map_err(|faults| faults.iter().map(Fault::failure).collect())
 }
@@ -87,7 +84,7 @@ pub async fn time_slices(
 pub async fn check(planned: PlannedQuery<'_>, sessions: &mut Sessions) -> QueryOutcome {
     let mut outcome = QueryOutcome::of(planned.index, planned.query());
     outcome.threshold = planned.threshold();
-    let mut sampler = Sampler::new(planned, sessions, &mut outcome, Stage::First);
+    let mut sampler = Sampler::new(planned, sessions, &mut outcome);
     let checked = async {
         let has_reference = prewarm(&mut sampler).await?.is_some();
         sampler.outcome.verdict = if has_reference { Verdict::Unsure } else { Verdict::Partial };
@@ -109,7 +106,7 @@ pub async fn repeat(
     runs: u64,
 ) -> Result<Duration, Failure> {
     let is_cold = outcome.sides.tested.samples.is_empty();
-    let mut sampler = Sampler::new(planned, sessions, outcome, Stage::First);
+    let mut sampler = Sampler::new(planned, sessions, outcome);
     if is_cold {
         sampler.prewarm(Role::Tested).await.map_err(|fault| fault.failure())?;
     }
@@ -120,27 +117,31 @@ pub async fn repeat(
     Ok(total)
 }
 
-fn settle(first: Verdict, second: &mut QueryOutcome, restarted: bool) {
-    let is_seen_again = match first.is_change() {
-        true => second.verdict == first,
-        false => second.failures.iter().any(expectations::is_about_figures),
-    };
-    if second.verdict == Verdict::Partial && first != Verdict::Partial {
-        let reason = second.partial_reason.take().unwrap_or_default();
+/// Notes in `later` whether what made the query suspect has held up.
+pub fn settle(earlier: &QueryOutcome, later: &mut QueryOutcome, restarted: bool) {
+    if later.verdict == Verdict::Partial && earlier.verdict != Verdict::Partial {
+        let reason = later.partial_reason.take().unwrap_or_default();
         let message = format!("the change could not be measured again: {reason}");
-        second.failures.push(Failure::new(FailureKind::Error, Some(Role::Reference), message));
-        second.verdict = Verdict::Error;
+        later.failures.push(Failure::new(FailureKind::Error, Some(Role::Reference), message));
+        later.verdict = Verdict::Error;
         return;
     }
-    second.confirmation = Some(match is_seen_again {
-        true if restarted => Confirmation::Confirmed,
-        true => Confirmation::Unconfirmed,
-        false => Confirmation::Cleared,
-    });
-    if second.verdict.is_change() && second.verdict != first {
-        // A change that only one of the measurements saw is no finding.
-        second.verdict = Verdict::Unsure;
+    // `classic` does not pool its measurements, so a change that only one of them saw is no finding.
+    if later.method == Method::Classic
+        && later.verdict.is_change()
+        && later.verdict != earlier.verdict
+    {
+        later.verdict = Verdict::Unsure;
     }
+    let is_suspect = |outcome: &QueryOutcome| {
+        outcome.verdict.is_change() || outcome.failures.iter().any(expectations::is_about_figures)
+    };
+    later.confirmation = match is_suspect(later) {
+        true if restarted => Some(Confirmation::Confirmed),
+        true => Some(Confirmation::Unconfirmed),
+        false if is_suspect(earlier) => Some(Confirmation::Cleared),
+        false => earlier.confirmation,
+    };
 }
 
 fn conclude(
@@ -163,10 +164,14 @@ fn conclude(
 
 async fn time(sampler: &mut Sampler<'_>) -> Result<(), Vec<Fault>> {
     purge(sampler.planned.rules, sampler.sessions, Purge::BeforeEachQuery).await;
+    let query = sampler.planned.query();
+    let is_classic = sampler.planned.rules.method == MethodChoice::Classic;
+    sampler.awaits_merges = query.writes() && !is_classic && !matches!(query.body, Body::Shell(_));
     let timed = match prewarm(sampler).await? {
         Some(prewarm) => compare(sampler, prewarm).await,
         None => time_tested_only(sampler).await,
     };
+    sampler.awaits_merges = false;
     timed.map_err(|fault| vec![fault])
 }
 
@@ -177,11 +182,20 @@ async fn prewarm(sampler: &mut Sampler<'_>) -> Result<Option<Round>, Vec<Fault>>
     if let Some(processes) = sampler.processes {
         processes.iter().for_each(|(_, process)| process.forget_peak_memory());
     }
+    // The side that first touches its memory may get the worse of it, so they take turns.
+    let mut tested = None;
+    if sampler.earlier % 2 == 1 {
+        tested = Some(sampler.prewarm(Role::Tested).await);
+    }
     let reference = match sampler.sessions.reference {
         Some(_) => Some(sampler.prewarm(Role::Reference).await),
         None => None,
     };
-    let reason = match (reference, sampler.prewarm(Role::Tested).await) {
+    let tested = match tested {
+        Some(tested) => tested,
+        None => sampler.prewarm(Role::Tested).await,
+    };
+    let reason = match (reference, tested) {
         (Some(Ok(reference)), Ok(tested)) => return Ok(Some(Round { reference, tested })),
         (None, Ok(_)) => "there is no reference".to_owned(),
         (Some(Err(fault)), Ok(_)) if sampler.consequence(&fault) == Consequence::Partial => {
@@ -196,26 +210,31 @@ async fn prewarm(sampler: &mut Sampler<'_>) -> Result<Option<Round>, Vec<Fault>>
 }
 
 async fn compare(sampler: &mut Sampler<'_>, prewarm: Round) -> Result<(), Fault> {
-    let (rounds, finding) = method::take_rounds(sampler, prewarm).await?;
-    let walls = rounds.walls();
-    for (role, times) in walls.iter() {
+    let (pairs, finding) = method::take_rounds(sampler, prewarm).await?;
+    let all = Rounds {
+        alone: pairs.iter().flat_map(|pair| pair.alone.clone()).collect(),
+        duet: pairs.iter().flat_map(|pair| pair.duet.clone()).collect(),
+    };
+    for (role, times) in all.walls().iter() {
         note_times(sampler, role, times);
     }
-    if sampler.processes.is_some() {
-        note_cpu_time(sampler, &rounds);
+    // A shell query's own work is not in the engine's CPU time, so it lacks this measure.
+    if sampler.processes.is_some() && !matches!(sampler.planned.query().body, Body::Shell(_)) {
+        note_cpu_time(sampler.outcome, &pairs, &all);
     }
     let outcome = &mut *sampler.outcome;
     outcome.verdict = finding.judgement.verdict;
     outcome.change = finding.judgement.change;
     outcome.interval = finding.judgement.interval;
+    outcome.process_sd = finding.judgement.process_sd;
     outcome.evidence = Some(finding.evidence);
     outcome.wall_interval = finding.wall_interval;
-    outcome.noise = classic::noise(&walls);
-    outcome.runs = rounds.count();
+    outcome.noise = pairs.last().and_then(|last| classic::noise(&last.walls()));
+    outcome.runs = all.count();
+    outcome.unsure_reason = finding.doubt.and_then(unsure::of_doubt).map(str::to_owned);
     // A censored run was stopped at its time limit, so its time is too low. On the reference, that
     // can prove only that the tested side is faster.
-    let censored = outcome.sides.reference.samples.iter().any(|sample| sample.censored);
-    if censored && outcome.verdict != Verdict::Faster {
+    if outcome.sides.reference.is_censored() && outcome.verdict != Verdict::Faster {
         outcome.verdict = Verdict::Unsure;
     }
     Ok(())
@@ -244,28 +263,19 @@ fn note_times(sampler: &mut Sampler<'_>, role: Role, times: &[Duration]) {
     warnings.extend(repeats::warnings(&sides[role], role, sampler.planned.query().writes()));
 }
 
-/// A shell query's own work is not in the engine's CPU time, so it lacks this measure.
-fn note_cpu_time(sampler: &mut Sampler<'_>, rounds: &Rounds) {
-    let schedule = method::schedule(sampler, !rounds.duet.is_empty());
-    let measure = |rounds: &Rounds| {
-        let median = |role: Role| {
-            let times = rounds.for_cpu_time().iter().map(|round| round[role].cpu);
-            Some(stats::median(&Vec::from_iter(times))?.as_secs_f64())
-        };
-        let verdict = schedule.judge_cpu_time(rounds).verdict.into();
-        Some(Measure {
-            reference: median(Role::Reference)?,
-            tested: median(Role::Tested)?,
-            verdict,
-        })
-    };
-    // The duet rounds may be too few for a verdict, since they stop once wall time has decided.
-    let has_verdict = |measure: &Measure| measure.verdict != MeasureVerdict::Unsure;
-    let alone = || measure(&Rounds { duet: Vec::new(), ..rounds.clone() }).filter(has_verdict);
-    let found =
-        measure(rounds).map(|all| if has_verdict(&all) { all } else { alone().unwrap_or(all) });
-    if let Some(found) = found.filter(|_| !matches!(sampler.planned.query().body, Body::Shell(_))) {
-        sampler.outcome.measures.insert(MeasureKind::Cpu, found);
+fn note_cpu_time(outcome: &mut QueryOutcome, pairs: &[Rounds], all: &Rounds) {
+    let merges = stats::mean_merge_time(&[&all.alone[..], &all.duet].concat());
+    let seconds = Sides::from_fn(|role| {
+        let merges = merges.map(|each| each[role]);
+        outcome.sides[role].merges = merges;
+        // A merge follows only some runs, so the median run would leave it out.
+        let own = |run: Run| run.cpu.saturating_sub(merges.map_or(Duration::ZERO, |_| run.merges));
+        let times = all.for_cpu_time().iter().map(|round| own(round[role])).collect_vec();
+        Some((stats::median(&times)? + merges.unwrap_or_default()).as_secs_f64())
+    });
+    if let Some((reference, tested)) = seconds.reference.zip(seconds.tested) {
+        let verdict = stats::judge_cpu_time(pairs, outcome.threshold).verdict.into();
+        outcome.measures.insert(MeasureKind::Cpu, Measure { reference, tested, verdict });
     }
 }
 
@@ -298,8 +308,9 @@ mod tests {
     use super::*;
 
     fn settled(second: Verdict, restarted: bool) -> (Verdict, Option<Confirmation>) {
-        let mut outcome = QueryOutcome { verdict: second, ..QueryOutcome::default() };
-        settle(Verdict::Slower, &mut outcome, restarted);
+        let of = |verdict| QueryOutcome { verdict, method: Method::Classic, ..Default::default() };
+        let mut outcome = of(second);
+        settle(&of(Verdict::Slower), &mut outcome, restarted);
         (outcome.verdict, outcome.confirmation)
     }
 

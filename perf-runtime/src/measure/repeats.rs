@@ -25,8 +25,11 @@ pub fn warnings(side: &Measured, role: Role, writes: bool) -> Vec<String> {
         };
         warnings.push(format!("the timed runs on the {role} side did far less work than the first run ({saving}); {advice}"));
     }
-    let alone = timed.iter().filter(|sample| sample.kind == SampleKind::Alone);
-    if stats::grows_with_each_run(&Vec::from_iter(alone.map(|sample| sample.wall)), writes) {
+    let grows = |kind: SampleKind| {
+        let samples = timed.iter().filter(|sample| sample.kind == kind);
+        stats::grows_with_each_run(&Vec::from_iter(samples.map(|sample| sample.wall)), writes)
+    };
+    if grows(SampleKind::Alone) || writes && grows(SampleKind::Duet) {
         warnings.push(format!(
             "each run on the {role} side was slower than the last; if the query leaves work behind, give it a reset step"
         ));
@@ -42,7 +45,9 @@ fn saving(first: &Sample, timed: &[Sample]) -> Option<String> {
     {
         return Some(format!("{later} rows read, down from {first}"));
     }
-    let time = |sample: &Sample| sample.cpu.unwrap_or(sample.wall);
+    let time = |sample: &Sample| {
+        sample.cpu.unwrap_or(sample.wall).saturating_sub(sample.merges.unwrap_or_default())
+    };
     let (first, later) = (time(first), stats::median(&Vec::from_iter(timed.iter().map(time)))?);
     (first > later * TIME_FACTOR + TIME_GAP).then(|| format!("{later:.1?}, down from {first:.1?}"))
 }

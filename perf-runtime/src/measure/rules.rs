@@ -41,6 +41,8 @@ pub struct Rules {
     pub threshold: Option<f64>,
     /// Raises the least number of runs.
     pub runs: Option<usize>,
+    /// Raises the least number of runs alone, so that a recording can answer any policy.
+    pub runs_alone: usize,
     /// Caps the number of runs; 0 leaves only the prewarm.
     pub max_runs: Option<usize>,
     /// How long one query is measured before it is called `unsure`; six times this while it looks changed.
@@ -71,6 +73,7 @@ impl Default for Rules {
             method: MethodChoice::Auto,
             threshold: None,
             runs: None,
+            runs_alone: 0,
             max_runs: None,
             query_budget: Duration::from_secs(30),
             classic: ClassicRule::default(),

@@ -4,21 +4,24 @@ use std::time::Duration;
 
 use super::cores::{self, Process, SharedCore};
 use super::faults::{Consequence, During, Fault};
-use super::{PlannedQuery, Sessions, Slices};
+use super::{PlannedQuery, Sessions, Slices, idle};
 use crate::outcome::{QueryOutcome, Sample, SampleKind, Usage};
 use crate::plan::{Body, Role, Sides};
 use crate::side::{QueryError, Request, Session, Timing};
-use crate::stats::{Round, Run, Stage};
+use crate::stats::{Round, Run};
 
 pub struct Sampler<'a> {
     pub planned: PlannedQuery<'a>,
     pub sessions: &'a mut Sessions,
     pub outcome: &'a mut QueryOutcome,
-    pub stage: Stage,
+    /// How often the query was measured before, each time on another pair of processes if possible.
+    pub earlier: usize,
     /// The engines' processes, if we started both sides and can read their clocks.
     pub processes: Option<Sides<Process>>,
-    /// Whether runs alone also learn how long they were queued, which only a duet's checks need.
+    /// Whether runs alone also learn how long they were queued, which `classic` has no use for.
     pub watches_queues: bool,
+    /// Whether a run lasts until the merges that it caused have ended.
+    pub awaits_merges: bool,
     pub shared_core: Option<SharedCore>,
     /// The workload whose slices are run in place of the query's text.
     pub slices: Option<&'a dyn Slices>,
@@ -33,20 +36,22 @@ impl<'a> Sampler<'a> {
         planned: PlannedQuery<'a>,
         sessions: &'a mut Sessions,
         outcome: &'a mut QueryOutcome,
-        stage: Stage,
     ) -> Sampler<'a> {
         let process = |session: &Session| session.side().pid().and_then(Process::find);
         let processes =
             (sessions.reference.as_ref().and_then(process).zip(process(&sessions.tested)))
                 .map(|(reference, tested)| Sides { reference, tested });
         let format = sessions.default_format(planned.rules);
+        let samples = outcome.sides.tested.samples.iter();
+        let earlier = samples.filter(|sample| sample.kind == SampleKind::Prewarm).count();
         Sampler {
             planned,
             sessions,
             outcome,
-            stage,
+            earlier,
             processes,
             watches_queues: false,
+            awaits_merges: false,
             shared_core: None,
             slices: None,
             format,
@@ -56,10 +61,12 @@ impl<'a> Sampler<'a> {
     pub fn consequence(&self, fault: &Fault) -> Consequence {
         let query = self.planned.query();
         match fault.consequence(&query.body, self.planned.rules.failure_policy) {
-            consequence if self.slices.is_none() => consequence,
-            // Part of a slice that writes would leave the sides with different data.
-            Consequence::LeaveDuet if !query.writes() => Consequence::LeaveDuet,
-            _ => Consequence::Red,
+            // Half a write would leave the sides with different data.
+            Consequence::LeaveDuet if query.writes() && query.reset.is_empty() => Consequence::Red,
+            Consequence::Partial | Consequence::Censored if self.slices.is_some() => {
+                Consequence::Red
+            }
+            consequence => consequence,
         }
     }
 
@@ -69,7 +76,11 @@ impl<'a> Sampler<'a> {
 
     /// Takes one timed run, with the other side idle.
     pub async fn alone(&mut self, role: Role) -> Result<Run, Fault> {
-        self.shared_core = None;
+        if let Some((core, processes)) = self.shared_core.take().zip(self.processes) {
+            drop(core);
+            // The first run after the release of the core is otherwise charged a tick too many.
+            idle::are_idle(processes).await;
+        }
         self.run(role, SampleKind::Alone).await
     }
 
@@ -87,24 +98,27 @@ impl<'a> Sampler<'a> {
             Role::Reference => (reference, tested),
             Role::Tested => (tested, reference),
         };
-        let clocks = |processes: Option<Sides<Process>>| {
-            processes.map(|each| each.map(Process::cpu_time)).unwrap_or_default()
+        let processes = self.processes;
+        let clock = |role: Role| processes.map(|each| each[role].cpu_time()).unwrap_or_default();
+        let run = async |session: &mut Session| {
+            let sent = send(planned, slices, session, SampleKind::Duet, &id, limit, format).await;
+            (sent, clock(session.side().role()))
         };
-        let before = clocks(self.processes);
-        let (led, followed) = tokio::join!(
-            biased;
-            send(planned, slices, leader, SampleKind::Duet, &id, limit, format),
-            send(planned, slices, follower, SampleKind::Duet, &id, limit, format),
-        );
-        let after = clocks(self.processes);
+        let before = Sides::from_fn(clock);
+        let (led, followed) = tokio::join!(biased; run(leader), run(follower));
+        let has_merged = self.await_merges(&Role::BOTH).await;
+        let after = Sides::from_fn(clock);
 
-        let mut round = Round::default();
-        let mut faults = Vec::new();
-        for (role, result) in [(first, led), (first.other(), followed)] {
+        let (mut samples, mut faults) = (Sides::<Sample>::default(), Vec::new());
+        for (role, (result, at_answer)) in [(first, led), (first.other(), followed)] {
             match result {
                 Ok((timing, _)) => {
-                    round[role].wall = timing.wall;
-                    round[role].cpu = after[role].saturating_sub(before[role]);
+                    samples[role] = Sample {
+                        wall: timing.wall,
+                        cpu: Some(after[role].saturating_sub(before[role])),
+                        merges: has_merged.then(|| after[role].saturating_sub(at_answer)),
+                        ..self.sample(SampleKind::Duet, &id)
+                    };
                 }
                 Err((error, _)) => faults.push(Fault { role, during: During::Duet, error }),
             }
@@ -114,12 +128,25 @@ impl<'a> Sampler<'a> {
         {
             return Err(worst);
         }
-        for (role, run) in round.iter() {
-            let sample =
-                Sample { wall: run.wall, cpu: Some(run.cpu), ..self.sample(SampleKind::Duet, &id) };
-            self.outcome.sides[role].samples.push(sample);
+        for (role, sample) in samples.iter() {
+            self.outcome.sides[role].samples.push(sample.clone());
         }
-        Ok(round)
+        Ok(samples.each_ref().map(Run::from))
+    }
+
+    /// Returns whether it has seen the merges end. An engine that is never idle is waited for once.
+    async fn await_merges(&mut self, roles: &[Role]) -> bool {
+        let Some(processes) = self.processes.filter(|_| self.awaits_merges) else { return false };
+        let processes = Vec::from_iter(roles.iter().map(|&role| processes[role]));
+        let limit = self.planned.run_limit();
+        self.awaits_merges = idle::idle_within(&processes, limit).await;
+        if !self.awaits_merges {
+            self.outcome.warnings.push(format!(
+                "an engine was still busy {limit:?} after a run, so the figures leave out part of \
+                 the merges; allow more with --max-query-seconds"
+            ));
+        }
+        self.awaits_merges
     }
 
     /// Takes one untimed run, to learn what the query uses. Only SQL has such figures.
@@ -151,7 +178,11 @@ impl<'a> Sampler<'a> {
             let during = if during == During::Prewarm { during } else { During::Reset };
             session.timed(request).await.map_err(|error| Fault { role, during, error })?;
         }
-        session.ready_for(limit).await.map_err(|error| Fault { role, during, error })
+        session.ready_for(limit).await.map_err(|error| Fault { role, during, error })?;
+        if !self.planned.query().reset.is_empty() {
+            self.await_merges(&[role]).await;
+        }
+        Ok(())
     }
 
     fn limit(&self, during: During) -> Duration {
@@ -175,10 +206,12 @@ impl<'a> Sampler<'a> {
         let session = self.sessions.get_mut(role);
         let result =
             send(self.planned, self.slices, session, kind, &sample.id, limit, self.format).await;
+        let at_answer = process.filter(|_| self.awaits_merges).map(Process::cpu_time);
         // The threads' scheduler times are read before the CPU clock. That gives the engine's thread
         // time to go to sleep, which brings its clock up to date.
-        let (threads_after, cpu_after) =
-            (queues.map(Process::thread_times), process.map(Process::cpu_time));
+        let threads_after = queues.map(Process::thread_times);
+        let has_merged = result.is_ok() && self.await_merges(&[role]).await;
+        let cpu_after = process.map(Process::cpu_time);
 
         match result {
             Ok((timing, rows_read)) => {
@@ -187,6 +220,7 @@ impl<'a> Sampler<'a> {
                 sample.wall = timing.wall;
                 sample.server_time = timing.server_time;
                 sample.cpu = cpu_after.zip(cpu_before).map(since);
+                sample.merges = cpu_after.zip(at_answer).filter(|_| has_merged).map(since);
                 sample.queued = queues.zip(threads_before.zip(threads_after)).map(
                     |(process, (before, after))| {
                         cores::queued(timing.wall, &before, &after, process.cores())
@@ -202,22 +236,13 @@ impl<'a> Sampler<'a> {
                 sample.censored = true;
             }
         }
-        let run = Run {
-            wall: sample.wall,
-            cpu: sample.cpu.unwrap_or_default(),
-            queued: sample.queued.unwrap_or_default(),
-        };
+        let run = Run::from(&sample);
         self.outcome.sides[role].samples.push(sample);
         Ok(run)
     }
 
     fn sample(&self, kind: SampleKind, id: &str) -> Sample {
-        Sample {
-            kind,
-            id: id.to_owned(),
-            confirming: self.stage == Stage::Confirming,
-            ..Sample::default()
-        }
+        Sample { kind, id: id.to_owned(), confirming: self.earlier > 0, ..Sample::default() }
     }
 
     fn next_id(&self, role: Role, kind: SampleKind) -> String {

@@ -1,8 +1,8 @@
 //! Says why a query is `unsure`, and what would settle it.
 
 use super::PlannedQuery;
-use crate::outcome::{Confirmation, Evidence, Method, QueryOutcome, Verdict};
-use crate::stats::is_large;
+use crate::outcome::{Method, QueryOutcome, Verdict};
+use crate::stats::{Doubt, is_large};
 
 /// No number of runs tells a change from a threshold that is this close to it.
 const RESOLUTION: f64 = 0.015;
@@ -12,7 +12,8 @@ pub fn explain(planned: PlannedQuery<'_>, outcome: &mut QueryOutcome) {
         outcome.unsure_reason = None;
         return;
     }
-    let cap = planned.rules.max_runs.filter(|&most| outcome.runs >= most);
+    let last = outcome.sides.tested.last_measurement().len().saturating_sub(1);
+    let cap = planned.rules.max_runs.filter(|&most| last >= most);
     if let Some((most, change)) = cap.zip(outcome.change.filter(|&change| is_large(change))) {
         outcome.warnings.push(format!(
             "it seems {:.1} times slower, but --max-runs {most} allows too few runs to show that, so it is not red",
@@ -20,6 +21,18 @@ pub fn explain(planned: PlannedQuery<'_>, outcome: &mut QueryOutcome) {
         ));
     }
     outcome.unsure_reason = Some(reason(outcome, cap));
+}
+
+pub fn of_doubt(doubt: Doubt) -> Option<&'static str> {
+    match doubt {
+        Doubt::Clocks => Some(
+            "the time allowed for the query ran out before wall time had confirmed what CPU time shows; raise --query-budget",
+        ),
+        Doubt::Load => Some(
+            "one side uses more cores than the other, and other work held them; run it again on a quieter machine",
+        ),
+        Doubt::LargeChange => None,
+    }
 }
 
 fn reason(outcome: &QueryOutcome, cap: Option<usize>) -> String {
@@ -32,6 +45,9 @@ fn reason(outcome: &QueryOutcome, cap: Option<usize>) -> String {
             "--max-runs {most} ended the measuring before there was a verdict; raise it, or leave it out"
         );
     }
+    if let Some(doubt) = &outcome.unsure_reason {
+        return doubt.clone();
+    }
     if outcome.method == Method::Workload {
         return format!(
             "{runs} slices were too few for a verdict on every figure; raise `operationcount`, and `maxexecutiontime` or --query-budget"
@@ -42,12 +58,17 @@ fn reason(outcome: &QueryOutcome, cap: Option<usize>) -> String {
         return "the time allowed for the query ran out after one run; raise --query-budget".into();
     };
     let distance = (change.abs() - threshold).abs();
-    let holds_threshold = [-threshold, threshold].iter().any(|edge| (low..=high).contains(edge));
-    if !holds_threshold && outcome.confirmation == Some(Confirmation::Cleared) {
-        return "it was measured again, and the measurements disagree; run it again on a quieter machine".into();
+    if outcome.wants_restart {
+        return "one pair of engine processes cannot tell a change of this size from a difference between the processes; run it without --no-confirm or --nightly, so that they are restarted".into();
     }
-    if !holds_threshold && outcome.evidence == Some(Evidence::CpuTime) {
-        return "the time allowed for the query ran out before wall time had confirmed what CPU time shows; raise --query-budget".into();
+    if let Some(spread) = outcome.process_sd.filter(|&spread| spread > threshold / 2.0) {
+        return format!(
+            "its time varies by about {:.0}% from one engine process to the next, which hides a change of this size; raise --threshold, or make the query longer",
+            spread * 100.0
+        );
+    }
+    if -threshold < low && high < threshold || low > threshold || high < -threshold {
+        return format!("{runs} runs were too few to be sure; raise --query-budget, or --runs");
     }
     if distance < RESOLUTION {
         return "the change is too close to the threshold to tell which is larger; lower --threshold if a change of this size matters, and raise it if not".into();
@@ -63,6 +84,7 @@ fn reason(outcome: &QueryOutcome, cap: Option<usize>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::outcome::Evidence;
 
     #[test]
     fn the_reason_names_the_option_that_would_help() {

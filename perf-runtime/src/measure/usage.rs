@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::faults::Fault;
 use super::sampler::Sampler;
-use crate::outcome::{Measure, MeasureKind, MeasureVerdict, QueryOutcome, Usage};
+use crate::outcome::{Measure, MeasureKind, MeasureVerdict, Method, QueryOutcome, Usage};
 use crate::plan::{Role, Sides};
 use crate::stats::counters::{self, Tolerance};
 use crate::stats::median;
@@ -47,9 +47,13 @@ pub async fn compare(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
     Ok(())
 }
 
-/// A change in a measure stands only if both measurements saw it.
+/// A change in a measure stands only if both measurements saw it. CPU time from the engines' own
+/// clocks needs no such check, since its verdict is already that of all measurements.
 pub fn reconcile(first: &QueryOutcome, second: &mut QueryOutcome) {
-    for (kind, measure) in &mut second.measures {
+    let is_clocked = second.sides.tested.samples.iter().any(|sample| sample.cpu.is_some());
+    let is_pooled =
+        |kind| kind == MeasureKind::Cpu && is_clocked && second.method != Method::Classic;
+    for (kind, measure) in second.measures.iter_mut().filter(|(kind, _)| !is_pooled(**kind)) {
         let earlier = first.measures.get(kind).map(|earlier| earlier.verdict);
         if measure.verdict.is_change() && earlier != Some(measure.verdict) {
             measure.verdict = MeasureVerdict::Unsure;

@@ -24,13 +24,19 @@ pub struct QueryOutcome {
     pub change: Option<f64>,
     pub interval: Option<[f64; 2]>,
     pub method: Method,
-    /// Timed runs on each side.
+    /// Why the sides did not share a core, although the method allowed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paired_reason: Option<String>,
+    /// Timed runs on each side, in all measurements.
     pub runs: usize,
     /// The threshold that applied, as a fraction.
     pub threshold: f64,
     pub evidence: Option<Evidence>,
     /// The interval of the change in wall time of the runs alone, where CPU time decided.
     pub wall_interval: Option<[f64; 2]>,
+    /// The estimated standard deviation between pairs of processes, if two or more were measured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process_sd: Option<f64>,
     /// The classic rule's noise, `stat_threshold`, over the runs alone.
     pub noise: Option<f64>,
     /// This is absent if there was no change or missed limit to confirm.
@@ -55,6 +61,9 @@ pub struct QueryOutcome {
     /// warnings, or into failures under `--strict`.
     #[serde(skip)]
     pub undecided: Vec<Failure>,
+    /// Whether the verdict still needs a measurement on new processes.
+    #[serde(skip)]
+    pub wants_restart: bool,
     /// The time from the prewarm to the last run, confirmation included.
     #[serde(with = "seconds")]
     pub elapsed: Duration,
@@ -106,7 +115,7 @@ pub enum Evidence {
 pub enum Confirmation {
     /// Seen again on restarted engines.
     Confirmed,
-    /// Not seen again; the verdict is the second measurement's.
+    /// It did not hold when measured again; the verdict is that of all measurements together.
     Cleared,
     /// Seen again, but on a server that we cannot restart.
     Unconfirmed,
@@ -121,6 +130,9 @@ pub struct Measured {
     /// The median wall time of the runs alone.
     #[serde(with = "seconds::optional")]
     pub time: Option<Duration>,
+    /// The mean CPU time of the merges that a run causes, where they are a real part of its cost.
+    #[serde(with = "seconds::optional", skip_serializing_if = "Option::is_none")]
+    pub merges: Option<Duration>,
     /// The samples are in the order in which they were taken.
     pub samples: Vec<Sample>,
     /// What one untimed run used.
@@ -149,6 +161,9 @@ pub struct Sample {
     /// The part of `wall` that went to waiting for a core that other work held.
     #[serde(with = "seconds::optional", skip_serializing_if = "Option::is_none")]
     pub queued: Option<Duration>,
+    /// For a write: the part of `cpu` that came after the answer, until the engine was idle.
+    #[serde(with = "seconds::optional", skip_serializing_if = "Option::is_none")]
+    pub merges: Option<Duration>,
     #[serde(with = "seconds::optional", skip_serializing_if = "Option::is_none")]
     pub server_time: Option<Duration>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -156,7 +171,7 @@ pub struct Sample {
     /// It hit the time limit, so its true time is longer.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub censored: bool,
-    /// Taken in the second measurement of a change.
+    /// Taken after the first measurement.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub confirming: bool,
 }
@@ -188,7 +203,7 @@ pub struct Usage {
 }
 
 /// One of a workload's figures.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
     /// `throughput`, `READ p99`.
     pub name: String,
@@ -201,6 +216,24 @@ pub struct Metric {
     pub interval: Option<[f64; 2]>,
     /// One value for each slice of the run.
     pub slices: Sides<Vec<f64>>,
+    /// How many of those come from each pair of processes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub slices_by_pair: Vec<usize>,
+    /// Whether its verdict still needs a measurement on new processes.
+    #[serde(skip)]
+    pub wants_restart: bool,
+}
+
+impl Metric {
+    /// Gives it the slices of its namesake among the `earlier` metrics, and then the `new` ones.
+    pub fn set_slices(&mut self, earlier: &[Metric], new: Sides<Vec<f64>>) {
+        if let Some(earlier) = earlier.iter().find(|earlier| earlier.name == self.name) {
+            self.slices.clone_from(&earlier.slices);
+            self.slices_by_pair.clone_from(&earlier.slices_by_pair);
+        }
+        self.slices_by_pair.push(new.tested.len());
+        new.iter().for_each(|(role, values)| self.slices[role].extend(values));
+    }
 }
 
 impl Verdict {

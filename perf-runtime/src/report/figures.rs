@@ -62,10 +62,9 @@ impl Figures {
             MeasureKind::RowsRead => units::count(value as u64),
             MeasureKind::BytesRead | MeasureKind::PeakMemory => units::bytes(value as u64),
         });
-        let change = Some(tested / reference - 1.0).filter(|change| change.is_finite());
         Figures {
             values,
-            change: change.map(units::change).unwrap_or_default(),
+            change: ratio(reference, tested),
             verdict: verdict.to_string(),
             ..Figures::default()
         }
@@ -118,7 +117,7 @@ pub struct Line {
     pub verdict: Verdict,
 }
 
-/// A workload's metrics, or the measures that changed.
+/// A workload's metrics, a write's merges, and the measures that changed.
 pub fn lines(query: &QueryOutcome) -> Vec<Line> {
     let metrics = query.metrics.iter().map(|metric| Line {
         name: metric_name(metric),
@@ -134,7 +133,17 @@ pub fn lines(query: &QueryOutcome) -> Vec<Line> {
             _ => Verdict::Faster,
         },
     });
-    metrics.chain(measures).collect()
+    let merges = query.sides.reference.merges.zip(query.sides.tested.merges);
+    let merges = merges.map(|(reference, tested)| Line {
+        name: "merges, CPU time a run".to_owned(),
+        figures: Figures {
+            values: Sides { reference, tested }.map(units::time),
+            change: ratio(reference.as_secs_f64(), tested.as_secs_f64()),
+            ..Figures::default()
+        },
+        verdict: Verdict::Same,
+    });
+    metrics.chain(merges).chain(measures).collect()
 }
 
 /// A long name is cut before its last word, which is the percentile.
@@ -144,6 +153,16 @@ fn metric_name(metric: &Metric) -> String {
         Some((tag, last)) => format!("{} {}", text::line(tag, TAG_WIDTH), text::line(last, 7)),
         None => text::line(&metric.name, TAG_WIDTH),
     }
+}
+
+fn ratio(reference: f64, tested: f64) -> String {
+    let change = Some(tested / reference - 1.0).filter(|change| change.is_finite());
+    change.map(units::change).unwrap_or_default()
+}
+
+/// Why the query was measured one side after the other, although its method allowed a duet.
+pub fn why_paired(query: &QueryOutcome) -> Option<String> {
+    query.paired_reason.as_ref().map(|reason| format!("did not share a core, because {reason}"))
 }
 
 fn side_time(side: &Measured) -> String {
@@ -262,5 +281,6 @@ pub fn notes(query: &QueryOutcome) -> Vec<String> {
     let mut notes = failures(query.failures.iter().filter(is_news));
     notes.extend(caveat(query));
     notes.extend(cause::headline(query).map(|cause| format!("cause: {cause}")));
+    notes.extend(why_paired(query).filter(|_| query.verdict == Verdict::Unsure));
     notes
 }

@@ -72,6 +72,7 @@ fn query_case(query: &QueryOutcome) -> TestCase {
         .into_iter()
         .chain(metrics)
         .chain(figures::caveat(query))
+        .chain(figures::why_paired(query))
         .chain(cause::headline(query))
         .chain(warnings(&query.warnings));
     case.set_time(query.elapsed).set_system_out(visible(&lines.join("\n")));

@@ -33,6 +33,11 @@ pub fn terminal_test(test: &TestOutcome) -> String {
         }
     }
     let mut say = |style, message: &str| out += &paragraph(style, message);
+    let paired = test.queries.iter().filter_map(|it| Some((figures::why_paired(it)?, it.index)));
+    for (why, indexes) in paired.into_group_map().into_iter().sorted() {
+        let indexes = indexes.iter().map(|index| format!("#{index}")).join(", ");
+        say(DIM, &format!("{indexes} {why}"));
+    }
     match sections::skip_reason(test) {
         Some(reason) => say(YELLOW, &reason),
         None => sections::not_run(test).iter().for_each(|line| say(DIM, line)),

@@ -11,7 +11,6 @@ mod host;
 mod inventory;
 mod load;
 mod measurement;
-mod restarts;
 mod safety;
 mod selection;
 mod signals;

@@ -57,7 +57,7 @@ pub fn judge(times: &Sides<Vec<Duration>>, threshold: f64) -> Judgement {
         (tested - reference) / reference
     });
     let Some((diff, noise)) = change.zip(noise(times)) else {
-        return Judgement { verdict: Verdict::Unsure, change, interval: None };
+        return Judgement::unsure(change);
     };
     // The splits mix both sides' times, so a large change also counts as noise.
     let always_large = (times.reference.iter().zip(&times.tested))
@@ -69,7 +69,7 @@ pub fn judge(times: &Sides<Vec<Duration>>, threshold: f64) -> Judgement {
     } else {
         Verdict::Unsure
     };
-    Judgement { verdict, change, interval: Some([diff - noise, diff + noise]) }
+    Judgement { verdict, interval: Some([diff - noise, diff + noise]), ..Judgement::unsure(change) }
 }
 
 /// `stat_threshold`: over every way to split the pooled times into two halves, the 99th percentile

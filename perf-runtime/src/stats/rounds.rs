@@ -1,7 +1,9 @@
-//! The timed runs of one measurement of one query.
+//! The timed runs of one query on one pair of processes.
 
 use std::time::Duration;
 
+use super::{Estimate, merges};
+use crate::outcome::{Measured, Sample, SampleKind};
 use crate::plan::Sides;
 
 /// One run on one side.
@@ -12,6 +14,16 @@ pub struct Run {
     pub cpu: Duration,
     /// The part of `wall` that went to waiting for a core that other work held.
     pub queued: Duration,
+    /// The CPU time of the merges that followed a write. It is part of both `wall` and `cpu`.
+    pub merges: Duration,
+}
+
+impl From<&Sample> for Run {
+    fn from(sample: &Sample) -> Run {
+        let [cpu, queued, merges] =
+            [sample.cpu, sample.queued, sample.merges].map(Option::unwrap_or_default);
+        Run { wall: sample.wall + merges, cpu, queued, merges }
+    }
 }
 
 pub type Round = Sides<Run>;
@@ -35,51 +47,59 @@ impl Run {
     pub fn wall_cpu_ratio(&self) -> f64 {
         nanos(self.unqueued_wall()) / nanos(self.cpu)
     }
-
-    /// Only several threads can use more CPU time than wall time.
-    pub fn is_parallel(&self) -> bool {
-        self.wall_cpu_ratio() < 0.9
-    }
 }
 
 impl Rounds {
+    /// Reads a query's samples back. Each prewarm starts the rounds of another pair of processes.
+    pub fn of_each_pair(sides: &Sides<Measured>) -> Vec<Rounds> {
+        let Sides { reference, tested } = sides
+            .each_ref()
+            .map(|side| side.samples.split(|sample| sample.kind == SampleKind::Prewarm).skip(1));
+        let pair = |(reference, tested): (&[Sample], &[Sample])| {
+            let rounds = |kind: SampleKind| {
+                let Sides { reference, tested } = Sides { reference, tested }.map(|samples| {
+                    samples.iter().filter(move |sample| sample.kind == kind).map(Run::from)
+                });
+                reference
+                    .zip(tested)
+                    .map(|(reference, tested)| Round { reference, tested })
+                    .collect()
+            };
+            Rounds { alone: rounds(SampleKind::Alone), duet: rounds(SampleKind::Duet) }
+        };
+        reference.zip(tested).map(pair).collect()
+    }
+
     pub fn count(&self) -> usize {
         self.alone.len() + self.duet.len()
     }
 
-    /// Each side's wall times alone.
+    /// Each side's wall times alone, up to the answer.
     pub fn walls(&self) -> Sides<Vec<Duration>> {
-        Sides::from_fn(|role| self.alone.iter().map(|round| round[role].wall).collect())
-    }
-
-    pub(super) fn wall_ratios(&self) -> Vec<f64> {
-        log_ratios(&self.alone, |run| nanos(run.unqueued_wall()))
-    }
-
-    /// As [`Rounds::wall_ratios`], with the time in the run queue left in.
-    pub(super) fn raw_wall_ratios(&self) -> Vec<f64> {
-        log_ratios(&self.alone, |run| nanos(run.wall))
-    }
-
-    pub(super) fn wall_cpu_ratios(&self) -> Vec<f64> {
-        log_ratios(&self.alone, Run::wall_cpu_ratio)
+        let wall = |run: Run| run.wall - run.merges;
+        Sides::from_fn(|role| self.alone.iter().map(|round| wall(round[role])).collect())
     }
 
     /// The rounds that CPU time is judged by. Those on one core are the steadier.
     pub fn for_cpu_time(&self) -> &[Round] {
         if self.duet.is_empty() { &self.alone } else { &self.duet }
     }
+}
 
-    pub(super) fn cpu_ratios(&self) -> Vec<f64> {
-        log_ratios(self.for_cpu_time(), |run| nanos(run.cpu))
+/// The change in one figure of these rounds, with the merges of a write included.
+pub(super) fn estimate(rounds: &[Round], time: fn(&Run) -> Duration) -> Option<Estimate> {
+    let figure = |run: &Run| nanos(time(run));
+    match merges::has_merges(rounds) {
+        true => Estimate::of(&log_ratios(&merges::cycles(rounds), figure)),
+        false => Estimate::of_rounds(&log_ratios(rounds, figure)),
     }
 }
 
-fn log_ratios(rounds: &[Round], figure: impl Fn(&Run) -> f64) -> Vec<f64> {
+pub(super) fn log_ratios(rounds: &[Round], figure: impl Fn(&Run) -> f64) -> Vec<f64> {
     rounds.iter().map(|round| (figure(&round.tested) / figure(&round.reference)).ln()).collect()
 }
 
 /// Never returns zero, so that every ratio is finite.
-fn nanos(time: Duration) -> f64 {
+pub(super) fn nanos(time: Duration) -> f64 {
     time.as_nanos().max(1) as f64
 }

@@ -1,27 +1,33 @@
-//! Decides which kind of round the `duet` and `paired` methods run next, or gives the verdict.
+//! Decides what the `duet` and `paired` methods measure next: a round of some kind, or a restart.
 
 use std::time::Duration;
 
-use super::sequential::{ROUNDS_FOR_A_LARGE_CHANGE, are_all_large, is_large};
-use super::{Judgement, Rounds, Sequential, Stage, evidence, runqueue};
+use super::merges::{self, ROUNDS_FOR_A_MERGE};
+use super::sequential::ROUNDS_FOR_A_CHANGE;
+use super::{Doubt, Finding, Judgement, ROUNDS_FOR_A_LARGE_CHANGE, Rounds, find, judge_cpu_time};
 use crate::outcome::{Evidence, Verdict};
 
 /// A query that looks changed, but not yet surely, gets this many times the budget.
 const SUSPECT_BUDGETS: u32 = 6;
+/// No pair of processes gets more rounds of one kind than this.
 const MAX_ROUNDS: usize = 200;
-const MAX_SUSPECT_ROUNDS: usize = 600;
-/// Wall time alone would need hundreds of rounds to prove most queries the same, so `paired`
-/// gives up here unless the query looks changed or these rounds were very quick.
-const PAIRED_ROUNDS: usize = 18;
-const PAIRED_SUSPECT_ROUNDS: usize = 60;
-const PAIRED_MIN_TIME: Duration = Duration::from_millis(500);
+/// Wall time alone would need hundreds of rounds to prove most queries the same, so it is given up
+/// here unless the query looks changed or these rounds were very quick.
+const WALL_ROUNDS: usize = 18;
+const WALL_SUSPECT_ROUNDS: usize = 60;
+const WALL_MIN_TIME: Duration = Duration::from_millis(500);
+/// Each pair starts with a round alone for each side to lead, which shows whether the query waits.
+const FIRST_ROUNDS_ALONE: usize = 2;
+/// A restart repeats the test's setup, so there are few: fewer unless the query looks changed.
+const MAX_PAIRS: usize = 4;
+const MAX_SUSPECT_PAIRS: usize = 6;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
     /// Whether the sides may share a core.
     pub duet: bool,
     pub threshold: f64,
-    pub stage: Stage,
+    /// This and the limits on rounds hold for each pair of processes.
     pub budget: Duration,
     pub min_rounds: usize,
     pub min_rounds_alone: usize,
@@ -30,161 +36,131 @@ pub struct Schedule {
     pub target: Option<f64>,
     /// Whether more CPU time is red, so that measuring goes on while it seems to have grown.
     pub fails_on_cpu: bool,
+    /// Whether each run leaves parts behind that a later merge will join.
+    pub may_merge: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Next {
     Alone,
     Duet,
+    /// This pair of processes has had its rounds.
     Done(Finding),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Finding {
-    pub judgement: Judgement,
-    pub evidence: Evidence,
-    /// The interval of the runs alone, given where CPU time decided.
-    pub wall_interval: Option<[f64; 2]>,
-}
-
-impl Finding {
-    pub fn by_wall_time(judgement: Judgement, evidence: Evidence) -> Finding {
-        Finding { judgement, evidence, wall_interval: None }
-    }
-}
-
 impl Schedule {
-    pub fn next(&self, rounds: &Rounds, elapsed: Duration) -> Next {
-        let rounds =
-            &Rounds { alone: runqueue::clamp_runqueue_delay(&rounds.alone), ..rounds.clone() };
-        let (mut finding, wanted) = self.assess(rounds, elapsed);
-        let is_capped = self.max_rounds.is_some_and(|most| rounds.count() >= most);
-        if !is_capped && let Some(next) = self.next_round(rounds, &finding, wanted, elapsed) {
-            return next;
-        }
-        if wanted == Some(Next::Alone) && finding.evidence == Evidence::CpuTime {
-            // The runs alone have not yet shown that wall time follows CPU time.
-            finding.judgement.verdict = Verdict::Unsure;
-        }
-        if finding.judgement.verdict == Verdict::Slower {
+    /// Takes the rounds on each pair of processes, and the time spent on the last of them.
+    pub fn next(&self, pairs: &[Rounds], elapsed: Duration) -> Next {
+        let rounds = pairs.last().expect("the pair being measured is there");
+        let finding = find(pairs, self.threshold);
+        if self.max_rounds.is_some_and(|most| rounds.count() >= most) {
             return Next::Done(finding);
         }
-        // Wall time has the last word on a large slowdown, whatever the budget and CPU time say.
-        match self.large_slowdown(rounds) {
-            None => Next::Done(finding),
-            Some(wall)
-                if wall.verdict != Verdict::Slower
-                    && !is_capped
-                    && rounds.alone.len() < ROUNDS_FOR_A_LARGE_CHANGE =>
-            {
-                Next::Alone
-            }
-            Some(wall) => Next::Done(Finding::by_wall_time(wall, Evidence::WallTime)),
+        let usual = if self.duet && !is_by_wall(&finding) { Next::Duet } else { Next::Alone };
+        let wanted = self.wanted(pairs, &finding, usual, elapsed);
+        if rounds.count() < self.min_rounds.max(1) {
+            return wanted.unwrap_or(usual);
         }
+        if finding.doubt == Some(Doubt::LargeChange)
+            && rounds.alone.len() < ROUNDS_FOR_A_LARGE_CHANGE
+        {
+            return Next::Alone;
+        }
+        let for_cpu = self.round_for_cpu_time(pairs);
+        let is_suspect = pairs.len() > 1
+            || finding.judgement.looks_changed(self.threshold)
+            || finding.doubt.is_some()
+            || for_cpu.is_some();
+        if elapsed >= self.budget.saturating_mul(if is_suspect { SUSPECT_BUDGETS } else { 1 }) {
+            return Next::Done(finding);
+        }
+        wanted.or(for_cpu).unwrap_or(Next::Done(finding))
     }
 
-    /// The verdict on CPU time as a measure of its own.
-    pub fn judge_cpu_time(&self, rounds: &Rounds) -> Judgement {
-        self.test().judge(&rounds.cpu_ratios())
+    /// Whether to measure again on new processes, now that the last pair has had its rounds.
+    pub fn wants_restart(&self, pairs: &[Rounds], finding: &Finding) -> bool {
+        // Where a cap or the budget leaves too few rounds for a verdict, it would do so again.
+        let rounds = pairs.last().map_or(0, Rounds::count);
+        let is_capped = pairs.len() == 1 && self.max_rounds.is_some_and(|most| rounds >= most);
+        let was_cut_short = is_capped || rounds < ROUNDS_FOR_A_CHANGE;
+        let judgements = [finding.judgement].into_iter().chain(self.cpu_time_that_fails(pairs));
+        judgements
+            .filter(|it| it.verdict.is_change() || !was_cut_short)
+            .any(|it| it.wants_restart(self.threshold, pairs.len()))
     }
 
-    /// Returns `None` once nothing is wanted, or the budget is spent.
-    fn next_round(
+    /// The kind of round that the verdict still needs.
+    fn wanted(
         &self,
-        rounds: &Rounds,
+        pairs: &[Rounds],
         finding: &Finding,
-        wanted: Option<Next>,
+        usual: Next,
         elapsed: Duration,
     ) -> Option<Next> {
-        if rounds.count() < self.min_rounds.max(1) {
-            let by_cpu = finding.evidence == Evidence::CpuTime;
-            return wanted.or(Some(if by_cpu { Next::Duet } else { Next::Alone }));
+        let Rounds { alone, duet } = pairs.last()?;
+        // Each side must have led equally often.
+        if alone.len() < FIRST_ROUNDS_ALONE.max(self.min_rounds_alone) || alone.len() % 2 == 1 {
+            return Some(Next::Alone);
         }
-        let for_cpu = self.round_for_cpu_time(rounds);
-        let clocks_in_doubt = wanted == Some(Next::Alone) && !rounds.duet.is_empty();
-        let suspect = self.is_suspect(finding) || clocks_in_doubt || for_cpu.is_some();
-        if elapsed >= self.budget.saturating_mul(if suspect { SUSPECT_BUDGETS } else { 1 }) {
-            return None;
+        if duet.len() % 2 == 1 || usual == Next::Duet && duet.is_empty() {
+            return Some(Next::Duet);
         }
-        let for_a_limit = (rounds.alone.len() < self.min_rounds_alone).then_some(Next::Alone);
-        wanted.or(for_a_limit).or(for_cpu)
-    }
-
-    fn round_for_cpu_time(&self, rounds: &Rounds) -> Option<Next> {
-        if !self.fails_on_cpu || rounds.for_cpu_time().len() >= MAX_ROUNDS {
-            return None;
+        if finding.doubt.is_some() {
+            return (alone.len() < WALL_SUSPECT_ROUNDS).then_some(Next::Alone);
         }
-        let cpu = self.judge_cpu_time(rounds);
-        let seems_grown = cpu.verdict == Verdict::Unsure && cpu.change > Some(self.threshold);
-        seems_grown.then_some(if self.duet { Next::Duet } else { Next::Alone })
-    }
-
-    /// The judgement of the runs alone, if they show twice the wall time or more.
-    fn large_slowdown(&self, rounds: &Rounds) -> Option<Judgement> {
-        let raw = rounds.raw_wall_ratios();
-        let ratios = if are_all_large(&raw) { raw } else { rounds.wall_ratios() };
-        let wall = self.test().judge(&ratios);
-        wall.change
-            .is_some_and(|change| is_large(change) && change > self.threshold)
-            .then_some(wall)
-    }
-
-    /// Either clock can raise the alarm, so in a duet each gets half of the rate.
-    fn test(&self) -> Sequential {
-        Sequential::new(self.threshold, self.stage).one_of(if self.duet { 2 } else { 1 })
-    }
-
-    /// The finding so far, and the kind of round that it still needs.
-    fn assess(&self, rounds: &Rounds, elapsed: Duration) -> (Finding, Option<Next>) {
-        let wall = self.test().judge(&rounds.wall_ratios());
-        let by_wall = |evidence| {
-            let finding = Finding::by_wall_time(wall, evidence);
-            let count = rounds.alone.len();
-            let may_go_on = match evidence {
-                Evidence::WallTime if self.is_suspect(&finding) => count < PAIRED_SUSPECT_ROUNDS,
-                Evidence::WallTime => {
-                    count < PAIRED_ROUNDS || count < MAX_ROUNDS && elapsed < PAIRED_MIN_TIME
-                }
-                _ => count < self.round_limit(&finding),
-            };
-            (finding, (count % 2 == 1 || self.is_open(&wall) && may_go_on).then_some(Next::Alone))
+        let rounds = if usual == Next::Duet { duet } else { alone };
+        let has_merges = merges::has_merges(rounds);
+        if self.may_merge && !has_merges && rounds.len() < ROUNDS_FOR_A_MERGE {
+            return Some(usual);
+        }
+        // A write's rounds count only as much as its merges do.
+        let count = if has_merges { merges::cycles(rounds).len() } else { rounds.len() };
+        let most = match finding.evidence {
+            Evidence::WallTime if finding.judgement.looks_changed(self.threshold) => {
+                WALL_SUSPECT_ROUNDS
+            }
+            Evidence::WallTime if elapsed >= WALL_MIN_TIME => WALL_ROUNDS,
+            _ => MAX_ROUNDS,
         };
-        if !self.duet || rounds.alone.len() < 2 {
-            return by_wall(Evidence::WallTime);
-        }
-        if evidence::waits(rounds) {
-            return by_wall(Evidence::Waiting);
-        }
-
-        let cpu = self.judge_cpu_time(rounds);
-        let Some(change) = cpu.change.filter(|_| !rounds.duet.is_empty()) else {
-            return (by_wall(Evidence::WallTime).0, Some(Next::Duet));
-        };
-        let by_cpu =
-            Finding { judgement: cpu, evidence: Evidence::CpuTime, wall_interval: wall.interval };
-        let count = rounds.duet.len();
-        if count % 2 == 1 || self.is_open(&cpu) && count < self.round_limit(&by_cpu) {
-            return (by_cpu, Some(Next::Duet));
-        }
-        match evidence::choose(rounds, change.ln_1p(), self.threshold) {
-            Some(Evidence::CpuTime) if rounds.alone.len().is_multiple_of(2) => (by_cpu, None),
-            Some(Evidence::CpuTime) | None => (by_cpu, Some(Next::Alone)),
-            Some(evidence) => by_wall(evidence),
-        }
+        (self.is_open(&finding.judgement) && count < most && rounds.len() < MAX_ROUNDS)
+            .then_some(usual)
     }
 
     fn is_open(&self, judgement: &Judgement) -> bool {
         let holds = |(target, [low, high]): (f64, [f64; 2])| (low..=high).contains(&target);
-        judgement.verdict == Verdict::Unsure
-            || self.target.zip(judgement.interval).is_some_and(holds)
+        judgement.is_open() || self.target.zip(judgement.interval).is_some_and(holds)
     }
 
-    fn round_limit(&self, finding: &Finding) -> usize {
-        if self.is_suspect(finding) { MAX_SUSPECT_ROUNDS } else { MAX_ROUNDS }
+    fn round_for_cpu_time(&self, pairs: &[Rounds]) -> Option<Next> {
+        let cpu = self.cpu_time_that_fails(pairs)?;
+        (cpu.is_open() && pairs.last()?.for_cpu_time().len() < MAX_ROUNDS).then_some(if self.duet {
+            Next::Duet
+        } else {
+            Next::Alone
+        })
     }
 
-    fn is_suspect(&self, finding: &Finding) -> bool {
-        self.stage == Stage::Confirming
-            || finding.judgement.change.is_some_and(|change| change.abs() > self.threshold)
+    /// The judgement of CPU time, if it seems to have grown and that would be red.
+    fn cpu_time_that_fails(&self, pairs: &[Rounds]) -> Option<Judgement> {
+        let cpu = self.fails_on_cpu.then(|| judge_cpu_time(pairs, self.threshold))?;
+        (cpu.change > Some(self.threshold)).then_some(cpu)
     }
+}
+
+impl Judgement {
+    /// Whether another pair of processes is worth a restart, after this many pairs.
+    pub fn wants_restart(&self, threshold: f64, pairs: usize) -> bool {
+        let looks_changed = self.looks_changed(threshold);
+        // More rounds on new processes may show what these only suggest.
+        let is_likely = self.verdict == Verdict::Unsure
+            && looks_changed
+            && self.interval.is_some_and(|[low, high]| low > 0.0 || high < 0.0);
+        let most = if looks_changed { MAX_SUSPECT_PAIRS } else { MAX_PAIRS };
+        (self.needs_restart || is_likely) && pairs < most
+    }
+}
+
+/// Whether the query itself has shown that CPU time cannot stand for its wall time.
+fn is_by_wall(finding: &Finding) -> bool {
+    !matches!(finding.evidence, Evidence::CpuTime | Evidence::WallTime)
 }

@@ -5,26 +5,27 @@ use std::time::Duration;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{Finding, Next, Rounds, Run, Schedule, Sequential, Stage};
+use super::{Doubt, Finding, Next, Rounds, Run, Schedule, judge_cpu_time};
 use crate::outcome::{Evidence, Verdict};
 use crate::plan::{Role, Sides};
 
 const PAIRED: Schedule = Schedule {
     duet: false,
     threshold: 0.05,
-    stage: Stage::First,
     budget: Duration::from_secs(30),
     min_rounds: 0,
     min_rounds_alone: 0,
     max_rounds: None,
     target: None,
     fails_on_cpu: false,
+    may_merge: false,
 };
 const DUET: Schedule = Schedule { duet: true, ..PAIRED };
 
 /// The run that a machine is asked for.
 struct Turn {
     role: Role,
+    pair: usize,
     round: usize,
     duet: bool,
 }
@@ -32,31 +33,44 @@ struct Turn {
 /// Milliseconds of CPU time and of wall time.
 type Times = (f64, f64);
 
-fn measure(schedule: Schedule, mut machine: impl FnMut(Turn) -> Times) -> (Finding, Rounds) {
+fn measure(schedule: Schedule, mut machine: impl FnMut(Turn) -> Times) -> (Finding, Vec<Rounds>) {
     measure_under_load(schedule, |turn| (machine(turn), 0.0))
 }
 
-/// The machine also says for how many milliseconds each run was queued.
+/// Follows the schedule through its restarts. The machine also says for how many milliseconds each
+/// run was queued.
 fn measure_under_load(
     schedule: Schedule,
     mut machine: impl FnMut(Turn) -> (Times, f64),
-) -> (Finding, Rounds) {
-    let (mut rounds, mut elapsed) = (Rounds::default(), Duration::ZERO);
+) -> (Finding, Vec<Rounds>) {
+    let (mut pairs, mut elapsed) = (vec![Rounds::default()], Duration::ZERO);
     loop {
-        let (list, duet) = match schedule.next(&rounds, elapsed) {
-            Next::Done(finding) => return (finding, rounds),
-            Next::Alone => (&mut rounds.alone, false),
-            Next::Duet => (&mut rounds.duet, true),
+        let pair = pairs.len() - 1;
+        let (list, duet) = match schedule.next(&pairs, elapsed) {
+            Next::Done(finding) if !schedule.wants_restart(&pairs, &finding) => {
+                return (finding, pairs);
+            }
+            Next::Done(_) => {
+                pairs.push(Rounds::default());
+                elapsed = Duration::ZERO;
+                continue;
+            }
+            Next::Alone => (&mut pairs[pair].alone, false),
+            Next::Duet => (&mut pairs[pair].duet, true),
         };
         let round = list.len();
         list.push(Sides::from_fn(|role| {
-            let ((cpu, wall), queued) = machine(Turn { role, round, duet });
+            let ((cpu, wall), queued) = machine(Turn { role, pair, round, duet });
             let [cpu, wall, queued] =
                 [cpu, wall, queued].map(|ms| Duration::from_secs_f64(ms / 1000.0));
             elapsed += wall;
-            Run { wall, cpu, queued }
+            Run { wall, cpu, queued, ..Run::default() }
         }));
     }
+}
+
+fn counts(pairs: &[Rounds]) -> Vec<usize> {
+    pairs.iter().map(Rounds::count).collect()
 }
 
 /// A log-normal factor, near enough.
@@ -90,34 +104,52 @@ fn count(findings: &[Finding], verdict: Verdict) -> usize {
 #[test]
 fn thousands_of_unchanged_queries_raise_no_alarm_and_their_intervals_hold_zero() {
     let found = findings(DUET, tested(100.0, 100.0), 3000);
-    let flagged = count(&found, Verdict::Slower) + count(&found, Verdict::Faster);
-    assert!(flagged <= 3, "{flagged}");
-    let confirming = Schedule { stage: Stage::Confirming, ..DUET };
-    let again = findings(confirming, tested(100.0, 100.0), flagged);
-    assert_eq!(count(&again, Verdict::Slower) + count(&again, Verdict::Faster), 0);
+    assert_eq!(count(&found, Verdict::Slower) + count(&found, Verdict::Faster), 0);
     assert!(count(&found, Verdict::Same) >= 2970);
     let intervals = found.iter().filter_map(|finding| finding.judgement.interval);
     assert!(intervals.filter(|[low, high]| *low <= 0.0 && 0.0 <= *high).count() >= 2850);
 }
 
 #[test]
-fn looking_after_every_round_stays_within_the_rate_with_no_threshold_to_help() {
+fn looking_after_every_round_raises_no_alarm_with_no_threshold_to_help() {
     let eager = Schedule { threshold: 0.0, ..PAIRED };
-    let found = findings(eager, tested(100.0, 100.0), 1000);
-    assert!(count(&found, Verdict::Slower) + count(&found, Verdict::Faster) <= 10);
+    let found = findings(eager, tested(100.0, 100.0), 100);
+    assert_eq!(count(&found, Verdict::Slower) + count(&found, Verdict::Faster), 0);
+}
+
+/// One query in twenty has processes that differ by 4%, and the others by 0.7%.
+fn findings_on_unequal_processes(factor: f64) -> Vec<Finding> {
+    let mut random = StdRng::seed_from_u64(8);
+    let query = |number| {
+        let spread = if number % 20 == 0 { 0.04 } else { 0.007 };
+        let biases = [(); 6].map(|()| factor * noise(&mut random, spread));
+        let machine = |turn: Turn| {
+            let bias = if turn.role == Role::Tested { biases[turn.pair] } else { 1.0 };
+            let time = 100.0 * bias * noise(&mut random, 0.01);
+            (time, time)
+        };
+        measure(DUET, machine).0
+    };
+    (0..2000).map(query).collect()
 }
 
 #[test]
-fn a_lasting_difference_between_processes_stays_within_the_rate_however_long_we_look() {
-    let mut random = StdRng::seed_from_u64(8);
-    let test = Sequential::new(0.0, Stage::First);
-    let alarms = (0..1000).filter(|_| {
-        let bias = noise(&mut random, 0.007);
-        let ratios: Vec<_> = (0..100).map(|_| (bias * noise(&mut random, 0.002)).ln()).collect();
-        [6, 8, 12, 24, 100].iter().any(|&rounds| test.judge(&ratios[..rounds]).verdict.is_change())
+fn a_lasting_difference_between_processes_seldom_makes_a_change_or_hides_one() {
+    let unchanged = findings_on_unequal_processes(1.0);
+    assert!(count(&unchanged, Verdict::Slower) + count(&unchanged, Verdict::Faster) <= 2);
+    assert!(count(&unchanged, Verdict::Same) >= 1900);
+    let slower = findings_on_unequal_processes(1.1);
+    assert!(count(&slower, Verdict::Same) <= 10);
+    assert!(count(&slower, Verdict::Slower) >= 1960);
+}
+
+#[test]
+fn a_change_that_the_first_processes_mostly_hide_is_found_after_a_restart() {
+    let (finding, pairs) = measure(DUET, |turn| {
+        let time = if turn.pair == 0 { 103.5 } else { 110.0 };
+        tested(time, time)[turn.role]
     });
-    let alarms = alarms.count();
-    assert!(alarms <= 10, "{alarms}");
+    assert_eq!(finding.judgement.verdict, Verdict::Slower, "{finding:?} {:?}", counts(&pairs));
 }
 
 #[test]
@@ -130,7 +162,7 @@ fn twice_the_threshold_is_found_and_never_called_same() {
 fn a_clear_case_stops_early() {
     let mut random = StdRng::seed_from_u64(1);
     let (finding, rounds) = measure(DUET, noisy(&mut random, tested(130.0, 130.0)));
-    assert_eq!((finding.judgement.verdict, rounds.count()), (Verdict::Slower, 8));
+    assert_eq!((finding.judgement.verdict, counts(&rounds)), (Verdict::Slower, vec![8, 8]));
 }
 
 #[test]
@@ -175,7 +207,7 @@ fn one_slow_query_among_many_is_found_on_its_own() {
 fn three_pairs_that_look_slower_are_unsure() {
     let short = Schedule { budget: Duration::from_millis(100), ..PAIRED };
     let (finding, rounds) = measure(short, |turn| tested(120.0, 120.0)[turn.role]);
-    assert_eq!((finding.judgement.verdict, rounds.count()), (Verdict::Unsure, 3));
+    assert_eq!((finding.judgement.verdict, counts(&rounds)), (Verdict::Unsure, vec![3]));
     assert!((finding.judgement.change.unwrap() - 0.2).abs() < 1e-6);
 }
 
@@ -207,6 +239,24 @@ fn what_cpu_time_cannot_see_is_decided_by_wall_time() {
 fn more_cpu_time_spread_over_more_cores_is_not_slower() {
     let found = findings(DUET, tested(150.0, 75.0), 50);
     assert_eq!(count(&found, Verdict::Faster), 50);
+}
+
+#[test]
+fn load_that_the_kernel_does_not_report_leaves_more_threads_unsure_and_never_slower() {
+    let mut random = StdRng::seed_from_u64(11);
+    let findings = (0..20).map(|_| {
+        // The tested side takes 70 ms when it has two cores, which it has in one run of three.
+        let machine = |turn: Turn| {
+            let cpu = tested(140.0, 0.0)[turn.role].0 * noise(&mut random, 0.02);
+            let is_parallel = turn.role == Role::Tested && turn.round.is_multiple_of(3);
+            let queued = random.random_range(0.0..30.0);
+            ((cpu, if is_parallel { cpu / 2.0 } else { cpu } + queued), queued)
+        };
+        measure_under_load(DUET, machine).0
+    });
+    let findings = Vec::from_iter(findings);
+    assert_eq!(count(&findings, Verdict::Slower), 0);
+    assert!(findings.iter().any(|finding| finding.doubt == Some(Doubt::Load)));
 }
 
 #[test]
@@ -262,7 +312,6 @@ fn no_budget_and_no_doubt_between_clocks_leaves_a_large_slowdown_green() {
     for trial in 0..600 {
         let schedule = Schedule {
             duet: trial % 2 == 0,
-            stage: [Stage::First, Stage::Confirming][trial / 2 % 2],
             budget: Duration::from_millis([1, 300, 30_000][trial % 3]),
             ..PAIRED
         };
@@ -283,7 +332,7 @@ fn no_budget_and_no_doubt_between_clocks_leaves_a_large_slowdown_green() {
 fn a_users_cap_on_rounds_holds_for_a_large_slowdown_too() {
     let capped = Schedule { max_rounds: Some(3), ..DUET };
     let (finding, rounds) = measure(capped, |turn| tested(1400.0, 1400.0)[turn.role]);
-    assert_eq!((finding.judgement.verdict, rounds.count()), (Verdict::Unsure, 3));
+    assert_eq!((finding.judgement.verdict, counts(&rounds)), (Verdict::Unsure, vec![3]));
 }
 
 #[test]
@@ -295,5 +344,5 @@ fn cpu_time_that_can_fail_the_run_is_measured_until_it_has_a_verdict() {
         (cpu * noise(&mut random, 0.05), 100.0)
     });
     assert_eq!(finding.judgement.verdict, Verdict::Same);
-    assert_eq!(schedule.judge_cpu_time(&rounds).verdict, Verdict::Slower);
+    assert_eq!(judge_cpu_time(&rounds, schedule.threshold).verdict, Verdict::Slower);
 }

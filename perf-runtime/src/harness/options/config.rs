@@ -87,6 +87,7 @@ impl Options {
         let failure_policy =
             if self.selection.nightly { FailurePolicy::Lenient } else { FailurePolicy::Ordinary };
         Ok(Rules {
+            runs_alone: 0,
             method: options.method,
             threshold: options.threshold,
             runs: options.runs,

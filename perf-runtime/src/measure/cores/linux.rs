@@ -57,11 +57,13 @@ impl Process {
         self.threads().filter_map(of).collect()
     }
 
-    /// Whether any of its threads is running, or ready to.
-    pub fn wants_a_core(self) -> bool {
+    /// Whether any of its threads is running, ready to run, or waiting for the disk.
+    pub fn has_work(self) -> bool {
         self.threads().any(|thread| {
             let stat = fs::read_to_string(format!("/proc/{}/task/{thread}/stat", self.pid));
-            stat.is_ok_and(|stat| stat.rsplit_once(") ").is_some_and(|it| it.1.starts_with('R')))
+            stat.is_ok_and(|stat| {
+                stat.rsplit_once(") ").is_some_and(|it| it.1.starts_with(['R', 'D']))
+            })
         })
     }
 
@@ -155,14 +157,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_process_with_work_wants_a_core() {
-        assert!(Process::find(std::process::id()).unwrap().wants_a_core());
+    fn a_running_process_has_work_and_an_ended_one_has_none() {
+        assert!(Process::find(std::process::id()).unwrap().has_work());
         let mut ended = Command::new("true").stdin(Stdio::null()).spawn().unwrap();
         let process = Process::find(ended.id()).unwrap();
         let exited =
             rustix::process::WaitIdOptions::EXITED | rustix::process::WaitIdOptions::NOWAIT;
         rustix::process::waitid(rustix::process::WaitId::Pid(process.pid), exited).unwrap();
-        assert!(!process.wants_a_core());
+        assert!(!process.has_work());
         ended.wait().unwrap();
     }
 }

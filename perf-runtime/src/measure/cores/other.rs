@@ -26,7 +26,7 @@ impl Process {
         match self {}
     }
 
-    pub fn wants_a_core(self) -> bool {
+    pub fn has_work(self) -> bool {
         match self {}
     }
 

@@ -67,7 +67,11 @@ impl<'a> Details<'a> {
 
     fn rule(&self) -> String {
         let QueryOutcome { runs, threshold, .. } = self.query;
-        format!("{} a side, threshold {}", units::several(*runs, "run"), units::percent(*threshold))
+        let (runs, threshold) = (units::several(*runs, "run"), units::percent(*threshold));
+        let spread = self.query.process_sd.map(units::percent);
+        let spread = spread.map(|spread| format!("processes differ by about {spread}"));
+        let rule = [format!("{runs} a side, threshold {threshold}")].into_iter();
+        Vec::from_iter(rule.chain(spread).chain(figures::why_paired(self.query))).join("; ")
     }
 }
 

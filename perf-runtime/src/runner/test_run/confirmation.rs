@@ -5,13 +5,13 @@ use futures_util::future::join_all;
 use super::setup::{self, Tables};
 use super::state::{SideState, TestRun, TestSessions, new_crashes};
 use super::teardown::{self, Keep};
+use crate::measure::expectations::is_about_figures;
 use crate::outcome::{QueryOutcome, TestOutcome, Verdict};
 use crate::plan::{Body, Query};
 use crate::runner::abort::{Abort, error};
 use crate::runner::host::HostError;
 use crate::runner::measurement::{Overrides, confirm_query, measure_query};
-use crate::runner::restarts::{merge_confirmation, needs_confirming};
-use crate::runner::stage;
+use crate::runner::{cause, stage};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Restart {
@@ -63,8 +63,11 @@ pub async fn run(
                 // It works on a copy, so that a stop halfway leaves the earlier measurement whole.
                 let later =
                     confirm_query(planned, &mut sessions.measured, query.clone(), restarted);
-                merge_confirmation(query, later.await);
+                *query = later.await;
                 sessions.explain_partial(query);
+                if query.cause.is_none() {
+                    cause::gather(planned, test.config, &mut sessions.measured, query).await;
+                }
             } else if has_lost_writes && leaves_writes(planned.query()) {
                 repeat_writes(test, sessions, query).await?;
             }
@@ -72,6 +75,12 @@ pub async fn run(
         }
     }
     Ok(())
+}
+
+/// Whether the query is measured again, after `done` restarts. A missed limit is checked once more.
+fn needs_confirming(query: &QueryOutcome, done: usize) -> bool {
+    let misses_a_limit = done == 0 && query.failures.iter().any(is_about_figures);
+    query.verdict != Verdict::Error && query.wants_restart || misses_a_limit
 }
 
 /// Only engines of ours are restarted, and only if the queries will find the same data afterwards.

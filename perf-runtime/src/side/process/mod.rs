@@ -28,6 +28,11 @@ use super::{SideConfig, SideError, child, engine};
 
 /// Loading many tables takes long; a process that dies is noticed at once.
 const START_LIMIT: Duration = Duration::from_secs(300);
+/// jemalloc reads one of these, depending on how it was built.
+const ALLOCATOR_VARIABLES: [&str; 2] = ["JE_MALLOC_CONF", "MALLOC_CONF"];
+/// By default jemalloc returns freed pages within 5 s, so that a chance number of them are faulted
+/// in again by each run. A finite delay still returns very large blocks at once, as in production.
+const ALLOCATOR_OPTIONS: &str = "dirty_decay_ms:60000";
 const STOP_LIMIT: Duration = Duration::from_secs(30);
 
 pub(super) enum Program {
@@ -203,6 +208,9 @@ impl Server {
         let (log, group) = (File::create(self.log())?, Group::new()?);
         group.add(&mut command);
         command.current_dir(files).env("AWS_EC2_METADATA_DISABLED", "true");
+        if ALLOCATOR_VARIABLES.iter().all(|name| std::env::var_os(name).is_none()) {
+            command.envs(ALLOCATOR_VARIABLES.map(|name| (name, ALLOCATOR_OPTIONS)));
+        }
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         Ok(Running { child: command.spawn()?, ports, _group: group })
     }

@@ -2,7 +2,7 @@
 
 mod concurrency;
 mod load;
-mod metrics;
+mod percentiles;
 mod slices;
 mod ycsb;
 
@@ -11,13 +11,13 @@ use std::time::Instant;
 
 use itertools::Itertools;
 
-use self::metrics::{Required, reconcile};
 pub use self::ycsb::{check, statements};
-use crate::measure::{PlannedQuery, Rules, Sessions, expectations, reconcile_measures, unsure};
-use crate::outcome::{
-    Confirmation, Failure, FailureKind, MeasureKind, Method, QueryOutcome, Verdict,
+use crate::measure::{
+    PlannedQuery, Rules, Sessions, expectations, reconcile_measures, settle, unsure,
 };
+use crate::outcome::{Failure, FailureKind, MeasureKind, Method, QueryOutcome, Verdict};
 use crate::plan::{Body, Role};
+use crate::stats::metrics::Required;
 
 /// Measures and judges a workload or a load.
 pub async fn measure(planned: PlannedQuery<'_>, sessions: &mut Sessions) -> QueryOutcome {
@@ -26,7 +26,7 @@ pub async fn measure(planned: PlannedQuery<'_>, sessions: &mut Sessions) -> Quer
     outcome
 }
 
-/// Measures a change again, and returns what both measurements show.
+/// Measures it again, and returns what all measurements show.
 pub async fn confirm(
     planned: PlannedQuery<'_>,
     sessions: &mut Sessions,
@@ -39,19 +39,14 @@ pub async fn confirm(
         second.failures.push(failure(Role::Reference, "measuring the change again", reason));
         second.verdict = Verdict::Error;
     }
-    reconcile(&first.metrics, &mut second.metrics);
     reconcile_measures(first, &mut second);
     // A result that differed once stands, whatever the second measurement saw.
     let lasting = first.failures.iter().filter(|it| !expectations::is_about_figures(it));
     let failures = lasting.cloned().chain(second.failures.drain(..));
     second.failures = failures.unique_by(|it| (it.side, it.message.clone())).collect();
     conclude(planned, &mut second, Some(first));
-    if first.verdict.is_change() && second.verdict != Verdict::Error {
-        second.confirmation = Some(match second.verdict.is_change() {
-            true if restarted => Confirmation::Confirmed,
-            true => Confirmation::Unconfirmed,
-            false => Confirmation::Cleared,
-        });
+    if second.verdict != Verdict::Error {
+        settle(first, &mut second, restarted);
     }
     second.elapsed += first.elapsed;
     second

@@ -6,12 +6,13 @@ use std::time::Duration;
 use futures_util::future::LocalBoxFuture;
 use tokio::sync::Mutex;
 
-use super::metrics::{Percentiles, Required, THROUGHPUT, is_undecided};
+use super::percentiles::Percentiles;
 use crate::measure::{self, PlannedQuery, Rules, Sessions, Slices};
 use crate::outcome::{Failure, Metric, QueryOutcome, SampleKind, Verdict};
 use crate::plan::{Role, Sides};
 use crate::side::QueryError;
-use crate::stats::{Finding, ROUNDS_FOR_A_LARGE_CHANGE, Schedule, Sequential, Stage, is_large};
+use crate::stats::metrics::{Required, THROUGHPUT, is_undecided};
+use crate::stats::{Finding, ROUNDS_FOR_A_LARGE_CHANGE, Schedule, is_large};
 use crate::workload::driver::{Driver, Summary, rate};
 use crate::workload::worker::Phase;
 
@@ -48,7 +49,6 @@ pub struct Design {
 struct Comparison<'a, S> {
     planned: PlannedQuery<'a>,
     design: Design,
-    stage: Stage,
     /// The metrics of the measurement that this one is to confirm.
     first: Option<&'a [Metric]>,
     sides: Sides<Mutex<Option<&'a mut S>>>,
@@ -85,7 +85,6 @@ pub async fn compare<S: SideRun>(
     let Sides { reference, tested } = sides;
     let comparison = Comparison {
         planned,
-        stage: if first.is_some() { Stage::Confirming } else { Stage::First },
         first: first.map(|first| first.metrics.as_slice()),
         sides: Sides { reference, tested }.map(|side| Mutex::new(side.as_mut())),
         percentiles: RefCell::new(Percentiles::new(&design.percentiles, &design.tags)),
@@ -95,7 +94,7 @@ pub async fn compare<S: SideRun>(
         design,
     };
     let reason = outcome.partial_reason.take();
-    let timed = measure::time_slices(planned, sessions, outcome, comparison.stage, &comparison);
+    let timed = measure::time_slices(planned, sessions, outcome, &comparison);
     if let Err(failures) = Box::pin(timed).await {
         if comparison.last_kind.get() == SampleKind::Duet {
             let hint =
@@ -107,6 +106,7 @@ pub async fn compare<S: SideRun>(
     outcome.partial_reason = reason.or(outcome.partial_reason.take());
 
     outcome.metrics = comparison.metrics(outcome.verdict, outcome.change, outcome.interval);
+    outcome.wants_restart |= outcome.metrics.iter().any(|metric| metric.wants_restart);
     for (role, timings) in comparison.timings.borrow().iter() {
         outcome.sides[role].time = comparison.percentiles.borrow().median(role);
         // One stall of the machine can make any slice late.
@@ -150,10 +150,12 @@ impl<S: SideRun> Comparison<'_, S> {
         let slices =
             timings.each_ref().map(|all| all.iter().map(|it| rate(size, it.wall)).collect());
         let (name, unit) = (THROUGHPUT.to_owned(), "ops/s".to_owned());
-        let mut metrics = vec![Metric { name, unit, values, verdict, change, interval, slices }];
-        let test = Sequential::new(self.planned.threshold(), self.stage);
-        metrics.extend(self.percentiles.borrow().judge(test));
-        metrics
+        let mut throughput =
+            Metric { name, unit, values, verdict, change, interval, ..Metric::default() };
+        let earlier = self.first.unwrap_or_default();
+        throughput.set_slices(earlier, slices);
+        [vec![throughput], self.percentiles.borrow().judge(self.planned.threshold(), earlier)]
+            .concat()
     }
 
     async fn run_slice(&self, role: Role, kind: SampleKind) -> Result<Duration, QueryError> {
@@ -194,7 +196,7 @@ impl<S: SideRun> Slices for Comparison<'_, S> {
     }
 
     fn limit(&self, schedule: Schedule) -> Schedule {
-        let factor = if self.stage == Stage::Confirming { CONFIRMATION_FACTOR } else { 1 };
+        let factor = if self.first.is_some() { CONFIRMATION_FACTOR } else { 1 };
         let most = self.design.max_slices.saturating_mul(factor as usize);
         let max_rounds = Some(most.min(schedule.max_rounds.unwrap_or(usize::MAX)));
         Schedule { budget: self.design.budget, max_rounds, ..schedule }

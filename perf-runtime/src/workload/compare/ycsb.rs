@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::metrics::Required;
 use super::slices::{self, Design, FEW_SLICES, SEED, SideRun, run_phase, statement_limit};
 use super::{concurrency, failure};
 use crate::measure::{PlannedQuery, Sessions};
 use crate::outcome::{Failure, FailureKind, QueryOutcome, SampleKind};
 use crate::plan::{Body, Plan, Role, Sides};
 use crate::side::{QueryError, Session, within};
+use crate::stats::metrics::Required;
 use crate::workload::connection::connect;
 use crate::workload::driver::{Driver, Summary};
 use crate::workload::job::Job;

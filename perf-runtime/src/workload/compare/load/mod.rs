@@ -8,12 +8,12 @@ use itertools::Itertools;
 
 use self::clients::Clients;
 use self::mix::Mix;
-use super::metrics::{MEDIAN, Required, THROUGHPUT, percentile_name};
 use super::slices::{self, Design};
 use super::{concurrency, failure};
 use crate::measure::{PlannedQuery, Sessions};
 use crate::outcome::{Failure, QueryOutcome};
 use crate::plan::{Load, Query, Role, Sides};
+use crate::stats::metrics::{MEDIAN, Required, THROUGHPUT, percentile_name};
 
 const PERCENTILES: [f64; 3] = [MEDIAN, 95.0, 99.0];
 

@@ -1,18 +1,16 @@
-//! Latency percentiles over the slices so far, and what a workload's metrics add up to.
+//! Latency percentiles over the slices so far.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::outcome::{Metric, Verdict};
+use crate::outcome::Metric;
 use crate::plan::{Role, Sides};
-use crate::stats::{Sequential, is_large};
+use crate::stats::metrics::{self, MEDIAN, percentile_name};
 use crate::workload::core_workload::VERIFY;
 use crate::workload::measurements::{Latencies, Measurements};
 
-pub const THROUGHPUT: &str = "throughput";
-pub const MEDIAN: f64 = 50.0;
 /// A percentile is computed once this many calls lie in its shorter tail.
 const MIN_TAIL_CALLS: f64 = 5.0;
 /// This many values of a percentile can show a change of a moderate size.
@@ -42,16 +40,6 @@ struct TagRounds {
 struct Pool {
     pending: Sides<Latencies>,
     values: Sides<Vec<f64>>,
-}
-
-/// The metrics that must have a verdict before the workload has one.
-pub enum Required {
-    All,
-    Only(BTreeSet<String>),
-}
-
-pub fn percentile_name(tag: &str, percentile: f64) -> String {
-    format!("{tag} p{percentile}")
 }
 
 impl Percentiles {
@@ -102,28 +90,22 @@ impl Percentiles {
         is_short || is_missing && spent < MEDIAN_BUDGET_SHARE
     }
 
-    /// Judges each percentile. The false alarm rate is split among them.
-    pub fn judge(&self, test: Sequential) -> Vec<Metric> {
-        let test = test.one_of(self.tags.len() * self.percentiles.len());
+    /// Judges each percentile, together with its values in the `earlier` measurements.
+    pub fn judge(&self, threshold: f64, earlier: &[Metric]) -> Vec<Metric> {
         let mut metrics = Vec::new();
         for (name, tag) in self.tags.iter().sorted_by_key(|(name, _)| self.order.get(*name)) {
             for (pool, &percentile) in tag.pools.iter().zip(&self.percentiles) {
                 let value =
                     |all: &Latencies| (all.count() > 0).then(|| all.percentile(percentile) as f64);
-                let (values, slices) = (tag.total.each_ref().map(value), pool.values.clone());
-                let pairs = slices.reference.iter().zip(&slices.tested);
-                let ratios = pairs.map(|(reference, tested)| (tested / reference).ln());
-                let judged = test.judge(&ratios.collect_vec());
-                let one_sided = values.reference.is_some() != values.tested.is_some();
-                metrics.push(Metric {
+                let mut metric = Metric {
                     name: percentile_name(name, percentile),
                     unit: "us".to_owned(),
-                    values,
-                    verdict: if one_sided { Verdict::Partial } else { judged.verdict },
-                    change: judged.change,
-                    interval: judged.interval,
-                    slices,
-                });
+                    values: tag.total.each_ref().map(value),
+                    ..Metric::default()
+                };
+                metric.set_slices(earlier, pool.values.clone());
+                metrics::judge(&mut metric, threshold, self.tags.len() * self.percentiles.len());
+                metrics.push(metric);
             }
         }
         metrics
@@ -142,72 +124,11 @@ impl Pool {
     }
 }
 
-impl Required {
-    /// Whether more slices alone would help. Once a load is slower, its medians are still pursued,
-    /// to show which query is, but its tails are not.
-    pub fn wants_slices(&self, metrics: &[Metric], threshold: f64) -> bool {
-        let is_slower = metrics.iter().any(|metric| metric.verdict == Verdict::Slower);
-        let pursues_tails = !is_slower || matches!(self, Required::All);
-        let median = percentile_name("", MEDIAN);
-        let mut percentiles = metrics.iter().filter(|metric| metric.name != THROUGHPUT);
-        percentiles
-            .any(|it| self.is_open(it, threshold) && (pursues_tails || it.name.ends_with(&median)))
-    }
-
-    /// Whether this metric keeps the workload from a verdict: it has none, and it is required or
-    /// looks slower.
-    fn is_open(&self, metric: &Metric, threshold: f64) -> bool {
-        let is_required = match self {
-            Required::All => true,
-            Required::Only(names) => names.contains(&metric.name),
-        };
-        let looks_slower = metric.change.zip(metric.interval).is_some_and(|(change, [low, _])| {
-            change > threshold && (low > 0.0 || is_large(change))
-        });
-        metric.verdict == Verdict::Unsure && (is_required || looks_slower)
-    }
-
-    /// Returns the first metric with the worst verdict, which becomes the workload's verdict.
-    pub fn worst<'m>(&self, metrics: &'m [Metric], threshold: f64) -> &'m Metric {
-        let worst = metrics.iter().min_by_key(|metric| match metric.verdict {
-            Verdict::Error | Verdict::Slower => 0,
-            Verdict::Unsure if !self.is_open(metric, threshold) => 6,
-            // A gain elsewhere must not hide what may be a loss.
-            Verdict::Unsure if metric.change.is_some_and(|change| change > threshold) => 1,
-            Verdict::Faster => 2,
-            Verdict::Unsure => 3,
-            Verdict::Same => 4,
-            Verdict::Partial => 5,
-        });
-        worst.expect("throughput is always a metric")
-    }
-}
-
-/// Whether a second measurement has neither repeated the worst change of the first, nor ruled it
-/// out.
-pub fn is_undecided(first: &[Metric], second: &[Metric]) -> bool {
-    let slower = first.iter().any(|metric| metric.verdict == Verdict::Slower);
-    let change = if slower { Verdict::Slower } else { Verdict::Faster };
-    let had_changed = |name| first.iter().any(|seen| seen.name == name && seen.verdict == change);
-    second.iter().all(|metric| metric.verdict != change)
-        && second
-            .iter()
-            .any(|metric| metric.verdict == Verdict::Unsure && had_changed(metric.name.as_str()))
-}
-
-/// A change that only the second measurement saw has not been confirmed, so it is `unsure`.
-pub fn reconcile(first: &[Metric], second: &mut [Metric]) {
-    for metric in second.iter_mut().filter(|metric| metric.verdict.is_change()) {
-        if !first.iter().any(|seen| seen.verdict == metric.verdict) {
-            metric.verdict = Verdict::Unsure;
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::stats::Stage;
+    use crate::outcome::Verdict;
+    use crate::stats::metrics::{Required, THROUGHPUT, is_undecided};
     use crate::workload::measurements::Series;
     use crate::workload::settings::Detail;
 
@@ -232,7 +153,7 @@ mod tests {
     }
 
     fn judge(count: usize, tail: u64, throughput: Verdict) -> Vec<Metric> {
-        let mut metrics = rounds(count, tail).judge(Sequential::new(0.05, Stage::First));
+        let mut metrics = rounds(count, tail).judge(0.05, &[]);
         let name = THROUGHPUT.to_owned();
         metrics.insert(0, Metric { name, verdict: throughput, ..metrics[0].clone() });
         metrics
@@ -292,12 +213,12 @@ mod tests {
     }
 
     #[test]
-    fn a_change_stands_only_if_both_measurements_saw_one_that_way() {
+    fn a_change_stands_only_if_the_pairs_of_processes_show_it_together() {
         let [slower, faster] = [8000, 1000].map(|tail| judge(30, tail, Verdict::Same));
+        assert!(slower[2].wants_restart);
         for (first, expected) in [(&slower, Verdict::Slower), (&faster, Verdict::Unsure)] {
-            let mut second = slower.clone();
-            reconcile(first, &mut second);
-            assert_eq!(verdict(&only_throughput(), &second).1, expected);
+            let tail = rounds(30, 8000).judge(0.05, first).remove(1);
+            assert_eq!((tail.verdict, tail.slices_by_pair), (expected, vec![6, 6]));
         }
     }
 }
