@@ -2,122 +2,134 @@
 //!
 //! Only wall time of runs alone is used, so that the duet is not judged by its own measure.
 
-use std::time::Duration;
-
 use perf_runtime::internal::measure::{MethodChoice, Rules};
 use perf_runtime::internal::outcome::QueryOutcome;
-use perf_runtime::internal::plan::{Sides, Statement};
+use perf_runtime::internal::plan::{Body, Plan, Query, Sides, Step};
 use perf_runtime::internal::runner::RunConfig;
+use serde::{Deserialize, Serialize};
 
+use crate::cases::Test;
 use crate::engines::Engines;
-use crate::queries::{TABLE_ROWS, Template};
+use crate::queries::{TABLE_ROWS, Write};
 
-const SIZING_STEPS: usize = 4;
-const SIZING_RUNS: usize = 3;
-const SLOPE_RUNS: usize = 24;
+const SIZING_STEPS: usize = 3;
+const SIZING_RUNS: usize = 2;
+const SLOPE_RUNS: usize = 16;
+/// A write is judged by its merges, of which there is one in five or six runs.
+const WRITE_SLOPE_RUNS: usize = 48;
 /// Below this the fixed cost, or the noise, hides how much work a row is.
-const LEAST_SLOPE: f64 = 0.2;
+const LEAST_SLOPE: f64 = 0.12;
+/// A merge in blocks of this many rows spends much of its time on each block's fixed cost.
+const MERGE_BLOCK_ROWS: f64 = 32.0;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Calibrated {
-    pub template: Template,
-    pub size: u64,
-    pub time: Duration,
-    /// How much slower twice the size is: 1 where nothing is a fixed cost.
-    pub slope: f64,
+    sql: String,
+    /// For a write: the table's definition.
+    table: Option<String>,
+    /// Whether more work means smaller blocks in merges, and not more rows.
+    in_merges: bool,
+    size: u64,
+    seconds: f64,
+    /// How much slower twice the work is: 1 where nothing is a fixed cost.
+    slope: f64,
 }
 
-/// What is done to the tested side, as a fraction of the query's time.
+/// What is done to the tested side.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Slowdown {
-    None,
+pub enum Change {
+    /// It does more work, which takes this fraction of the query's time.
     Work(f64),
     Waiting(f64),
+    /// It does more work as above, and spreads it on two threads.
+    Threads(f64),
 }
 
 impl Calibrated {
-    pub fn statement(&self, slowdown: Slowdown) -> Statement {
-        match slowdown {
-            Slowdown::None => self.scaled(1.0),
-            Slowdown::Work(extra) => self.scaled(1.0 + extra / self.slope),
-            Slowdown::Waiting(extra) => {
-                let pauses = Sides { reference: 0.0, tested: self.time.as_secs_f64() * extra };
-                let rest = &self.scaled(1.0).tested["SELECT ".len()..];
-                pauses.map(|pause| format!("SELECT (SELECT sleep({pause:.6})) AS pause, {rest}"))
-            }
-        }
+    pub fn read(sql: &str) -> Calibrated {
+        Calibrated { sql: sql.into(), size: 200_000, slope: 1.0, ..Calibrated::default() }
     }
 
-    fn scaled(&self, factor: f64) -> Statement {
-        Sides { reference: self.size, tested: (self.size as f64 * factor) as u64 }
-            .map(|size| self.template.sql.replace("{n}", &size.to_string()))
+    pub fn write((table, values): Write, in_merges: bool) -> Calibrated {
+        let sql = format!("INSERT INTO {{table}} SELECT {values} FROM numbers({{n}})");
+        Calibrated { table: Some(table.into()), in_merges, size: 50_000, ..Calibrated::read(&sql) }
+    }
+
+    fn add_to(&self, plan: &mut Plan, change: Change) {
+        let name = format!("written{}", plan.queries.len());
+        let (extra, threads) = match change {
+            Change::Work(extra) => (extra, 1),
+            Change::Threads(extra) => (extra, 2),
+            Change::Waiting(_) => (0.0, 1),
+        };
+        let work = Sides { reference: 1.0, tested: 1.0 + extra / self.slope };
+        let sql = Sides::from_fn(|role| {
+            let rows = self.size as f64 * if self.in_merges { 1.0 } else { work[role] };
+            let threads = Sides { reference: 1, tested: threads }[role].to_string();
+            let sql = self.sql.replace("{n}", &rows.round().to_string());
+            let sql = sql.replace("{threads}", &threads).replace("{table}", &name);
+            let Change::Waiting(share) = change else { return sql };
+            let pause = Sides { reference: 0.0, tested: self.seconds * share }[role];
+            let start =
+                if sql.starts_with("SELECT DISTINCT") { "SELECT DISTINCT" } else { "SELECT" };
+            sql.replacen(start, &format!("{start} (SELECT sleep({pause:.6})) AS pause,"), 1)
+        });
+        plan.queries.push(Query::new(Body::Sql(vec![sql])));
+
+        let Some(table) = &self.table else { return };
+        let step = |sql| Step { sql, ..Step::default() };
+        plan.setup.push(step(work.map(|work| {
+            let block = if self.in_merges { (MERGE_BLOCK_ROWS / work).round() } else { 8192.0 };
+            format!("CREATE TABLE {name} {table} SETTINGS merge_max_block_size = {block}")
+        })));
+        plan.teardown.push(step(Sides::both(format!("DROP TABLE IF EXISTS {name} SYNC"))));
     }
 
     /// Moves the size to where the line through two measurements meets the wanted time.
-    fn resize(&mut self, doubled: &QueryOutcome) {
+    fn resize(&mut self, doubled: &QueryOutcome, wanted: f64) {
         let [once, twice] = [&doubled.sides.reference, &doubled.sides.tested]
             .map(|side| side.time.expect("a timed run").as_secs_f64());
-        let wanted = Duration::from_millis(self.template.millis).as_secs_f64();
-        let growth = (twice - once).max(once / 10.0);
-        self.grow((1.0 + (wanted - once) / growth).clamp(0.3, 8.0));
-    }
-
-    /// Twice the size must still fit in the table.
-    fn grow(&mut self, factor: f64) {
-        let most = if self.template.sql.contains("visits") { TABLE_ROWS / 2 } else { u64::MAX };
+        let growth = if self.in_merges { once } else { (twice - once).max(once / 10.0) };
+        let factor = (1.0 + (wanted - once) / growth).clamp(0.1, 12.0);
+        // Twice the size must still fit in the table.
+        let most = if self.sql.contains("visits") { TABLE_ROWS / 2 } else { u64::MAX };
         self.size = ((self.size as f64 * factor) as u64).min(most);
     }
 }
 
-pub async fn calibrate(engines: &Engines, templates: &[Template]) -> Vec<Calibrated> {
-    let start =
-        |&template| Calibrated { template, size: 200_000, time: Duration::ZERO, slope: 1.0 };
-    let mut queries: Vec<_> = templates.iter().map(start).collect();
+pub fn test(queries: &[Calibrated], change: impl Fn(&Calibrated) -> Change) -> Test {
+    let mut plan = Plan { name: "verdicts".into(), ..Plan::default() };
+    queries.iter().for_each(|query| query.add_to(&mut plan, change(query)));
+    Test { plan, indexes: None }
+}
+
+/// Makes each query take about `seconds`. One whose time hardly follows its work is left out.
+pub async fn calibrate(
+    engines: &Engines,
+    mut queries: Vec<Calibrated>,
+    seconds: f64,
+) -> Vec<Calibrated> {
     for _ in 0..SIZING_STEPS {
-        let outcomes = against(2.0, engines, &queries, SIZING_RUNS).await;
-        queries.iter_mut().zip(&outcomes).for_each(|(query, outcome)| query.resize(outcome));
+        let outcomes = doubled(engines, &queries, SIZING_RUNS).await;
+        queries.iter_mut().zip(&outcomes).for_each(|(query, ran)| query.resize(ran, seconds));
     }
-    measure_slopes(engines, &mut queries).await;
-    for query in &mut queries {
-        for _ in 0..SIZING_STEPS {
-            if query.slope <= LEAST_SLOPE {
-                query.grow(2.0);
-                measure_slopes(engines, std::slice::from_mut(query)).await;
-            }
-        }
-        let name = query.template.name;
-        assert!(query.slope > LEAST_SLOPE, "cannot calibrate {name}: stop other work, and retry");
+    let outcomes = doubled(
+        engines,
+        &queries,
+        if queries[0].table.is_some() { WRITE_SLOPE_RUNS } else { SLOPE_RUNS },
+    )
+    .await;
+    for (query, outcome) in queries.iter_mut().zip(outcomes) {
+        query.seconds = outcome.sides.reference.time.expect("a timed run").as_secs_f64();
+        query.slope = outcome.change.expect("a change");
     }
+    queries.retain(|query| query.slope > LEAST_SLOPE);
     queries
 }
 
-/// The machine's speed drifts, and a pause that is to be a share of a query's time must follow it.
-pub async fn time_again(engines: &Engines, queries: &mut [Calibrated]) {
-    let outcomes = against(1.0, engines, queries, SIZING_RUNS).await;
-    for (query, outcome) in queries.iter_mut().zip(outcomes) {
-        query.time = outcome.sides.reference.time.expect("a timed run");
-    }
-}
-
-async fn measure_slopes(engines: &Engines, queries: &mut [Calibrated]) {
-    let outcomes = against(2.0, engines, queries, SLOPE_RUNS).await;
-    for (query, outcome) in queries.iter_mut().zip(outcomes) {
-        query.time = outcome.sides.reference.time.expect("a timed run");
-        query.slope = outcome.change.expect("a change");
-    }
-}
-
-async fn against(
-    times_the_size: f64,
-    engines: &Engines,
-    queries: &[Calibrated],
-    runs: usize,
-) -> Vec<QueryOutcome> {
+async fn doubled(engines: &Engines, queries: &[Calibrated], runs: usize) -> Vec<QueryOutcome> {
     let (runs, method) = (Some(runs), MethodChoice::Paired);
     let rules = Rules { method, runs, max_runs: runs, inspect: false, ..Rules::default() };
     let config = RunConfig { rules, skip_confirmation: true, ..RunConfig::default() };
-    engines
-        .run(config, queries.iter().map(|query| query.scaled(times_the_size)).collect())
-        .await
-        .queries
+    engines.run(&test(queries, |query| Change::Work(query.slope)), config).await.queries
 }

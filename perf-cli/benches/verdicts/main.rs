@@ -1,97 +1,77 @@
-//! How often each method finds a known slowdown, how often it raises a false alarm, and how long
-//! it takes, on two embedded engines.
+//! How often a known slowdown is found, how often a false alarm is raised, and how long that
+//! takes, on two embedded engines.
 
 mod calibrate;
+mod cases;
 mod corpus;
 mod engines;
 mod load;
 mod queries;
+mod recording;
+mod replay;
 mod tally;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use calibrate::{Calibrated, Slowdown};
+use cases::{Case, Set, Test};
 use clap::{Parser, ValueEnum};
 use engines::Engines;
 use perf_runtime::internal::measure::{MethodChoice, Rules};
-use perf_runtime::internal::outcome::TestOutcome;
 use perf_runtime::internal::runner::RunConfig;
-use tally::Tally;
+use perf_runtime::internal::stats::Rounds;
+use recording::RecordedTest;
+use replay::Replay;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tally::{Comparison, Tally};
+
+/// A recording holds at least this many rounds alone, and more where the rule asks for them.
+const RECORDED_ROUNDS_ALONE: usize = 4;
+const MOST_RECORDED_ROUNDS: usize = 80;
+const RECORDING_BUDGET: Duration = Duration::from_secs(3);
 
 #[derive(Parser)]
 struct Args {
-    /// Use the queries that the rules were tuned on
-    #[arg(long)]
-    tuning: bool,
-    /// Only these cases, such as `unchanged` or `+10%`
+    #[arg(default_value = "live")]
+    action: Action,
+    /// Where the chosen queries, their sizes, their table and the recording are kept
+    #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/verdicts"))]
+    folder: PathBuf,
+    #[arg(long, default_value = "test")]
+    set: Set,
+    /// Only these cases
     #[arg(long, value_delimiter = ',')]
-    case: Vec<String>,
-    #[arg(long, value_delimiter = ',', default_value = "classic,paired,auto")]
-    method: Vec<MethodChoice>,
+    case: Vec<Case>,
     #[arg(long, value_delimiter = ',', default_value = "quiet,loaded")]
     machine: Vec<Machine>,
-    /// How often `auto` goes through the queries, in place of each case's own number
-    #[arg(long)]
-    passes: Option<usize>,
-    /// Count false alarms on a sample of ClickHouse's tests in CHPERF_CORPUS instead. The sample
-    /// is kept in this file; with `--passes 0` it is only chosen
-    #[arg(long, value_name = "FILE")]
-    corpus: Option<PathBuf>,
-    /// Write every outcome there, a line of JSON for each pass
-    #[arg(long)]
-    record: Option<PathBuf>,
+    /// How often to go through the queries, each time on new engine processes
+    #[arg(long, default_value = "1")]
+    passes: usize,
+    /// Take only one file of the corpus in this many
+    #[arg(long, default_value = "1")]
+    every: usize,
     /// Passed by `cargo bench`. Without it nothing is measured, so `cargo test --benches` is quick.
     #[arg(long, hide = true)]
     bench: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Action {
+    /// Add raw rounds to the recording
+    Record,
+    /// Give the verdicts that the recorded rounds lead to
+    Replay,
+    /// Give the verdicts of ordinary runs
+    Live,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Machine {
     Quiet,
     Loaded,
-}
-
-struct Case {
-    name: &'static str,
-    slowdown: Slowdown,
-    threshold: f64,
-    /// For `auto`.
-    passes: usize,
-    /// The other methods join one pass in this many, so that they meet the same spells of the machine.
-    others_every: Option<usize>,
-}
-
-const fn case(
-    name: &'static str,
-    slowdown: Slowdown,
-    passes: usize,
-    others_every: Option<usize>,
-) -> Case {
-    Case { name, slowdown, threshold: 0.05, passes, others_every }
-}
-
-const CASES: [Case; 7] = [
-    case("+10%", Slowdown::Work(0.10), 4, Some(2)),
-    Case { threshold: 0.03, ..case("+5% at threshold 3", Slowdown::Work(0.05), 2, None) },
-    case("+10% waiting", Slowdown::Waiting(0.10), 2, None),
-    case("unchanged", Slowdown::None, 50, Some(10)),
-    case("+3%", Slowdown::Work(0.03), 1, Some(1)),
-    case("+5%", Slowdown::Work(0.05), 1, Some(1)),
-    case("+20%", Slowdown::Work(0.20), 1, Some(1)),
-];
-
-struct Row {
-    method: MethodChoice,
-    label: String,
-    tally: Tally,
-}
-
-impl Row {
-    fn is_auto(&self) -> bool {
-        self.method == MethodChoice::Auto
-    }
 }
 
 fn main() {
@@ -104,69 +84,115 @@ fn main() {
 }
 
 async fn run(args: Args) {
-    let mut file = args.record.as_ref().map(|path| File::create(path).expect("a writable file"));
-    let mut record = |case: &str, test: &TestOutcome| {
-        if let Some(file) = &mut file {
-            let line = serde_json::json!({ "case": case, "test": test });
-            writeln!(file, "{line}").expect("room on the disk");
-        }
-    };
-    if let Some(sample) = &args.corpus {
-        return corpus::run(sample, args.passes != Some(0), |test| record("corpus", test)).await;
+    let folder = args.folder.join(name(args.set));
+    fs::create_dir_all(&folder).expect("a writable folder");
+    let recording = folder.join("recording.jsonl");
+    let cases = if args.case.is_empty() { Case::value_variants() } else { &args.case };
+    if args.action != Action::Record {
+        println!("{}", tally::HEADER);
     }
-    let engines = Engines::prepare().await;
-    let templates = if args.tuning { queries::TUNING } else { queries::REPORT };
-    let mut queries = calibrate::calibrate(&engines, templates).await;
-    for Calibrated { template, size, time, slope } in &queries {
-        eprintln!(
-            "{:20} n = {size:9}  {time:7.1?}  twice the size: {:+.0}%",
-            template.name,
-            slope * 100.0
-        );
+    if args.action == Action::Replay {
+        let recorded = recording::read(&recording);
+        return cases.iter().for_each(|&case| replay(case, &recorded, &args.machine));
     }
-
-    println!("{}", tally::HEADER);
-    let chosen =
-        |case: &&Case| args.case.is_empty() || args.case.iter().any(|name| name == case.name);
-    for case in CASES.iter().filter(chosen) {
+    let engines = Engines::prepare(&args.folder).await;
+    for &case in cases {
+        let tests = case.tests(args.set, &folder, &engines).await;
+        let tests = Vec::from_iter(tests.iter().step_by(args.every));
         for &machine in &args.machine {
-            let mut rows = rows(&args, case, machine);
-            let passes = args.passes.unwrap_or(case.passes);
-            for pass in 0..passes {
-                if matches!(case.slowdown, Slowdown::Waiting(_)) {
-                    calibrate::time_again(&engines, &mut queries).await;
-                }
-                let _load = (machine == Machine::Loaded).then(load::Load::start);
-                let others_too = case.others_every.is_some_and(|every| pass % every == 0);
-                for row in rows.iter_mut().filter(|row| others_too || row.is_auto()) {
-                    let test = go_through(&engines, &queries, case, row.method).await;
-                    row.tally.add(&test);
-                    record(&row.label, &test);
-                }
-            }
-            let classic = rows.iter().find(|row| row.method == MethodChoice::Classic);
-            for Row { label, tally, .. } in &rows {
-                println!("| {label} | {} |", tally.cells(classic.map(|row| &row.tally)));
+            let _load = (machine == Machine::Loaded).then(load::Load::start);
+            let passes = tests.iter().copied().cycle().take(tests.len() * args.passes);
+            match args.action {
+                Action::Record => record(&engines, case, machine, passes, &recording).await,
+                _ => print(&name(case), machine, &live(&engines, case, passes).await),
             }
         }
     }
 }
 
-fn rows(args: &Args, case: &Case, machine: Machine) -> Vec<Row> {
-    let row = |&method| {
-        let label = format!("{machine:?} | {} | {method:?}", case.name).to_lowercase();
-        Row { method, label, tally: Tally::default() }
-    };
-    args.method.iter().map(row).filter(|row| case.others_every.is_some() || row.is_auto()).collect()
+async fn record(
+    engines: &Engines,
+    case: Case,
+    machine: Machine,
+    tests: impl Iterator<Item = &Test>,
+    path: &Path,
+) {
+    let mut file = File::options().create(true).append(true).open(path).expect("a writable file");
+    for test in tests {
+        let outcome = engines.run(test, recording_config(case)).await;
+        let recorded = RecordedTest::of(&name(case), &name(machine), &outcome);
+        writeln!(file, "{}", serde_json::json!(recorded)).expect("room on the disk");
+    }
 }
 
-async fn go_through(
-    engines: &Engines,
-    queries: &[Calibrated],
-    case: &Case,
-    method: MethodChoice,
-) -> TestOutcome {
-    let rules = Rules { method, threshold: Some(case.threshold), ..Rules::default() };
-    let statements = queries.iter().map(|query| query.statement(case.slowdown)).collect();
-    engines.run(RunConfig { rules, ..RunConfig::default() }, statements).await
+fn replay(case: Case, recorded: &[RecordedTest], machines: &[Machine]) {
+    let tests = Vec::from_iter(recorded.iter().filter(|test| test.case == name(case)));
+    let as_recorded = (name(case), Replay { threshold: case.threshold(), factor: 1.0 });
+    // Multiplying the recorded times tries a slowdown on many more queries than can be calibrated.
+    let scaled = [("corpus, times 1.1", 0.05, 1.1), ("corpus, times 1.03", 0.02, 1.03)]
+        .map(|(label, threshold, factor)| (label.to_owned(), Replay { threshold, factor }));
+    let scaled = scaled.into_iter().filter(|_| case == Case::Corpus);
+    for (label, replay) in [as_recorded].into_iter().chain(scaled) {
+        for &machine in machines {
+            print(&label, machine, &replay.tally(&tests, &name(machine)));
+        }
+    }
+}
+
+/// Runs the tests as a user would. For the corpus, `classic` takes turns with that, for its time.
+async fn live(engines: &Engines, case: Case, tests: impl Iterator<Item = &Test>) -> Tally {
+    let config = |method| {
+        let rules = Rules { method, threshold: Some(case.threshold()), ..Rules::default() };
+        RunConfig { rules, ..RunConfig::default() }
+    };
+    let mut tally = Tally::default();
+    for test in tests {
+        let outcome = engines.run(test, config(MethodChoice::Auto)).await;
+        tally.time += outcome.elapsed;
+        for query in &outcome.queries {
+            tally.add(Comparison {
+                query: format!("{} {}", outcome.name, query.index),
+                verdict: query.verdict,
+                change: query.change,
+                interval: query.interval,
+                pairs: Rounds::of_each_pair(&query.sides).len(),
+                ran_out: false,
+            });
+        }
+        if case == Case::Corpus {
+            tally.classic_time += engines.run(test, config(MethodChoice::Classic)).await.elapsed;
+        }
+    }
+    tally
+}
+
+fn print(case: &str, machine: Machine, tally: &Tally) {
+    if let Some(cells) = tally.cells() {
+        println!("| {case} | {} | {cells} |", name(machine));
+    }
+}
+
+fn recording_config(case: Case) -> RunConfig {
+    let rules = Rules {
+        threshold: Some(case.threshold()),
+        runs: Some(case.recorded_rounds()),
+        runs_alone: RECORDED_ROUNDS_ALONE,
+        max_runs: Some(MOST_RECORDED_ROUNDS),
+        query_budget: RECORDING_BUDGET,
+        inspect: false,
+        ..Rules::default()
+    };
+    RunConfig { rules, skip_confirmation: true, ..RunConfig::default() }
+}
+
+fn name(value: impl ValueEnum) -> String {
+    value.to_possible_value().expect("a named value").get_name().to_owned()
+}
+
+/// Reads the value from `file`. If there is none yet, it is made and written there.
+async fn kept<T: Serialize + DeserializeOwned>(file: &Path, make: impl Future<Output = T>) -> T {
+    if !file.exists() {
+        fs::write(file, serde_json::json!(make.await).to_string()).expect("a writable file");
+    }
+    serde_json::from_slice(&fs::read(file).expect("a file")).expect("what was written")
 }

@@ -1,14 +1,6 @@
-//! The benchmark's queries. Each one's work grows in step with `{n}`.
+//! The benchmark's own queries. Each one's work grows in step with `{n}`.
 
-#[derive(Clone, Copy)]
-pub struct Template {
-    pub name: &'static str,
-    /// How long calibration makes it.
-    pub millis: u64,
-    pub sql: &'static str,
-}
-
-pub const TABLE_ROWS: u64 = 16_000_000;
+pub const TABLE_ROWS: u64 = 12_000_000;
 
 pub fn create_table() -> String {
     format!(
@@ -24,58 +16,81 @@ pub fn create_table() -> String {
     )
 }
 
-const fn query(name: &'static str, millis: u64, sql: &'static str) -> Template {
-    Template { name, millis, sql }
-}
-
-/// The rules' constants were chosen on these.
 #[rustfmt::skip]
-pub const TUNING: &[Template] = &[
-    query("hash", 25, "SELECT sum(cityHash64(number)) FROM numbers({n})"),
-    query("group", 25, "SELECT number % 50000 AS k, count() FROM numbers({n}) GROUP BY k"),
-    query("sort", 25, "SELECT number FROM numbers({n}) ORDER BY cityHash64(number)"),
-    query("like", 25, "SELECT count() FROM numbers({n}) WHERE toString(number * 7919) LIKE '%123%'"),
-    query("join", 40, "SELECT count() FROM numbers({n}) AS a JOIN numbers(20000) AS b ON a.number % 30000 = b.number SETTINGS max_threads = 1"),
-    query("scan", 25, "SELECT sum(price) FROM visits WHERE id < {n} SETTINGS max_threads = 1"),
-    query("urls", 25, "SELECT uniq(url) FROM visits WHERE id < {n} SETTINGS max_threads = 1"),
-    query("arrays", 25, "SELECT sum(arraySum(range(number % 20))) FROM numbers({n})"),
-    query("hash on threads", 25, "SELECT sum(sipHash64(number)) FROM numbers_mt({n}) SETTINGS max_block_size = 8192"),
-    query("distinct on threads", 25, "SELECT uniqExact(number % 30000) FROM numbers_mt({n})"),
-    query("scan on threads", 25, "SELECT count() FROM visits WHERE id < {n} AND url LIKE '%77%'"),
-    query("half asleep", 40, "SELECT (SELECT sleep(0.02)), sum(intHash64(number)) FROM numbers({n})"),
+pub const TUNING_READS: &[&str] = &[
+    "SELECT sum(cityHash64(number)) FROM numbers({n})",
+    "SELECT number % 50000 AS k, count() FROM numbers({n}) GROUP BY k",
+    "SELECT number FROM numbers({n}) ORDER BY cityHash64(number)",
+    "SELECT count() FROM numbers({n}) WHERE toString(number * 7919) LIKE '%123%'",
+    "SELECT count() FROM numbers({n}) AS a JOIN numbers(20000) AS b ON a.number % 30000 = b.number SETTINGS max_threads = 1",
+    "SELECT sum(price) FROM visits WHERE id < {n} SETTINGS max_threads = 1",
+    "SELECT uniq(url) FROM visits WHERE id < {n} SETTINGS max_threads = 1",
+    "SELECT sum(arraySum(range(number % 20))) FROM numbers({n})",
+    "SELECT sum(sipHash64(number)) FROM numbers_mt({n}) SETTINGS max_block_size = 8192",
+    "SELECT uniqExact(number % 30000) FROM numbers_mt({n})",
+    "SELECT count() FROM visits WHERE id < {n} AND url LIKE '%77%'",
+    "SELECT * FROM visits WHERE id < {n} SETTINGS max_threads = 1",
+    "SELECT user, count(), max(at) FROM visits WHERE id < {n} GROUP BY user SETTINGS max_threads = 1",
+    "SELECT uniqCombined(number * 31) FROM numbers({n})",
 ];
 
-/// The figures are reported on these.
 #[rustfmt::skip]
-pub const REPORT: &[Template] = &[
-    query("column scan", 25, "SELECT max(price), min(at) FROM visits WHERE id < {n} SETTINGS max_threads = 1"),
-    query("filtered scan", 25, "SELECT count() FROM visits WHERE id < {n} AND user % 7 = 3 AND price > 500 SETTINGS max_threads = 1"),
-    query("wide scan", 25, "SELECT * FROM visits WHERE id < {n} SETTINGS max_threads = 1"),
-    query("set lookup", 25, "SELECT count() FROM numbers({n}) WHERE number % 10007 IN (SELECT number * 3 FROM numbers(2000))"),
-    query("float maths", 25, "SELECT sum(sin(number) * sqrt(number)) FROM numbers({n})"),
-    query("decimals", 25, "SELECT sum(toDecimal128(number, 4) * 3 / 7) FROM numbers({n})"),
-    query("dates", 25, "SELECT max(toStartOfMonth(addDays(at, 40))) FROM visits WHERE id < {n} SETTINGS max_threads = 1"),
-    query("few groups", 25, "SELECT country, avg(price) FROM visits WHERE id < {n} GROUP BY country SETTINGS max_threads = 1"),
-    query("many groups", 25, "SELECT user, count(), max(at) FROM visits WHERE id < {n} GROUP BY user SETTINGS max_threads = 1"),
-    query("two keys", 25, "SELECT number % 100 AS a, intHash32(number) % 50 AS b, sum(number) FROM numbers({n}) GROUP BY a, b"),
-    query("quantiles", 25, "SELECT quantilesTDigest(0.5, 0.99)(intHash32(number)) FROM numbers({n})"),
-    query("sketch", 25, "SELECT uniqCombined(number * 31) FROM numbers({n})"),
-    query("inner join", 25, "SELECT sum(b.number) FROM numbers({n}) AS a JOIN numbers(5000) AS b ON intHash32(a.number) % 8000 = b.number SETTINGS max_threads = 1"),
-    query("string join", 25, "SELECT count() FROM visits AS v LEFT JOIN (SELECT concat('country', toString(number)) AS name FROM numbers(40)) AS c ON toString(v.country) = c.name WHERE v.id < {n} AND NOT ignore(c.name) SETTINGS max_threads = 1"),
-    query("top rows", 25, "SELECT number FROM numbers({n}) ORDER BY intHash64(number) DESC LIMIT 1000"),
-    query("string sort", 25, "SELECT url FROM visits WHERE id < {n} ORDER BY url SETTINGS max_threads = 1"),
-    query("window", 25, "SELECT max(s) FROM (SELECT sum(number) OVER (ROWS 10 PRECEDING) AS s FROM numbers({n}))"),
-    query("regexp", 25, "SELECT countIf(match(url, 'item/[0-9]+7[?]ref=[1-5]')) FROM visits WHERE id < {n} SETTINGS max_threads = 1"),
-    query("url parts", 25, "SELECT sum(length(extractURLParameter(url, 'ref')) + length(path(url))) FROM visits WHERE id < {n} SETTINGS max_threads = 1"),
-    query("json", 25, "SELECT sum(JSONExtractUInt(toJSONString(map('a', number, 'b', 2)), 'a')) FROM numbers({n})"),
-    query("replace", 25, "SELECT sum(length(replaceAll(upper(hex(number)), 'A', 'xy'))) FROM numbers({n})"),
-    query("lambdas", 25, "SELECT sum(length(arrayFilter(x -> x % 3 = 0, range(number % 30)))) FROM numbers({n})"),
-    query("digest on threads", 25, "SELECT max(halfMD5(number)) FROM numbers_mt({n}) SETTINGS max_block_size = 2048"),
-    query("groups on threads", 25, "SELECT intHash32(number) % 2000 AS k, sum(number) FROM numbers_mt({n}) GROUP BY k"),
-    query("search on threads", 25, "SELECT countIf(position(url, '/42') > 0) FROM visits WHERE id < {n}"),
-    query("join on threads", 35, "SELECT count() FROM numbers_mt({n}) AS a JOIN numbers(3000) AS b ON a.number % 4001 = b.number"),
-    query("sleep, then hash", 30, "SELECT (SELECT sleep(0.015)), sum(farmHash64(number)) FROM numbers({n})"),
-    query("mostly asleep", 40, "SELECT (SELECT sleep(0.03)), max(toString(number)) FROM numbers({n})"),
-    query("longer sort", 80, "SELECT number FROM numbers({n}) ORDER BY intHash32(number) % 1000, number DESC"),
-    query("long aggregation", 150, "SELECT number % 1000 AS k, uniq(number), argMax(number, intHash32(number)) FROM numbers({n}) GROUP BY k"),
+pub const TEST_READS: &[&str] = &[
+    "SELECT min(price), sum(user) FROM visits WHERE id < {n} AND at > '2023-01-01' SETTINGS max_threads = 1",
+    "SELECT countIf(endsWith(url, '=5')) FROM visits WHERE id < {n} SETTINGS max_threads = 1",
+    "SELECT toYYYYMMDD(at) AS day, sum(price) FROM visits WHERE id < {n} GROUP BY day SETTINGS max_threads = 1",
+    "SELECT DISTINCT user % 500, country FROM visits WHERE id < {n} SETTINGS max_threads = 1",
+    "SELECT user, price FROM visits WHERE id < {n} ORDER BY price DESC LIMIT 2 BY user % 50 SETTINGS max_threads = 1",
+    "SELECT topK(5)(url) FROM visits WHERE id < {n} SETTINGS max_threads = 1",
+    "SELECT max(length(splitByChar('/', url))) FROM visits WHERE id < {n} SETTINGS max_threads = 1",
+    "SELECT corr(price, user), stddevPop(price) FROM visits WHERE id < {n} SETTINGS max_threads = 1",
+    "SELECT country, user % 7 AS weekday, count() FROM visits WHERE id < {n} GROUP BY ROLLUP(country, weekday) SETTINGS max_threads = 1",
+    "SELECT sum(length(base64Encode(toString(number * 977)))) FROM numbers({n})",
+    "SELECT max(greatCircleDistance(number % 180, number % 90, 12.5, 41.9)) FROM numbers({n})",
+    "SELECT quantileExact(0.9)(intHash32(number)) FROM numbers({n})",
+    "SELECT count() FROM numbers({n}) ARRAY JOIN [number, number + 1, number + 2] AS item WHERE item % 11 = 0",
+    "SELECT sum(multiIf(number % 5 = 0, 1, number % 7 = 0, 2, bitCount(number))) FROM numbers({n})",
+    "SELECT max(formatDateTime(toDateTime(number, 'UTC'), '%F %T')) FROM numbers({n})",
+    "SELECT count() FROM numbers({n}) AS a ANTI LEFT JOIN numbers(9000) AS b ON a.number % 10000 = b.number SETTINGS max_threads = 1",
+    "SELECT sumMap([number % 16], [number]) FROM numbers({n})",
+    "SELECT groupBitmap(toUInt32(number * 13 % 1000003)) FROM numbers({n})",
+    "SELECT max(xxHash64(toString(number))) FROM numbers_mt({n}) SETTINGS max_block_size = 4096",
+    "SELECT country, uniqHLL12(user) FROM visits WHERE id < {n} GROUP BY country",
+    "SELECT avg(length(lower(url))) FROM visits WHERE id < {n}",
+    "SELECT number FROM numbers_mt({n}) ORDER BY murmurHash3_64(number) LIMIT 50",
+];
+
+/// A table, as what follows its name in `CREATE TABLE`, and what an INSERT selects for it.
+pub type Write = (&'static str, &'static str);
+
+#[rustfmt::skip]
+pub const TUNING_WRITES: &[Write] = &[
+    ("(id UInt64, user UInt32) ENGINE = MergeTree ORDER BY (user, id)", "number, rand() % 1000"),
+    ("(id UInt64, text String) ENGINE = MergeTree ORDER BY id", "rand64(), toString(rand())"),
+    ("(id UInt64, total UInt64) ENGINE = SummingMergeTree ORDER BY id", "rand64(), number"),
+];
+
+#[rustfmt::skip]
+pub const TEST_WRITES: &[Write] = &[
+    ("(id UInt32, at DateTime, price Float64) ENGINE = MergeTree ORDER BY (id, at)", "rand() % 5000, toDateTime(rand(1)), rand(2) / 100"),
+    ("(id UInt64, kind LowCardinality(String)) ENGINE = MergeTree ORDER BY (kind, id)", "rand64(), toString(number % 40)"),
+    ("(id UInt64, version UInt32) ENGINE = ReplacingMergeTree(version) ORDER BY id", "rand64(), number"),
+    ("(id UInt64, tags Array(UInt16)) ENGINE = MergeTree ORDER BY id", "rand64(), range(number % 6)"),
+    ("(id UInt64, note String CODEC(ZSTD)) ENGINE = MergeTree ORDER BY id", "rand64(), hex(rand())"),
+    ("(id UInt64, score Nullable(Int32)) ENGINE = MergeTree ORDER BY id", "rand64(), nullIf(rand() % 9, 0)"),
+];
+
+/// Each uses two threads where `{threads}` allows it, and has `{n}` rows on one.
+#[rustfmt::skip]
+pub const TUNING_THREADED: &[&str] = &[
+    "SELECT sum(sipHash64(number)) FROM numbers_mt({n}) SETTINGS max_block_size = 8192, max_threads = {threads}",
+    "SELECT uniqExact(number % 30000) FROM numbers_mt({n}) SETTINGS max_threads = {threads}",
+];
+
+#[rustfmt::skip]
+pub const TEST_THREADED: &[&str] = &[
+    "SELECT max(MD5(toString(number))) FROM numbers_mt({n}) SETTINGS max_block_size = 2048, max_threads = {threads}",
+    "SELECT sum(exp(number % 13) * log(number + 1)) FROM numbers_mt({n}) SETTINGS max_threads = {threads}",
+    "SELECT countIf(match(url, '[0-9]{3}7')) FROM visits WHERE id < {n} SETTINGS max_threads = {threads}",
+    "SELECT user % 100 AS part, median(price) FROM visits WHERE id < {n} GROUP BY part SETTINGS max_threads = {threads}",
 ];

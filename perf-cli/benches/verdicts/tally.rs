@@ -2,57 +2,57 @@
 
 use std::time::Duration;
 
-use perf_runtime::internal::outcome::{Method, TestOutcome, Verdict};
+use itertools::Itertools;
+use perf_runtime::internal::outcome::Verdict;
 
 pub const HEADER: &str = "\
-| machine | tested side | method | queries | slower | faster | same | unsure | interval holds 0 | median change | by duet | s a query | time / classic |
-|---|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|";
+| case | machine | queries | comparisons | slower | faster | same | unsure | median change | interval holds 0 | pairs each | past the recording | time / classic |
+|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|";
+
+/// One query's verdict, restarts included.
+pub struct Comparison {
+    pub query: String,
+    pub verdict: Verdict,
+    pub change: Option<f64>,
+    pub interval: Option<[f64; 2]>,
+    pub pairs: usize,
+    /// Whether a replay asked for more rounds or pairs than were recorded.
+    pub ran_out: bool,
+}
 
 #[derive(Default)]
 pub struct Tally {
-    verdicts: Vec<Verdict>,
-    changes: Vec<f64>,
-    holding_zero: usize,
-    by_duet: usize,
-    /// Restarts for confirmation included.
-    elapsed: Duration,
+    comparisons: Vec<Comparison>,
+    pub time: Duration,
+    pub classic_time: Duration,
 }
 
 impl Tally {
-    pub fn add(&mut self, test: &TestOutcome) {
-        self.elapsed += test.elapsed;
-        for query in &test.queries {
-            self.verdicts.push(query.verdict);
-            self.changes.extend(query.change);
-            let holds_zero = query.interval.is_some_and(|[low, high]| low <= 0.0 && 0.0 <= high);
-            self.holding_zero += usize::from(holds_zero);
-            self.by_duet += usize::from(query.method == Method::Duet);
-        }
-        self.changes.sort_by(f64::total_cmp);
+    pub fn add(&mut self, comparison: Comparison) {
+        self.comparisons.push(comparison);
     }
 
-    /// The cells from "queries" on.
-    pub fn cells(&self, classic: Option<&Tally>) -> String {
-        let total = self.verdicts.len();
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.comparisons.iter().filter(|it| it.verdict == verdict).count()
+    }
+
+    /// The cells from "queries" on, if there is anything to count.
+    pub fn cells(&self) -> Option<String> {
+        let (all, total) = (self.comparisons.iter(), self.comparisons.len());
         let share = |count: usize| format!("{:.1}%", 100.0 * count as f64 / total as f64);
-        let verdicts =
-            [Verdict::Slower, Verdict::Faster, Verdict::Same, Verdict::Unsure].map(|wanted| {
-                self.verdicts.iter().filter(|&&verdict| verdict == wanted).count().to_string()
-            });
-        let ratio =
-            classic.map(|classic| format!("{:.2}", self.seconds_each() / classic.seconds_each()));
-        format!(
-            "{total} | {} | {} | {:+.1}% | {} | {:.2} | {}",
-            verdicts.join(" | "),
-            share(self.holding_zero),
-            100.0 * self.changes[self.changes.len() / 2],
-            share(self.by_duet),
-            self.seconds_each(),
-            ratio.unwrap_or_default(),
-        )
-    }
-
-    fn seconds_each(&self) -> f64 {
-        self.elapsed.as_secs_f64() / self.verdicts.len() as f64
+        let verdicts = [Verdict::Slower, Verdict::Faster, Verdict::Same, Verdict::Unsure];
+        let mut changes = all.clone().filter_map(|it| it.change).sorted_by(f64::total_cmp);
+        let intervals = all.clone().filter_map(|it| it.interval);
+        let ratio = self.time.div_duration_f64(self.classic_time);
+        Some(format!(
+            "{} | {total} | {} | {:+.1}% | {} | {:.2} | {} | {}",
+            all.clone().map(|it| &it.query).unique().count(),
+            verdicts.map(|verdict| self.count(verdict)).iter().join(" | "),
+            100.0 * changes.nth(changes.len() / 2)?,
+            share(intervals.filter(|&[low, high]| low <= 0.0 && 0.0 <= high).count()),
+            all.clone().map(|it| it.pairs).sum::<usize>() as f64 / total as f64,
+            share(all.filter(|it| it.ran_out).count()),
+            if ratio.is_finite() { format!("{ratio:.2}") } else { String::new() },
+        ))
     }
 }
