@@ -12,9 +12,11 @@ pub const BUSY: &str =
 /// The engines count as idle if they use under a tenth of a core for this long, a tick or more.
 const WINDOW: Duration = Duration::from_millis(4);
 
-/// Waits for the background work that setup, or an earlier query, has left.
-pub async fn become_idle(processes: Sides<Process>) -> bool {
-    idle_within(&[processes.reference, processes.tested], Duration::from_secs(3)).await
+/// Waits for the background work that setup, or an earlier query, has left. A query that has
+/// shared a core before waits longer, since its verdict rests on that.
+pub async fn become_idle(processes: Sides<Process>, has_shared_a_core: bool) -> bool {
+    let timeout = Duration::from_secs(if has_shared_a_core { 60 } else { 3 });
+    idle_within(&[processes.reference, processes.tested], timeout).await
 }
 
 /// Waits only long enough for the last run to free its memory.

@@ -70,6 +70,8 @@ async fn obstacle_to_duet(sampler: &Sampler<'_>, prewarm: Round) -> Option<&'sta
     let cpu = prewarm.reference.cpu + prewarm.tested.cpu;
     let wall = prewarm.reference.wall + prewarm.tested.wall;
     let memory = processes.reference.memory_given_back() + processes.tested.memory_given_back();
+    let samples = &sampler.outcome.sides.tested.samples;
+    let has_shared_a_core = samples.iter().any(|sample| sample.kind == SampleKind::Duet);
     let costly =
         cpu > CHEAP_DUET && cpu > wall * MAX_DUET_SLOWDOWN || cpu > sampler.planned.run_limit();
     if let Some(reason) = sampler.slices.and_then(|slices| slices.obstacle_to_duet()) {
@@ -82,7 +84,7 @@ async fn obstacle_to_duet(sampler: &Sampler<'_>, prewarm: Round) -> Option<&'sta
         Some("two copies of the query might not fit in memory")
     } else if costly && sampler.planned.rules.method == MethodChoice::Auto {
         Some("it would take too long on one core")
-    } else if !idle::become_idle(processes).await {
+    } else if !idle::become_idle(processes, has_shared_a_core).await {
         Some(idle::BUSY)
     } else {
         None

@@ -133,6 +133,7 @@ pub fn settle(earlier: &QueryOutcome, later: &mut QueryOutcome, restarted: bool)
     {
         later.verdict = Verdict::Unsure;
     }
+    later.process_sd = later.process_sd.filter(|_| restarted);
     let is_suspect = |outcome: &QueryOutcome| {
         outcome.verdict.is_change() || outcome.failures.iter().any(expectations::is_about_figures)
     };
@@ -166,12 +167,17 @@ async fn time(sampler: &mut Sampler<'_>) -> Result<(), Vec<Fault>> {
     purge(sampler.planned.rules, sampler.sessions, Purge::BeforeEachQuery).await;
     let query = sampler.planned.query();
     let is_classic = sampler.planned.rules.method == MethodChoice::Classic;
-    sampler.awaits_merges = query.writes() && !is_classic && !matches!(query.body, Body::Shell(_));
+    let may_merge = query.writes() && !is_classic && !matches!(query.body, Body::Shell(_));
+    sampler.awaits_merges = may_merge;
     let timed = match prewarm(sampler).await? {
         Some(prewarm) => compare(sampler, prewarm).await,
         None => time_tested_only(sampler).await,
     };
-    sampler.awaits_merges = false;
+    let has_missed_merges = may_merge && !std::mem::take(&mut sampler.awaits_merges);
+    if has_missed_merges && matches!(sampler.outcome.verdict, Verdict::Same | Verdict::Faster) {
+        sampler.outcome.verdict = Verdict::Unsure;
+        sampler.outcome.unsure_reason = Some(unsure::MERGES_WENT_ON.to_owned());
+    }
     timed.map_err(|fault| vec![fault])
 }
 

@@ -138,14 +138,7 @@ impl<'a> Sampler<'a> {
     async fn await_merges(&mut self, roles: &[Role]) -> bool {
         let Some(processes) = self.processes.filter(|_| self.awaits_merges) else { return false };
         let processes = Vec::from_iter(roles.iter().map(|&role| processes[role]));
-        let limit = self.planned.run_limit();
-        self.awaits_merges = idle::idle_within(&processes, limit).await;
-        if !self.awaits_merges {
-            self.outcome.warnings.push(format!(
-                "an engine was still busy {limit:?} after a run, so the figures leave out part of \
-                 the merges; allow more with --max-query-seconds"
-            ));
-        }
+        self.awaits_merges = idle::idle_within(&processes, self.planned.prewarm_limit()).await;
         self.awaits_merges
     }
 

@@ -7,6 +7,9 @@ use crate::stats::{Doubt, is_large};
 /// No number of runs tells a change from a threshold that is this close to it.
 const RESOLUTION: f64 = 0.015;
 
+pub const MERGES_WENT_ON: &str = "an engine stayed busy after a run, so the figures leave out part \
+    of its merges or mutations; raise --prewarm-max-query-seconds";
+
 pub fn explain(planned: PlannedQuery<'_>, outcome: &mut QueryOutcome) {
     if outcome.verdict != Verdict::Unsure {
         outcome.unsure_reason = None;

@@ -8,7 +8,9 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::rounds::{self, log_ratios, nanos};
-use super::{Estimate, Judgement, Round, Rounds, Run, Sequential, is_large, median, runqueue};
+use super::{
+    Estimate, Judgement, Round, Rounds, Run, Sequential, is_large, median, merges, runqueue,
+};
 use crate::outcome::{Evidence, Verdict};
 use crate::plan::{Role, Sides};
 
@@ -81,8 +83,13 @@ pub fn find(pairs: &[Rounds], threshold: f64) -> Finding {
             wall_interval: wall.interval,
             ..Finding::by_wall_time(cpu, Evidence::CpuTime)
         };
-        match choose_clock(&all_alone, &cpu, threshold) {
+        let has_merges = pairs.iter().any(|pair| merges::has_merges(&pair.duet));
+        match choose_clock(&all_alone, &cpu, has_merges, threshold) {
             Some(Evidence::CpuTime) => by_cpu,
+            // Runs alone that have met no merge know only part of the cost.
+            Some(_) if has_merges && !merges::has_merges(&all_alone) => {
+                by_cpu.withheld(Doubt::Clocks)
+            }
             Some(evidence) => Finding::by_wall_time(wall, evidence),
             // Until the duets have had their say, there is no verdict to withhold.
             None if cpu.is_open() => by_cpu,
@@ -137,7 +144,12 @@ fn waits(alone: &[Round]) -> bool {
 
 /// Chooses the clock that decides, given the duets' judgement of CPU time. Returns `None` if that
 /// takes more rounds.
-fn choose_clock(alone: &[Round], duets: &Judgement, threshold: f64) -> Option<Evidence> {
+fn choose_clock(
+    alone: &[Round],
+    duets: &Judgement,
+    has_merges: bool,
+    threshold: f64,
+) -> Option<Evidence> {
     if waits(alone) {
         return Some(Evidence::Waiting);
     }
@@ -164,7 +176,8 @@ fn choose_clock(alone: &[Round], duets: &Judgement, threshold: f64) -> Option<Ev
 
     let [low, high] = duets.interval.filter(|_| !duets.is_open())?.map(f64::ln_1p);
     let gap = (wall.mean - cpu).abs();
-    if gap > tolerance && class(wall.mean) != class(cpu) {
+    // The few runs alone may have met none of the merges that the duets did, and then must differ.
+    if !has_merges && gap > tolerance && class(wall.mean) != class(cpu) {
         if may_overrule && wall.rejects(wall.mean.clamp(low, high), WALL_ALPHA) {
             return Some(Evidence::Disagreement);
         }

@@ -37,6 +37,11 @@ pub fn cycles(rounds: &[Round]) -> Vec<Round> {
     if cycles.is_empty() { vec![sum(rounds)] } else { cycles }
 }
 
+/// How many rounds these count as.
+pub fn count(rounds: &[Round]) -> usize {
+    if has_merges(rounds) { cycles(rounds).len() } else { rounds.len() }
+}
+
 /// Each side's mean CPU time in merges for one run, if there were any merges.
 pub fn mean_merge_time(rounds: &[Round]) -> Option<Sides<Duration>> {
     has_merges(rounds).then(|| sum(rounds).map(|total| total.merges / rounds.len() as u32))

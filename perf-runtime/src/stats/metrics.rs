@@ -24,7 +24,11 @@ pub fn judge(metric: &mut Metric, threshold: f64, tests: usize) {
     let mut ratios = rounds.map(|(reference, tested)| (tested / reference).ln());
     let pairs = (metric.slices_by_pair.iter())
         .filter_map(|&count| Estimate::of_rounds(&Vec::from_iter(ratios.by_ref().take(count))));
-    let judged = Sequential::new(threshold).one_of(tests).judge(&Vec::from_iter(pairs));
+    let mut judged = Sequential::new(threshold).one_of(tests).judge(&Vec::from_iter(pairs));
+    if metric.slices_by_pair.last() == Some(&0) {
+        // What earlier pairs showed is still to be seen on this one.
+        (judged.verdict, judged.needs_restart) = (Verdict::Unsure, false);
+    }
     let is_one_sided = metric.values.reference.is_some() != metric.values.tested.is_some();
     metric.verdict = if is_one_sided { Verdict::Partial } else { judged.verdict };
     (metric.change, metric.interval) = (judged.change, judged.interval);
@@ -54,9 +58,9 @@ impl Required {
             Required::All => true,
             Required::Only(names) => names.contains(&metric.name),
         };
-        let looks_slower = metric.change.zip(metric.interval).is_some_and(|(change, [low, _])| {
-            change > threshold && (low > 0.0 || is_large(change))
-        });
+        let is_above_zero = metric.interval.is_some_and(|[low, _]| low > 0.0);
+        let looks_slower = (metric.change)
+            .is_some_and(|change| change > threshold && (is_above_zero || is_large(change)));
         metric.verdict == Verdict::Unsure && (is_required || looks_slower)
     }
 

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::merges::{self, ROUNDS_FOR_A_MERGE};
 use super::sequential::ROUNDS_FOR_A_CHANGE;
-use super::{Doubt, Finding, Judgement, ROUNDS_FOR_A_LARGE_CHANGE, Rounds, find, judge_cpu_time};
+use super::{
+    Doubt, Finding, Judgement, ROUNDS_FOR_A_LARGE_CHANGE, Round, Rounds, find, judge_cpu_time,
+};
 use crate::outcome::{Evidence, Verdict};
 
 /// A query that looks changed, but not yet surely, gets this many times the budget.
@@ -62,7 +64,7 @@ impl Schedule {
             return wanted.unwrap_or(usual);
         }
         if finding.doubt == Some(Doubt::LargeChange)
-            && rounds.alone.len() < ROUNDS_FOR_A_LARGE_CHANGE
+            && has_room(&rounds.alone, ROUNDS_FOR_A_LARGE_CHANGE)
         {
             return Next::Alone;
         }
@@ -79,6 +81,14 @@ impl Schedule {
 
     /// Whether to measure again on new processes, now that the last pair has had its rounds.
     pub fn wants_restart(&self, pairs: &[Rounds], finding: &Finding) -> bool {
+        // A pair that could not share a core must not, by its noise alone, clear what duets showed.
+        let with_duets = Vec::from_iter(pairs.iter().filter(|pair| !pair.duet.is_empty()).cloned());
+        let finding = match pairs.last().is_some_and(|last| last.duet.is_empty()) {
+            true if finding.judgement.verdict == Verdict::Unsure && !with_duets.is_empty() => {
+                &find(&with_duets, self.threshold)
+            }
+            _ => finding,
+        };
         // Where a cap or the budget leaves too few rounds for a verdict, it would do so again.
         let rounds = pairs.last().map_or(0, Rounds::count);
         let is_capped = pairs.len() == 1 && self.max_rounds.is_some_and(|most| rounds >= most);
@@ -106,15 +116,12 @@ impl Schedule {
             return Some(Next::Duet);
         }
         if finding.doubt.is_some() {
-            return (alone.len() < WALL_SUSPECT_ROUNDS).then_some(Next::Alone);
+            return has_room(alone, WALL_SUSPECT_ROUNDS).then_some(Next::Alone);
         }
         let rounds = if usual == Next::Duet { duet } else { alone };
-        let has_merges = merges::has_merges(rounds);
-        if self.may_merge && !has_merges && rounds.len() < ROUNDS_FOR_A_MERGE {
+        if self.may_merge && !merges::has_merges(rounds) && rounds.len() < ROUNDS_FOR_A_MERGE {
             return Some(usual);
         }
-        // A write's rounds count only as much as its merges do.
-        let count = if has_merges { merges::cycles(rounds).len() } else { rounds.len() };
         let most = match finding.evidence {
             Evidence::WallTime if finding.judgement.looks_changed(self.threshold) => {
                 WALL_SUSPECT_ROUNDS
@@ -122,8 +129,7 @@ impl Schedule {
             Evidence::WallTime if elapsed >= WALL_MIN_TIME => WALL_ROUNDS,
             _ => MAX_ROUNDS,
         };
-        (self.is_open(&finding.judgement) && count < most && rounds.len() < MAX_ROUNDS)
-            .then_some(usual)
+        (self.is_open(&finding.judgement) && has_room(rounds, most)).then_some(usual)
     }
 
     fn is_open(&self, judgement: &Judgement) -> bool {
@@ -158,6 +164,11 @@ impl Judgement {
         let most = if looks_changed { MAX_SUSPECT_PAIRS } else { MAX_PAIRS };
         (self.needs_restart || is_likely) && pairs < most
     }
+}
+
+/// Whether there are fewer than `most` rounds. A write's count only as much as its merges do.
+fn has_room(rounds: &[Round], most: usize) -> bool {
+    merges::count(rounds) < most && rounds.len() < MAX_ROUNDS
 }
 
 /// Whether the query itself has shown that CPU time cannot stand for its wall time.

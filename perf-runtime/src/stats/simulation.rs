@@ -5,7 +5,7 @@ use std::time::Duration;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{Doubt, Finding, Next, Rounds, Run, Schedule, judge_cpu_time};
+use super::{Doubt, Finding, Next, Rounds, Run, Schedule, find, judge_cpu_time};
 use crate::outcome::{Evidence, Verdict};
 use crate::plan::{Role, Sides};
 
@@ -345,4 +345,45 @@ fn cpu_time_that_can_fail_the_run_is_measured_until_it_has_a_verdict() {
     });
     assert_eq!(finding.judgement.verdict, Verdict::Same);
     assert_eq!(judge_cpu_time(&rounds, schedule.threshold).verdict, Verdict::Slower);
+}
+
+/// An INSERT of half a second, of which every fifth on each side is followed by this merge.
+fn measure_write(schedule: Schedule, merge_millis: Sides<u64>) -> Finding {
+    let (schedule, ms) = (Schedule { may_merge: true, ..schedule }, Duration::from_millis);
+    let (mut pair, mut elapsed) = (Rounds::default(), Duration::ZERO);
+    loop {
+        let round = merge_millis.map(|merge| {
+            let merges = ms(if pair.count() % 5 == 4 { merge } else { 0 });
+            Run { wall: ms(500) + merges, cpu: ms(500) + merges, merges, ..Run::default() }
+        });
+        match schedule.next(std::slice::from_ref(&pair), elapsed) {
+            Next::Done(finding) => return finding,
+            Next::Alone => pair.alone.push(round),
+            Next::Duet => pair.duet.push(round),
+        }
+        elapsed += round.reference.wall + round.tested.wall;
+    }
+}
+
+#[test]
+fn a_write_whose_merges_alone_cost_more_is_slower() {
+    for schedule in [DUET, PAIRED] {
+        for (reference, tested) in [(2000, 3000), (2000, 8000), (0, 4000)] {
+            let finding = measure_write(schedule, Sides { reference, tested });
+            assert_eq!(finding.judgement.verdict, Verdict::Slower, "{tested}: {finding:?}");
+        }
+    }
+}
+
+#[test]
+fn a_noisy_pair_without_duets_does_not_end_the_confirmation_of_what_duets_showed() {
+    let (_, mut pairs) = measure(DUET, |turn| tested(110.0, 110.0)[turn.role]);
+    let (_, noisy) = measure(PAIRED, |turn| {
+        let time = [70.0, 140.0, 100.0][turn.round % 3];
+        tested(time, time)[turn.role]
+    });
+    pairs[1] = noisy[0].clone();
+    let finding = find(&pairs[..2], 0.05);
+    assert_eq!(finding.judgement.verdict, Verdict::Unsure);
+    assert!(PAIRED.wants_restart(&pairs[..2], &finding));
 }

@@ -46,7 +46,7 @@ pub use crate::{__register_db as register_db, __register_workload as register_wo
 
 /// What the runner, the command line and our benchmark use.
 pub(crate) mod internal {
-    pub use super::compare::{check, confirm, measure, statements};
+    pub use super::compare::{check, confirm, measure, statements, writes_the_tests_tables};
     pub use super::connection::{connect, unconnected};
     pub use super::driver::{Driver, Status, Summary};
     pub use super::job::Job;

@@ -5,9 +5,9 @@ use futures_util::future::join_all;
 use super::setup::{self, Tables};
 use super::state::{SideState, TestRun, TestSessions, new_crashes};
 use super::teardown::{self, Keep};
+use crate::measure::PlannedQuery;
 use crate::measure::expectations::is_about_figures;
 use crate::outcome::{QueryOutcome, TestOutcome, Verdict};
-use crate::plan::{Body, Query};
 use crate::runner::abort::{Abort, error};
 use crate::runner::host::HostError;
 use crate::runner::measurement::{Overrides, confirm_query, measure_query};
@@ -68,7 +68,7 @@ pub async fn run(
                 if query.cause.is_none() {
                     cause::gather(planned, test.config, &mut sessions.measured, query).await;
                 }
-            } else if has_lost_writes && leaves_writes(planned.query()) {
+            } else if has_lost_writes && leaves_writes(planned) {
                 repeat_writes(test, sessions, query).await?;
             }
             Abort::if_any(new_crashes(sides).await)?;
@@ -171,8 +171,12 @@ async fn repeat_writes(
     Ok(())
 }
 
-fn leaves_writes(query: &Query) -> bool {
-    // A workload drops the only table that it writes.
-    let writes = query.writes() && !matches!(query.body, Body::Workload(_));
-    writes || !query.reset.is_empty()
+fn leaves_writes(planned: PlannedQuery<'_>) -> bool {
+    let query = planned.query();
+    #[cfg(feature = "workloads")]
+    if let crate::plan::Body::Workload(_) = query.body {
+        return crate::workload::internal::writes_the_tests_tables(planned)
+            || !query.reset.is_empty();
+    }
+    query.writes() || !query.reset.is_empty()
 }

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use itertools::Itertools;
 
-pub use self::ycsb::{check, statements};
+pub use self::ycsb::{check, statements, writes_the_tests_tables};
 use crate::measure::{
     PlannedQuery, Rules, Sessions, expectations, reconcile_measures, settle, unsure,
 };

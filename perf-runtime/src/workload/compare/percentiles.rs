@@ -193,6 +193,7 @@ mod tests {
         let wants =
             |tail, throughput| only_throughput().wants_slices(&judge(10, tail, throughput), 0.05);
         assert!(wants(8000, Verdict::Same));
+        assert!(only_throughput().wants_slices(&judge(5, 8000, Verdict::Same), 0.05));
         assert!(!wants(8000, Verdict::Slower) && !wants(2000, Verdict::Same));
     }
 
@@ -216,6 +217,7 @@ mod tests {
     fn a_change_stands_only_if_the_pairs_of_processes_show_it_together() {
         let [slower, faster] = [8000, 1000].map(|tail| judge(30, tail, Verdict::Same));
         assert!(slower[2].wants_restart);
+        assert_eq!(rounds(1, 8000).judge(0.05, &slower)[1].verdict, Verdict::Unsure);
         for (first, expected) in [(&slower, Verdict::Slower), (&faster, Verdict::Unsure)] {
             let tail = rounds(30, 8000).judge(0.05, first).remove(1);
             assert_eq!((tail.verdict, tail.slices_by_pair), (expected, vec![6, 6]));

@@ -49,6 +49,12 @@ pub fn statements(plan: &Plan, index: usize, role: Role) -> Vec<String> {
     own.into_iter().flatten().chain(job.workload.written_tables().into_iter().map(insert)).collect()
 }
 
+/// Whether it writes to a table other than its own, which it drops.
+pub fn writes_the_tests_tables(planned: PlannedQuery<'_>) -> bool {
+    let mut jobs = Role::BOTH.into_iter().filter_map(|role| planned_job(planned, role).ok());
+    jobs.any(|job| !job.workload.written_tables().is_empty())
+}
+
 /// Loads the tables, measures, and drops them. If the future is dropped, that is left to the
 /// runner, which knows them from [`statements`].
 pub async fn run(
