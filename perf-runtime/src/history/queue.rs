@@ -26,7 +26,7 @@ pub async fn upload(history: &mut History, queued: &[PathBuf]) -> Result {
         }
         let batch = next_batch(&queued[done..]);
         let reports = batch.iter().map(|file| folder::read(file)).collect::<Result<Vec<_>>>()?;
-        history.upload(&reports).await?;
+        history.upload_queued(&reports).await?;
         batch.iter().try_for_each(|file| folder::dequeue(file))?;
         done += batch.len();
     }

@@ -40,8 +40,17 @@ struct Entry<'a> {
 type Units = HashSet<Vec<String>>;
 
 impl History {
-    /// Returns the counts for each report. Many reports take about as few statements as one does.
+    /// Returns the counts for each report. It also restores rows that were lost from any one table.
     pub async fn upload(&mut self, reports: &[Report]) -> Result<Vec<Uploaded>> {
+        self.add_missing(reports, false).await
+    }
+
+    /// As [`History::upload`], but a long queue of new runs takes about as few statements as one.
+    pub(super) async fn upload_queued(&mut self, reports: &[Report]) -> Result<Vec<Uploaded>> {
+        self.add_missing(reports, true).await
+    }
+
+    async fn add_missing(&mut self, reports: &[Report], are_queued: bool) -> Result<Vec<Uploaded>> {
         // Where each row reaches the server as a SELECT, the limits of a query apply to an INSERT.
         if self.session.side().inserts_by_select() {
             self.execute(RAISE_LIMITS).await?;
@@ -51,7 +60,7 @@ impl History {
         let mut is_added = vec![false; entries.len()];
         for table in Table::ALL {
             let stored = self.stored(table, &runs).await?;
-            if table == Table::ALL[0] {
+            if are_queued && table == Table::ALL[0] {
                 // The later tables are large, and hold only runs that the first one holds.
                 runs = stored.iter().map(|unit| unit[0].clone()).unique().collect();
             }

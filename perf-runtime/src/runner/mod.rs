@@ -137,6 +137,8 @@ impl Runner {
         let requests = self.requests.take();
         let ended = test_run::run(&test, &mut self.hosts, &signals, requests, outcome).await;
         outcome.elapsed = started.elapsed();
+        let hosts = host::present(&mut self.hosts);
+        outcome.warnings.extend(hosts.filter_map(|host| host.side.take_replica_warning()));
         if outcome.teardown == Teardown::Incomplete {
             self.halted = Some("teardown incomplete, stopping the batch");
         }

@@ -219,7 +219,7 @@ impl Side {
         let endpoint = self.endpoint();
         if endpoint.secure {
             let ask = || async { self.transport()?.ask(&Context::default(), "SELECT 1").await };
-            Box::pin(wake::wait(&endpoint, ask)).await?;
+            Box::pin(wake::wait(&endpoint, self.config().keeps_server_settings, ask)).await?;
         }
         Ok(())
     }

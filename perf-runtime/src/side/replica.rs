@@ -13,14 +13,17 @@ use crate::sql;
 /// Among eight replicas chosen at random, this many connections all miss one time in 26 million.
 const MAX_CONNECTIONS: usize = 128;
 
-/// The replica for each address. Two sides at one address share it, or a difference between two
-/// machines would pass for a change.
+/// The replica for each address and user. Two sides that have both in common share it, or a
+/// difference between two machines would pass for a change. A proxy may route each user elsewhere.
 #[derive(Default)]
-pub struct Replicas(Mutex<BTreeMap<String, Arc<Replica>>>);
+pub struct Replicas(Mutex<BTreeMap<AddressAndUser, Arc<Replica>>>);
+
+type AddressAndUser = (String, Option<String>);
 
 impl Replicas {
     pub(super) fn at(&self, endpoint: &Endpoint) -> Arc<Replica> {
-        self.0.lock().unwrap().entry(endpoint.to_string()).or_default().clone()
+        let key = (endpoint.to_string(), endpoint.user.clone());
+        self.0.lock().unwrap().entry(key).or_default().clone()
     }
 }
 

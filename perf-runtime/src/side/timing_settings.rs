@@ -66,7 +66,8 @@ impl TimingSettings {
             wanted.extend(FOR_WRITES);
         }
         wanted.retain(|name, _| {
-            !config.settings.contains_key(*name) && !config.extra_config.contains(name)
+            !config.settings.contains_key(*name)
+                && !config.extra_config.contains(&format!("<{name}>"))
         });
         let names = wanted.keys().map(|name| sql::literal(name)).join(", ");
         let query =

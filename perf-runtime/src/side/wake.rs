@@ -14,11 +14,13 @@ const SILENCE: Duration = Duration::from_secs(5);
 const MINUTES: u64 = 5;
 
 /// Repeats `ask`, a harmless query with a time limit of its own, for as long as it meets silence.
+/// `is_silent` leaves out the notice, since the callers of `perf-py` take any on stderr for a failure.
 pub(super) async fn wait<T, F: Future<Output = Result<T, QueryError>>>(
     endpoint: &Endpoint,
+    is_silent: bool,
     ask: impl Fn() -> F,
 ) -> Result<T, QueryError> {
-    let (started, mut has_told) = (Instant::now(), false);
+    let (started, mut has_told) = (Instant::now(), is_silent);
     while started.elapsed() < Duration::from_secs(60 * MINUTES) {
         let mut answer = pin!(ask());
         if let Ok(answer) = timeout(SILENCE, &mut answer).await {
@@ -59,7 +61,10 @@ mod tests {
                 answer.clone()
             })
         };
-        (wait(&endpoint, ask).await.map_err(|why| why.to_string()), started.elapsed().as_secs())
+        (
+            wait(&endpoint, false, ask).await.map_err(|why| why.to_string()),
+            started.elapsed().as_secs(),
+        )
     }
 
     #[tokio::test(start_paused = true)]

@@ -96,6 +96,51 @@ fn a_table_that_may_be_half_loaded_and_is_not_ours_to_drop_is_refused() {
 }
 
 #[test]
+fn rows_that_a_failed_init_moved_out_of_an_older_table_are_kept() {
+    let sandbox = Sandbox::new();
+    run(1000, &sandbox, &format!("{CREATE} {INSERT}")).expect_code(0);
+    let archiving = "CREATE TABLE archive ENGINE = Log AS SELECT * FROM ds; \
+                     ALTER TABLE ds DROP PARTITION tuple(); SELECT throwIf(1)";
+    run(0, &sandbox, archiving).expect_code(3);
+    run(0, &sandbox, "").expect_code(2).expect_text("did not finish");
+    fs::remove_file(sandbox.path(JOURNAL)).unwrap();
+    run(1000, &sandbox, "INSERT INTO ds SELECT * FROM archive").expect_code(0);
+}
+
+#[test]
+fn a_failed_init_that_renames_or_reloads_a_table_is_never_taken_for_whole() {
+    let sandbox = Sandbox::new();
+    let renaming = format!("{CREATE} {INSERT} SELECT throwIf(1); RENAME TABLE ds TO final");
+    run(0, &sandbox, &renaming).expect_code(3);
+    run(0, &sandbox, &renaming).expect_code(2).expect_text("half loaded table default.ds");
+
+    let sandbox = Sandbox::new();
+    sandbox.write("first.sql", format!("{CREATE} {INSERT}"));
+    sandbox.write("reload.sql", format!("TRUNCATE TABLE ds; {INSERT} SELECT throwIf(1); {INSERT}"));
+    sandbox.write("q.sql", "SELECT 1");
+    for (init, code) in [("--init=first.sql", 0), ("--init=reload.sql", 3)] {
+        let args = ["run", "q.sql", init, "--allow-change-existing"];
+        sandbox.chperf(&[&args[..], &ON_DATA].concat()).expect_code(code);
+    }
+    run(1000, &sandbox, "").expect_code(2).expect_text("half loaded table default.ds");
+}
+
+#[test]
+fn a_database_of_a_failed_init_stays_once_it_holds_another_table() {
+    let sandbox = Sandbox::new();
+    let own = "CREATE DATABASE d; CREATE TABLE d.mine ENGINE = Log AS SELECT 1 AS x;";
+    run(1000, &sandbox, &format!("{CREATE} {INSERT} {own}")).expect_code(0);
+    // The journal is now as if an `--init` had made only the database, and then failed.
+    let made = r#"[{"database":"d"}]"#;
+    sandbox.write(
+        JOURNAL,
+        format!(r#"{{"unfinished":{made},"init":{{"digest":null,"made":{made}}}}}"#),
+    );
+    sandbox.write("q.sql", "SELECT x FROM d.mine");
+    sandbox.chperf(&[&["run", "q.sql"], &ON_DATA[..]].concat()).expect_code(0);
+}
+
+#[test]
 fn a_name_that_a_failed_test_or_init_never_created_is_free_for_the_user() {
     let create = "CREATE DATABASE chperf_ycsb";
     let bad_setting = xml(&[("create_query", create), ("query", "SELECT 1")])

@@ -72,11 +72,20 @@ pub async fn after_killed_run(
     }
     let mut scope = host.scope();
     host.journal.unfinished.iter().for_each(|object| scope.cover(object));
-    let mut left = host.inventory(&scope).await?.objects;
-    left.retain(|object, _| host.journal.unfinished.contains(object));
+    let objects = host.inventory(&scope).await?.objects.into_iter();
+    let (mut left, others): (Objects, Objects) =
+        objects.partition(|(object, _)| host.journal.unfinished.contains(object));
+    let was_loading = host.journal.init.as_ref().is_some_and(|init| init.digest.is_none());
+    if was_loading {
+        // The user may since have put tables of their own into a database that `--init` made.
+        left.retain(|object, _| {
+            !others
+                .keys()
+                .any(|it| it.database().is_some() && !it.is_internal() && it.overlaps(object))
+        });
+    }
     if !left.is_empty() {
         let names = left.keys().join(", ");
-        let was_loading = host.journal.init.as_ref().is_some_and(|init| init.digest.is_none());
         let maker = if was_loading { "an unfinished --init" } else { "a killed run" };
         warnings.push(format!("{}: removed {names}, which {maker} left", host.role()));
     }

@@ -35,6 +35,7 @@ pub async fn run(
         let was_made = |object: &&Object| earlier.iter().any(|init| init.made.contains(object));
         preflight.expendable.extend(preflight.work.created().filter(was_made).cloned());
         host.init_is_volatile = preflight.work.leaves_server_state();
+        host.init_stops_work = preflight.work.resumptions().next().is_some();
         let record = record(host, &config.init, &preflight);
         if is_loaded(host, &record, &preflight.before) {
             warnings.push(format!("{role}: --init has already run on this --data"));
@@ -94,12 +95,16 @@ async fn load(
     mut record: InitRecord,
 ) -> Result<(), HostError> {
     let Preflight { work, scope, before, .. } = preflight;
-    // Once something older is dropped or moved, a new table may hold the only copy of its rows.
-    if !before.objects.keys().any(|object| work.drops(object)) && work.moves().next().is_none() {
+    let changed: BTreeSet<_> = work.changed().collect();
+    let touched = before.objects.keys().filter(|it| work.drops(it) || changed.contains(it));
+    let touched = Vec::from_iter(touched.cloned());
+    // Once something older is changed, dropped or moved, a new table may hold the only copy of its rows.
+    if touched.is_empty() && work.moves().next().is_none() && !work.has_unknown_effects() {
         let new = work.created().filter(|object| !before.may_have(object));
         host.journal.unfinished = new.cloned().collect();
     }
-    host.journal.init = Some(InitRecord { digest: None, ..record.clone() });
+    let filled = record.filled.iter().cloned().chain(touched).collect();
+    host.journal.init = Some(InitRecord { digest: None, filled, ..record.clone() });
     host.journal.save()?;
     host.loading = Some(host.session(SessionConfig::default()).await?);
     for step in &config.init {

@@ -37,6 +37,8 @@ pub struct Host {
     pub timeout: Duration,
     /// Whether `--init` left something besides tables that a restart would undo.
     pub init_is_volatile: bool,
+    /// Whether `--init` has a `SYSTEM STOP`.
+    init_stops_work: bool,
     /// The session for our own statements. No test's settings or `USE` reach it.
     admin: Session,
     /// The session of an `--init` that has not finished.

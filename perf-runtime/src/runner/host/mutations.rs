@@ -32,7 +32,7 @@ pub async fn wait(
     let of_table = format!("database = {} AND `table` = {}", literal(&database), literal(&name));
     let merging = format!("SELECT 1 FROM system.merges WHERE {of_table} LIMIT 1");
     // A test may stop merges in order to read a table with its mutations still pending.
-    let may_be_stopped = work.resumptions().next().is_some() || host.init_is_volatile;
+    let may_be_stopped = work.resumptions().next().is_some() || host.init_stops_work;
     let (mut earlier, mut last_progress) = (Vec::new(), Instant::now());
     loop {
         let pending = pending(host, &of_table).await?;

@@ -66,7 +66,8 @@ pub fn check(
             None
         }
     };
-    let staying = before.objects.keys().filter(|it| it.database().is_some() && !work.drops(it));
+    let staying =
+        before.objects.keys().filter(|it| it.database().is_some() && !work.starts_afresh(it));
     let found = staying.filter_map(|table| Some((reason(table)?, table.clone()))).collect_vec();
     let Some(&(reason, _)) = found.first() else { return Ok(()) };
     let tables = found.into_iter().filter(|it| it.0 == reason).map(|it| it.1).collect();
@@ -79,5 +80,5 @@ pub fn tables_with_rows(Preflight { work, before, .. }: &Preflight) -> BTreeSet<
     let engine = |table| before.objects.get(table).map(String::as_str);
     let views = work.created().filter(|view| engine(view) == Some("MaterializedView"));
     let tables = work.changed().filter(|it| !matches!(engine(it), None | Some("Memory" | "Null")));
-    tables.chain(views).filter(|table| !work.drops(table)).cloned().collect()
+    tables.chain(views).filter(|table| !work.starts_afresh(table)).cloned().collect()
 }

@@ -46,7 +46,6 @@ pub async fn start(
     }
     init::run(&mut new, config, warnings).await?;
     new.into_iter().for_each(|host| host.prepared = true);
-    warnings.extend(present(hosts).filter_map(|host| host.side.take_replica_warning()));
     Ok(())
 }
 
@@ -73,6 +72,7 @@ async fn connect(
         database,
         timeout,
         init_is_volatile,
+        init_stops_work: false,
         admin,
         loading: None,
         scratch,

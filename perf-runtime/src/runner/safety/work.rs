@@ -117,6 +117,23 @@ impl Work {
         self.dropped.contains(object) || database.is_some_and(|it| self.dropped.contains(&it))
     }
 
+    /// Whether the first statement that concerns the table discards its rows. A later DROP or a
+    /// RENAME does not keep old rows out of the result.
+    pub fn starts_afresh(&self, table: &Object) -> bool {
+        let drops = |effect: &Effect| matches!(effect, Effect::Drop(it) if it.overlaps(table));
+        let uses = |effect: &Effect| matches!(effect, Effect::Create(it) | Effect::Change(it) | Effect::MayChange(it) if it == table);
+        let moves =
+            |effect: &Effect| matches!(effect, Effect::Move(from, _) if from.overlaps(table));
+        let mut statements = self.actions.iter().map(|action| &action.effects);
+        let first = statements.find(|effects| effects.iter().any(|it| drops(it) || uses(it)));
+        first.is_some_and(|effects| effects.iter().any(drops) && !effects.iter().any(moves))
+    }
+
+    /// Whether it has a statement whose effects its text does not tell.
+    pub fn has_unknown_effects(&self) -> bool {
+        self.effects().any(|effect| matches!(effect, Effect::Touch(Resource::Unknown)))
+    }
+
     pub fn writes(&self) -> bool {
         self.effects().any(|effect| !matches!(effect, Effect::Use(_)))
     }

@@ -65,7 +65,10 @@ async fn package(version: &Version, work: &Path, binary: &Path) -> Result<(), Bu
     match Url::at(PACKAGES, &format!("{path}.sha512"))?.text().await {
         Ok(line) if line.split_whitespace().next() == Some(&sha512) => {}
         Ok(_) => return Err(BuildError::Checksum { url }),
-        Err(why) if why.is_absent() => print_line(format_args!("{url} has no checksum")),
+        // Only the older packages lack one, so a mirror cannot switch the check off for the rest.
+        Err(why) if why.is_absent() && *path != paths[0] => {
+            print_line(format_args!("{url} has no checksum"))
+        }
         Err(why) => return Err(why.into()),
     }
     untar(&archive, work).await?;

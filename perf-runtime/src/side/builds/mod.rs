@@ -67,7 +67,7 @@ impl Build {
         let exact = match (lookup::exact(self).await, newest_cached) {
             (Ok(exact), _) => exact,
             // An earlier push to a pull request is other code, so it cannot stand in.
-            (Err(BuildError::Web(why)), Some(cached))
+            (Err(BuildError::Web(why) | BuildError::Github(why, _)), Some(cached))
                 if !matches!(self, Build::PullRequest { commit: None, .. }) =>
             {
                 print_line(format_args!("warning: taking {self} from the cache, because {why}"));

@@ -81,8 +81,9 @@ impl Engine {
     ) -> Result<Summary, String> {
         let (mut handling, mut has_query_id) = self.handling(&head);
         let is_cut = head.len() as u64 == HEAD;
+        // 24.8 cannot read a long list of VALUES from a file.
         if let Handling::Insert { data_at, is_values } = handling
-            && (!is_values || is_cut)
+            && (!is_values || is_cut && !self.pool.has_one_session())
         {
             let mut data =
                 Builder::new().prefix("data-").tempfile_in(&self.folder).map_err(io_failure)?;
