@@ -46,7 +46,7 @@ fn a_slower_query_is_named_in_every_output_and_the_rerun_is_the_same_load() {
     assert!(median.values.tested >= Some(300_000.0), "{median:?}");
     // The report holds both measurements' slices, and throughput follows from them.
     let samples = &load.sides.tested.samples;
-    let alone = samples.iter().filter(|it| it.kind == SampleKind::Alone && it.confirming);
+    let alone = samples.iter().filter(|it| it.kind == SampleKind::Alone);
     let rates: Vec<_> = alone.map(|sample| (32.0 / sample.wall.as_secs_f64()).round()).collect();
     assert_eq!(rates, Vec::from_iter(throughput.slices.tested.iter().map(|rate| rate.round())));
     assert!(samples.iter().any(|sample| !sample.confirming && sample.cpu.is_some()));

@@ -18,6 +18,7 @@ mod options;
 mod perf_py;
 mod perf_py_features;
 mod regressions;
+mod replay;
 mod reports;
 mod results;
 mod run;

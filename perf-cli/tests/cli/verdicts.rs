@@ -113,28 +113,22 @@ fn an_insert_is_slower_if_only_its_merges_are_and_the_report_holds_enough_to_sho
         "CREATE TABLE t (id UInt64, work UInt16, \
              INDEX costly arraySum(arrayMap(x -> sipHash64(x, id), range(work))) TYPE minmax) \
          ENGINE = MergeTree ORDER BY id;\n\
-         SELECT 1;\n\
          -- chperf: query\n\
          INSERT INTO t SELECT rand64(), getSetting('min_insert_block_size_rows') - 1000000 \
-         FROM numbers(10000) SETTINGS materialize_skip_indexes_on_insert = 0;",
+         FROM numbers(1000) SETTINGS materialize_skip_indexes_on_insert = 0;",
     );
     let rows = |rows| format!("min_insert_block_size_rows={rows}");
-    let (reference, tested) = (rows(1_000_001), rows(1_000_400));
+    let (reference, tested) = (rows(1_000_001), rows(1_000_300));
     let ran =
         sandbox.chperf(&["run", "t.sql", "--reference-set", &reference, "--tested-set", &tested]);
     ran.expect_code(1).expect_text("merges, CPU time a run");
 
-    let insert = &sandbox.queries()[1];
+    let insert = &sandbox.queries()[0];
     assert_eq!(insert.verdict, Verdict::Slower);
     assert!(insert.sides.tested.merges > insert.sides.reference.merges, "{insert:?}");
-    for query in sandbox.queries() {
-        let again = find(&Rounds::of_each_pair(&query.sides), query.threshold);
-        assert_eq!(
-            (again.judgement.verdict, Some(again.evidence)),
-            (query.verdict, query.evidence)
-        );
-        assert!((again.judgement.change.unwrap() - query.change.unwrap()).abs() < 1e-4);
-    }
+    let again = find(&Rounds::of_each_pair(&insert.sides), insert.threshold);
+    assert_eq!((again.judgement.verdict, Some(again.evidence)), (insert.verdict, insert.evidence));
+    assert!((again.judgement.change.unwrap() - insert.change.unwrap()).abs() < 1e-4);
 }
 
 #[test]
