@@ -137,11 +137,12 @@ fn a_stopped_batch_keeps_what_was_measured_and_passes_nothing_else() {
 fn a_killed_run_leaves_a_red_report_in_place_of_the_last_one() {
     let sandbox = Sandbox::new();
     sandbox.write("q.sql", "SELECT sleep(3)");
-    sandbox.write("out/report.json", "{}");
+    let last = include_str!("reports/format-1.json");
+    sandbox.write("out/report.json", last);
     let mut command = sandbox.command(&["run", "q.sql"]);
     let mut run = command.env("TMPDIR", sandbox.root()).stdout(Stdio::null()).spawn().unwrap();
     let deadline = Instant::now() + Duration::from_secs(60);
-    while sandbox.read("out/report.json") == "{}" && Instant::now() < deadline {
+    while sandbox.read("out/report.json") == last && Instant::now() < deadline {
         thread::sleep(Duration::from_millis(20));
     }
     run.kill().unwrap();

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::rounds::{self, log_ratios, nanos};
+use super::rounds::{log_ratios, nanos};
 use super::{
     Estimate, Judgement, Round, Rounds, Run, Sequential, is_large, median, merges, runqueue,
 };
@@ -127,8 +127,17 @@ fn judge<'a>(
     time: fn(&Run) -> Duration,
     threshold: f64,
 ) -> Judgement {
-    let estimates = pairs.filter_map(|rounds| rounds::estimate(rounds, time));
+    let estimates = pairs.filter_map(|rounds| estimate(rounds, time));
     Sequential::new(threshold).judge(&estimates.collect_vec())
+}
+
+/// The change in one figure of these rounds, with the merges of a write included.
+fn estimate(rounds: &[Round], time: fn(&Run) -> Duration) -> Option<Estimate> {
+    let figure = |run: &Run| nanos(time(run));
+    match merges::has_merges(rounds) {
+        true => Estimate::of(&log_ratios(&merges::cycles(rounds), figure)),
+        false => Estimate::of_rounds(&log_ratios(rounds, figure)),
+    }
 }
 
 /// Whether either side spends a real part of three runs in four off the CPU.
@@ -228,7 +237,7 @@ fn large_slowdown(alone: &[Vec<Round>], wall: Judgement, threshold: f64) -> Opti
         return Some(Finding::by_wall_time(judgement, Evidence::WallTime));
     }
     let looks_large = |rounds: &Vec<Round>| {
-        rounds::estimate(rounds, Run::unqueued_wall).is_some_and(|it| is_large(it.mean))
+        estimate(rounds, Run::unqueued_wall).is_some_and(|it| is_large(it.mean))
     };
     let doubt = (wall.verdict != Verdict::Slower).then_some(Doubt::LargeChange);
     let judgement =

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::{Estimate, merges};
 use crate::outcome::{Measured, Sample, SampleKind};
 use crate::plan::Sides;
 
@@ -83,15 +82,6 @@ impl Rounds {
     /// The rounds that CPU time is judged by. Those on one core are the steadier.
     pub fn for_cpu_time(&self) -> &[Round] {
         if self.duet.is_empty() { &self.alone } else { &self.duet }
-    }
-}
-
-/// The change in one figure of these rounds, with the merges of a write included.
-pub(super) fn estimate(rounds: &[Round], time: fn(&Run) -> Duration) -> Option<Estimate> {
-    let figure = |run: &Run| nanos(time(run));
-    match merges::has_merges(rounds) {
-        true => Estimate::of(&log_ratios(&merges::cycles(rounds), figure)),
-        false => Estimate::of_rounds(&log_ratios(rounds, figure)),
     }
 }
 

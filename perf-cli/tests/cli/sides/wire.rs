@@ -124,8 +124,12 @@ async fn a_summary_sent_ahead_of_the_rows_is_not_believed() {
 #[tokio::test]
 async fn events_are_read_from_a_log_whose_array_columns_throw() {
     let server = Server::modern();
-    // This is how they behave on 24.8.
+    // A flush checks the table's columns, perhaps after it has answered, and would undo the ALTER.
     server.query("SYSTEM FLUSH LOGS");
+    server.query("SELECT 4242");
+    let logged = "SELECT 1 FROM system.query_log WHERE query = 'SELECT 4242' LIMIT 1";
+    assert!((0..3000).any(|_| !server.query(logged).is_empty()));
+    // This is how they behave on 24.8.
     server.query(
         "ALTER TABLE system.query_log MODIFY COLUMN `ProfileEvents.Names` Array(String) \
          ALIAS [toString(throwIf(query != ''))]",
