@@ -63,9 +63,13 @@ impl History {
         Ok(within(TIMEOUT, self.session.execute(sql)).await?)
     }
 
+    pub(super) async fn broken_parts(&mut self) -> Result<Option<BrokenParts>> {
+        Ok(within(TIMEOUT, BrokenParts::find(&mut self.session)).await?)
+    }
+
     /// Fails if the engine has started without some of the rows.
     pub(super) async fn check_parts(&mut self, location: &Location) -> Result {
-        let Some(parts) = within(TIMEOUT, BrokenParts::find(&mut self.session)).await? else {
+        let Some(parts) = self.broken_parts().await? else {
             return Ok(());
         };
         Err(HistoryError::Broken(format!(

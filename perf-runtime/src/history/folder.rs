@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::{HistoryError, Result};
 use crate::draft::Draft;
@@ -11,6 +12,8 @@ use crate::outcome::Report;
 
 const ENGINE: &str = "engine";
 const QUEUE: &str = "queue";
+/// This file is in the engine's folder from the start of an upload until it has succeeded.
+const UPLOADING: &str = "uploading";
 /// A queued report is named by so many hexadecimal digits.
 const NAME_DIGITS: usize = 32;
 /// A report leaves the queue once it is inserted, so the rows must then be on the disk.
@@ -64,7 +67,7 @@ pub fn queued(folder: &Path) -> Result<Vec<PathBuf>> {
         let id = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".json"));
         id.is_some_and(|id| id.len() == NAME_DIGITS && id.bytes().all(|it| it.is_ascii_hexdigit()))
     });
-    paths.sort_by_cached_key(|path| path.metadata().and_then(|about| about.modified()).ok());
+    paths.sort_by_cached_key(|path| modified(path));
     Ok(paths)
 }
 
@@ -75,6 +78,35 @@ pub fn read(report: &Path) -> Result<Report> {
 
 pub fn dequeue(report: &Path) -> Result {
     fs::remove_file(report).map_err(|error| failed(report, error))
+}
+
+pub fn begin_upload(folder: &Path) -> Result {
+    File::create(engine_data(folder).join(UPLOADING))
+        .map(drop)
+        .map_err(|error| failed(folder, error))
+}
+
+pub fn end_upload(folder: &Path) -> Result {
+    fs::remove_file(engine_data(folder).join(UPLOADING)).map_err(|error| failed(folder, error))
+}
+
+/// Returns when the last upload began, if it did not succeed.
+pub fn failed_upload(folder: &Path) -> Option<SystemTime> {
+    modified(&engine_data(folder).join(UPLOADING))
+}
+
+/// A full disk can leave a broken part behind. If the failed upload made it, its rows are still in
+/// the queue, so it is no damage, and gets ClickHouse's prefix for a part that it ignores.
+pub fn ignore_part_made_since(began: SystemTime, part: &Path) -> Result {
+    if modified(part) < Some(began) {
+        return Ok(());
+    }
+    let ignored = part.with_file_name(format!("ignored_{:016x}", rand::random::<u64>()));
+    fs::rename(part, ignored).map_err(|error| failed(part, error))
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|about| about.modified()).ok()
 }
 
 fn create(folder: &Path) -> io::Result<()> {

@@ -116,7 +116,7 @@ async fn with_history(
     creates: bool,
     work: impl AsyncFnOnce(&mut History) -> Result,
 ) -> Result {
-    let (mut config, mut _lock, mut queued) = (SideConfig::default(), None, Vec::new());
+    let (mut config, mut _lock) = (SideConfig::default(), None);
     match location {
         Location::Off => {
             let why = "history is off; give --history a folder or a server's URL";
@@ -124,7 +124,7 @@ async fn with_history(
         }
         Location::Folder(path) => {
             _lock = Some(folder::lock(path)?);
-            (config.data, queued) = (Some(folder::engine_data(path)), folder::queued(path)?);
+            config.data = Some(folder::engine_data(path));
             config.extra_config = folder::ENGINE_CONFIG.into();
         }
         Location::Server(spec) => config.spec = spec.clone(),
@@ -133,7 +133,9 @@ async fn with_history(
     let working = async {
         let side = started.insert(Side::start(Role::Tested, config).await.map_err(not_started)?);
         let mut history = History::connect(side, creates).await?.ok_or_else(|| absent(location))?;
-        queue::upload(&mut history, &queued).await?;
+        if let Location::Folder(path) = location {
+            queue::upload(&mut history, path).await?;
+        }
         let worked = work(&mut history).await;
         // Damage may be the reason why the work found nothing, so it comes first.
         match location {

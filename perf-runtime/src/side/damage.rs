@@ -1,6 +1,7 @@
 //! Finds the data that an engine of ours could not read when it started.
 
 use std::fmt;
+use std::path::Path;
 
 use super::{QueryError, Session};
 
@@ -18,6 +19,10 @@ impl BrokenParts {
             Err(QueryError::Server { .. }) => Ok(None),
             Err(why) => Err(why),
         }
+    }
+
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().filter_map(|part| part.last()).map(Path::new)
     }
 }
 
