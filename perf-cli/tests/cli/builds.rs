@@ -206,6 +206,10 @@ fn a_damaged_download_leaves_nothing() {
     mirror.publish(PACKAGE, "other bytes");
     mirror.refuses("release:25.8", "is damaged or altered");
     mirror.withdraw(&format!("{PACKAGE}.sha512"));
+    mirror.refuses("release:25.8", ".sha512 answers");
+    // Only a package under the older name may lack its checksum.
+    mirror.withdraw(PACKAGE);
+    mirror.publish(&PACKAGE.replace("-amd64", ""), "other bytes");
     mirror.refuses("release:25.8", "could not be unpacked");
 
     let build = format!("REFs/master/{SHA}/masterci/build_amd_release/clickhouse");
