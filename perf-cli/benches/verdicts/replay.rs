@@ -92,8 +92,15 @@ impl Replay {
         played.time += time_alone(self.round(&query.prewarm, 0));
         let mut elapsed = Duration::ZERO;
         loop {
-            let next = schedule.next(&played.pairs, elapsed);
+            let mut next = schedule.next(&played.pairs, elapsed);
             let pair = played.pairs.last_mut().expect("a pair");
+            // A recording has few duets where its rounds alone soon overruled them.
+            if next == Next::Duet
+                && pair.duet.len() >= query.duet.len() / 2 * 2
+                && query.duet.len() < query.alone.len()
+            {
+                next = Next::Alone;
+            }
             let (taken, recorded) = match next {
                 Next::Alone => (&mut pair.alone, &query.alone),
                 Next::Duet => (&mut pair.duet, &query.duet),
