@@ -33,7 +33,7 @@ pub fn run_files(
     let scheduled = schedule(plans, |it| (&it.name, it.long), &options.selection, extent)?;
     for plan in scheduled.iter().map(|entry| &entry.test) {
         // An XML test may give its parameters values in ways that we do not follow.
-        if files.0[&plan.name].extension().is_some_and(|kind| kind.eq_ignore_ascii_case("sql")) {
+        if !files.0[&plan.name].extension().is_some_and(|kind| kind.eq_ignore_ascii_case("xml")) {
             sql_file::check_parameters(plan).map_err(BadInput::new)?;
         }
     }

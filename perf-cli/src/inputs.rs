@@ -5,17 +5,26 @@ use std::path::PathBuf;
 
 use perf_runtime::internal::harness::{BadInput, Extent};
 use perf_runtime::internal::plan::Plan;
-use perf_runtime::internal::source::sql_file;
+use perf_runtime::internal::source::{captured, sql_file};
 use xml_import::{Diagnostics, Found};
 
 pub fn extent(paths: &[PathBuf]) -> Extent {
-    if paths.iter().any(|path| path.is_dir()) { Extent::WholeSuite } else { Extent::SomeFiles }
+    let is_suite = |path: &PathBuf| path.is_dir() && !captured::is_captured(path);
+    if paths.iter().any(is_suite) { Extent::WholeSuite } else { Extent::SomeFiles }
 }
 
 /// Every test, or the mistakes of every file. Warnings are printed.
 pub fn load(paths: &[PathBuf]) -> Result<Vec<(PathBuf, Plan)>, BadInput> {
-    let (found, about_paths) = xml_import::find(paths, &["sql"]);
+    let (captures, paths): (Vec<_>, Vec<_>) =
+        paths.iter().cloned().partition(|path| captured::is_captured(path));
+    let (found, about_paths) = xml_import::find(&paths, &["sql"]);
     let (mut tests, mut mistakes) = (Vec::new(), Vec::new());
+    for folder in captures {
+        match captured::read(&folder) {
+            Ok(plan) => tests.push((folder, plan)),
+            Err(problems) => mistakes.push(format!("error: {problems}")),
+        }
+    }
     mistakes.extend(errors_or_warn(&about_paths));
     for file in found {
         match file {

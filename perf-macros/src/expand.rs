@@ -68,6 +68,9 @@ fn header(options: &Options) -> TokenStream {
     });
     let change = optional(options.max_ignored_relative_change);
     let (concurrency, rate) = (optional(options.concurrency), optional(options.rate));
+    let captured = options.captured.as_ref();
+    let captured =
+        optional(captured.map(|it| quote!(::perf_runtime::__private::CapturedData::#it)));
     let time = optional(options.max_query_time.map(|time| {
         let (seconds, nanoseconds) = (time.as_secs(), time.subsec_nanos());
         quote!(::core::time::Duration::new(#seconds, #nanoseconds))
@@ -83,6 +86,7 @@ fn header(options: &Options) -> TokenStream {
                 max_query_time: #time,
                 concurrency: #concurrency,
                 rate: #rate,
+                captured: #captured,
                 #(#flags,)*
             },
         }

@@ -31,6 +31,7 @@ use crate::errors::Errors;
 /// | `run_all_queries` | Exempt from sampling |
 /// | `profile_all_queries` | Profile unchanged queries too |
 /// | `keep_merges_running` | Do not stop background merges |
+/// | `captured = "stand-in"`, `captured = "sample"` | The queries are a captured workload, on such data |
 /// | `without_iceberg` | XML's `iceberg="0"`, which only `chperf perf-py --table-engine` reads |
 #[proc_macro_attribute]
 pub fn perf_test(arguments: TokenStream, item: TokenStream) -> TokenStream {

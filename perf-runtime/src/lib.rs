@@ -162,7 +162,7 @@ pub mod __private {
     #[cfg(feature = "criterion")]
     pub use crate::harness::criterion_main;
     pub use crate::harness::{Target, test_main};
-    pub use crate::plan::{Attributes, Requirement};
+    pub use crate::plan::{Attributes, CapturedData, Requirement};
 }
 
 /// What `chperf`, `xml-import` and this project's own checks share. It may change in any release.

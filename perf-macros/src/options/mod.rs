@@ -23,6 +23,8 @@ pub struct Options {
     pub max_query_time: Option<Duration>,
     pub concurrency: Option<usize>,
     pub rate: Option<f64>,
+    /// A variant of the plan's `CapturedData`.
+    pub captured: Option<Ident>,
     /// The [`FLAGS`] that are set.
     pub flags: HashSet<String>,
 }
@@ -37,7 +39,7 @@ pub enum Requirement {
 pub const FLAGS: [&str; 4] =
     ["run_all_queries", "profile_all_queries", "keep_merges_running", "without_iceberg"];
 
-const OTHER_OPTIONS: [&str; 10] = [
+const OTHER_OPTIONS: [&str; 11] = [
     "name",
     "long",
     "tags",
@@ -48,6 +50,7 @@ const OTHER_OPTIONS: [&str; 10] = [
     "max_query_seconds",
     "concurrency",
     "rate",
+    "captured",
 ];
 
 const SERVICES: [(&str, &str); 6] = [
@@ -111,6 +114,15 @@ impl Options {
             "rate" => {
                 let rate = |value: &Expr| float(value).filter(|rate| *rate > 0.0);
                 self.rate = Some(option.value("a number above zero", "200", rate)?);
+            }
+            "captured" => {
+                let variant = |value: &Expr| match string(value)?.as_str() {
+                    "stand-in" => Some(Ident::new("StandIn", option.span())),
+                    "sample" => Some(Ident::new("Sample", option.span())),
+                    _ => None,
+                };
+                let expected = r#""stand-in" or "sample""#;
+                self.captured = Some(option.value(expected, r#""sample""#, variant)?);
             }
             flag if FLAGS.contains(&flag) => {
                 option.flag()?;

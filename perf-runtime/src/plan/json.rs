@@ -49,6 +49,7 @@ impl Plan {
             ("profile_all_queries", json!(attributes.profile_all_queries)),
             ("keep_merges_running", json!(attributes.keep_merges_running)),
             ("without_iceberg", json!(attributes.without_iceberg)),
+            ("captured", json!(attributes.captured)),
             ("do_not_check_in_pr", pull_requests.collect()),
             ("reference_setup", reference_if_different(statements(&self.setup))),
             ("reference_teardown", reference_if_different(statements(&self.teardown))),

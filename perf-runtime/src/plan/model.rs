@@ -51,6 +51,18 @@ pub struct Attributes {
     pub keep_merges_running: bool,
     /// The test is not to run on Iceberg tables. XML writes this as `iceberg="0"`.
     pub without_iceberg: bool,
+    /// The queries are an application's workload, and their weights say how often each ran.
+    pub captured: Option<CapturedData>,
+}
+
+/// What the tables of a captured workload hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CapturedData {
+    /// The rows are generated.
+    StandIn,
+    /// The rows are some of the application's own.
+    Sample,
 }
 
 /// Something that the test needs. Without it, the test is reported as skipped.

@@ -10,6 +10,7 @@ mod engine;
 mod error;
 mod handle;
 pub(crate) mod http;
+mod infile;
 mod kill;
 pub mod libraries;
 #[cfg(feature = "native")]

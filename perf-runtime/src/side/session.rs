@@ -7,6 +7,7 @@ use tokio::time::{sleep, timeout};
 
 use super::call::{Call, Context, Purpose, Reply, Sink, TSV_WITH_TYPES, Timing};
 use super::error::code;
+use super::infile::Inserts;
 use super::kill::{kill, kill_orphaned_queries};
 use super::transport::Transport;
 use super::{QueryError, Side, protocol, usage};
@@ -162,6 +163,18 @@ impl Session {
 
     /// Runs a statement with no time limit of ours, and discards any result.
     pub async fn execute(&mut self, sql: &str) -> Result<(), QueryError> {
+        let Some(inserts) = Inserts::of(sql).filter(|_| !self.side.spec().is_embedded()) else {
+            return self.execute_as_it_is(sql).await;
+        };
+        let unreadable = |why| QueryError::exception(&format!("cannot read the file: {why}"));
+        let mut inserts = inserts.map_err(unreadable)?;
+        while let Some(insert) = inserts.next().map_err(unreadable)? {
+            Box::pin(self.execute_as_it_is(&insert)).await?;
+        }
+        Ok(())
+    }
+
+    async fn execute_as_it_is(&mut self, sql: &str) -> Result<(), QueryError> {
         let id = &random_id();
         let call = Call { sql, id, format: "Null", purpose: Purpose::Plain };
         self.run(call, None, &mut |_| {}).await.map(drop)

@@ -9,4 +9,5 @@ pub mod sql_file;
 pub mod text;
 mod validate;
 
+pub use sql_file::captured;
 pub use validate::validate;

@@ -1,6 +1,8 @@
 //! Finds where an INSERT's rows come from.
 
-use super::lexer::{Token, code, with_depth};
+use itertools::Itertools;
+
+use super::lexer::{Token, TokenKind, code, with_depth};
 
 /// Offsets are in bytes from the start of the text.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -39,6 +41,14 @@ pub fn insert(sql: &str) -> Option<Insert<'_>> {
 /// The statement without its inline data.
 pub fn without_data(sql: &str) -> &str {
     insert(sql).and_then(|insert| insert.data).map_or(sql, |data| &sql[..data.format.end()])
+}
+
+/// The string after an INSERT's `FROM INFILE`.
+pub fn infile(sql: &str) -> Option<Token<'_>> {
+    insert(sql).filter(|insert| insert.data.is_none() && insert.select_at.is_none())?;
+    let mut tokens = code(sql).tuple_windows();
+    let (.., file) = tokens.find(|(from, infile, _)| from.is("FROM") && infile.is("INFILE"))?;
+    Some(file).filter(|file| file.kind == TokenKind::String && file.text.starts_with('\''))
 }
 
 /// Whether this is an INSERT whose data is still to come.

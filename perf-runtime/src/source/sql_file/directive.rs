@@ -2,7 +2,7 @@
 
 use super::purpose::Purpose;
 use super::{Located, Mistake, Statement};
-use crate::plan::{Expectation, Limit, Share};
+use crate::plan::{CapturedData, Expectation, Limit, Share};
 use crate::source::quantity;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,6 +15,7 @@ enum Directive<'a> {
     Share(Share),
     Concurrency(usize),
     Rate(f64),
+    Captured(CapturedData),
 }
 
 /// What the comments around one statement say.
@@ -25,10 +26,11 @@ pub struct Directives<'a> {
     pub disabled: bool,
     pub expectations: Vec<Expectation>,
     pub share: Option<Share>,
-    /// These three hold for the whole file.
+    /// These four hold for the whole file.
     pub parameters: Vec<(&'a str, &'a str)>,
     pub concurrency: Option<usize>,
     pub rate: Option<f64>,
+    pub captured: Option<CapturedData>,
 }
 
 impl<'a> Directives<'a> {
@@ -69,6 +71,7 @@ impl<'a> Directives<'a> {
                     found.concurrency.replace(clients).is_some()
                 }
                 Some(Directive::Rate(rate)) => found.rate.replace(rate).is_some(),
+                Some(Directive::Captured(data)) => found.captured.replace(data).is_some(),
                 None => false,
             };
             let not_timed = found.purpose.is_some_and(|purpose| purpose != Purpose::Query);
@@ -95,6 +98,10 @@ impl<'a> Directives<'a> {
 
 pub fn is_directive(comment: &str) -> bool {
     parse(comment) != Ok(None)
+}
+
+pub fn is_captured(comment: &str) -> bool {
+    matches!(parse(comment), Ok(Some(Directive::Captured(_))))
 }
 
 fn parse(comment: &str) -> Result<Option<Directive<'_>>, String> {
@@ -128,6 +135,9 @@ fn directive(text: &str) -> Result<Directive<'_>, String> {
         ("disabled", "", _) => Directive::Disabled,
         ("name", name, _) if !name.is_empty() => Directive::Name(name),
         ("param", _, Some((name, value))) => Directive::Param(name.trim(), value.trim()),
+        ("captured", "stand-in", _) => Directive::Captured(CapturedData::StandIn),
+        ("captured", "sample", _) => Directive::Captured(CapturedData::Sample),
+        ("captured", ..) => return Err(misread("`captured stand-in` or `captured sample`")),
         ("expect", ..) => Directive::Expect(expectation(value).map_err(misread)?),
         ("concurrency", ..) => Directive::Concurrency(
             count(value).ok_or_else(|| misread("a number of clients, as in `concurrency 8`"))?

@@ -1,5 +1,6 @@
 //! A plain `.sql` file as a test.
 
+pub mod captured;
 mod console;
 mod directive;
 mod migrations;
@@ -133,7 +134,8 @@ fn add_setup(plan: &mut Plan, path: &Path, code: Located) -> Result<(), Mistake>
 }
 
 fn add_file_options(plan: &mut Plan, directives: &Directives, line: usize) -> Result<(), Mistake> {
-    let Attributes { concurrency, rate, .. } = &mut plan.attributes;
+    let Attributes { concurrency, rate, captured, .. } = &mut plan.attributes;
+    *captured = directives.captured.or(*captured);
     if directives.concurrency.is_some_and(|clients| concurrency.replace(clients).is_some())
         || directives.rate.is_some_and(|target| rate.replace(target).is_some())
     {

@@ -1,0 +1,82 @@
+//! The folder that `chperf capture` writes, as one test.
+
+use std::path::{self, Component, Path};
+
+use super::{Located, add_setup, directive, read as read_queries, script};
+use crate::plan::{Plan, Problem, Problems, Sides, Step};
+use crate::source::{text, validate};
+use crate::sql::{self, Effect, Object, StatementKind};
+
+pub const SCHEMA: &str = "schema.sql";
+pub const DATA: &str = "data.sql";
+pub const QUERIES: &str = "queries.sql";
+
+/// Any other folder holds a test in each of its files.
+pub fn is_captured(folder: &Path) -> bool {
+    let says_so = |text: String| sql::tokens(&text).any(|it| directive::is_captured(it.text));
+    folder.join(SCHEMA).exists() && text::read(&folder.join(QUERIES)).is_ok_and(says_so)
+}
+
+/// The schema and the data are the setup, and teardown drops what they create.
+pub fn read(folder: &Path) -> Result<Plan, Problems> {
+    let absolute = folder.canonicalize().map_err(|why| Problem::at(folder.display(), why))?;
+    let mut plan = read_queries(&folder.join(QUERIES))?;
+    plan.name = absolute.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let own_setup = std::mem::take(&mut plan.setup);
+    for file in [SCHEMA, DATA].map(|name| folder.join(name)) {
+        let text = text::read(&file)?;
+        let script = script::read(&text).map_err(|mistake| mistake.in_file(&file))?;
+        for code in script.statements.iter().map(|statement| statement.code) {
+            let located = with_absolute_file(code.text, folder)
+                .map_err(|why| Problem::at(format!("{}:{}", file.display(), code.line), why))?;
+            add_setup(&mut plan, &file, Located { text: &located, ..code })
+                .map_err(|mistake| mistake.in_file(&file))?;
+        }
+    }
+    let drops: Vec<_> = plan.setup.iter().rev().filter_map(drop_of).collect();
+    plan.teardown.extend(drops);
+    plan.setup.extend(own_setup);
+    validate(&plan).map_err(|problems| problems.or_at(folder.display()))?;
+    Ok(plan)
+}
+
+#[derive(Debug, thiserror::Error)]
+enum FileError {
+    #[error("{0} is outside the folder; move the file into it, and give its path from there")]
+    Outside(String),
+    #[error("cannot read {0}: {1}")]
+    Unreadable(String, std::io::Error),
+}
+
+/// The file of a `FROM INFILE` is named from the folder, wherever the run starts.
+fn with_absolute_file(statement: &str, folder: &Path) -> Result<String, FileError> {
+    let Some(token) = sql::infile(statement) else { return Ok(statement.to_owned()) };
+    let name = sql::unquoted(token.text);
+    if !Path::new(&name).components().all(|it| matches!(it, Component::Normal(_))) {
+        return Err(FileError::Outside(name));
+    }
+    let file = folder.join(&name);
+    let file = file.metadata().and_then(|_| path::absolute(&file));
+    let file = file.map_err(|why| FileError::Unreadable(name, why))?;
+    let (before, after) = (&statement[..token.offset], &statement[token.end()..]);
+    Ok(format!("{before}{}{after}", sql::literal(&file.to_string_lossy())))
+}
+
+/// Nothing in another database is dropped by name: teardown also runs before setup.
+fn drop_of(step: &Step) -> Option<Step> {
+    let create = Some(&step.sql.tested).filter(|it| sql::kind(it) == StatementKind::Create)?;
+    let object = sql::named_effects(create).into_iter().find_map(|effect| match effect {
+        Effect::Create(object) => Some(object),
+        _ => None,
+    })?;
+    let sql = match &object {
+        Object::Table { database, name } if database.is_empty() => {
+            let is_dictionary = sql::code(create).take(4).any(|word| word.is("DICTIONARY"));
+            let kind = if is_dictionary { "DICTIONARY" } else { "TABLE" };
+            format!("DROP {kind} IF EXISTS {}", sql::identifier(name))
+        }
+        Object::Global(..) => object.drop_statement(""),
+        _ => return None,
+    };
+    Some(Step { sql: Sides::both(sql), ..step.clone() })
+}
