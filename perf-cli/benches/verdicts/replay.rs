@@ -111,7 +111,8 @@ impl Replay {
             };
             if taken.len() >= recorded.len() / 2 * 2 {
                 let mut finding = find(&played.pairs, self.threshold);
-                finding.judgement.needs_restart |= finding.judgement.verdict == Verdict::Unsure;
+                finding.judgement.is_limited_by_processes |=
+                    finding.judgement.verdict == Verdict::Unsure;
                 (played.time, played.ran_out) = (played.time + elapsed, true);
                 return finding;
             }

@@ -63,8 +63,11 @@ impl Finding {
     }
 
     fn withheld(self, doubt: Doubt) -> Finding {
-        let judgement =
-            Judgement { verdict: Verdict::Unsure, needs_restart: false, ..self.judgement };
+        let judgement = Judgement {
+            verdict: Verdict::Unsure,
+            is_limited_by_processes: false,
+            ..self.judgement
+        };
         Finding { judgement, doubt: Some(doubt), ..self }
     }
 }
@@ -112,14 +115,12 @@ pub fn find(pairs: &[Rounds], threshold: f64) -> Finding {
 /// The verdict on CPU time as a measure of its own.
 pub fn judge_cpu_time(pairs: &[Rounds], threshold: f64) -> Judgement {
     let by_duet = judge(pairs.iter().map(Rounds::for_cpu_time), |run| run.cpu, threshold);
-    // The duets may be too few for a verdict, since they stop once wall time decides.
-    let alone = || judge(pairs.iter().map(|pair| &pair.alone[..]), |run| run.cpu, threshold);
-    let has_verdict = |judgement: &Judgement| judgement.verdict != Verdict::Unsure;
-    if has_verdict(&by_duet) {
-        by_duet
-    } else {
-        Some(alone()).filter(has_verdict).unwrap_or(by_duet)
+    if by_duet.verdict != Verdict::Unsure || pairs.iter().all(|pair| pair.duet.is_empty()) {
+        return by_duet;
     }
+    // The duets may be too few for a verdict, since they stop once wall time decides.
+    let alone = judge(pairs.iter().map(|pair| &pair.alone[..]), |run| run.cpu, threshold);
+    if alone.verdict == Verdict::Unsure { by_duet } else { alone }
 }
 
 fn judge<'a>(
@@ -232,8 +233,11 @@ fn large_slowdown(alone: &[Vec<Round>], wall: Judgement, threshold: f64) -> Opti
     if always && alone.last()?.len() >= ROUNDS_FOR_THE_SIGN_TEST {
         // Its size may vary so much that only its sign is certain.
         let raw = judge(alone.iter().map(Vec::as_slice), |run| run.wall, threshold);
-        let judgement =
-            Judgement { verdict: Verdict::Slower, needs_restart: alone.len() == 1, ..raw };
+        let judgement = Judgement {
+            verdict: Verdict::Slower,
+            is_limited_by_processes: alone.len() == 1,
+            ..raw
+        };
         return Some(Finding::by_wall_time(judgement, Evidence::WallTime));
     }
     let looks_large = |rounds: &Vec<Round>| {

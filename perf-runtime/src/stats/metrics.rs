@@ -27,14 +27,14 @@ pub fn judge(metric: &mut Metric, threshold: f64, tests: usize) {
     let mut judged = Sequential::new(threshold).one_of(tests).judge(&Vec::from_iter(pairs));
     if metric.slices_by_pair.last() == Some(&0) {
         // What earlier pairs showed is still to be seen on this one.
-        (judged.verdict, judged.needs_restart) = (Verdict::Unsure, false);
+        (judged.verdict, judged.is_limited_by_processes) = (Verdict::Unsure, false);
     }
     let is_one_sided = metric.values.reference.is_some() != metric.values.tested.is_some();
     metric.verdict = if is_one_sided { Verdict::Partial } else { judged.verdict };
     (metric.change, metric.interval) = (judged.change, judged.interval);
     // Some tail is nearly always unsure, so only one that looks changed is worth a restart.
     metric.wants_restart = judged.looks_changed(threshold)
-        && judged.needs_restart
+        && judged.is_limited_by_processes
         && judged.wants_restart(threshold, metric.slices_by_pair.len());
 }
 

@@ -75,8 +75,16 @@ impl Pooled {
 
     /// Whether the true mean lies between `low` and `high`, but for a chance of `alpha` on each
     /// side, however often this is asked while the rounds come in.
-    pub fn lies_within(&self, [low, high]: [f64; 2], alpha: f64) -> bool {
-        let widening = self.widening(alpha, alpha / POCOCK_FACTOR);
+    pub fn lies_within(&self, range: [f64; 2], alpha: f64) -> bool {
+        self.is_within(range, alpha, self.widening(alpha, alpha / POCOCK_FACTOR))
+    }
+
+    /// Whether [`Pooled::interval`] lies in this range, without the search for its ends.
+    pub fn has_interval_within(&self, range: [f64; 2], alpha: f64) -> bool {
+        self.is_within(range, alpha, self.widening(alpha, alpha))
+    }
+
+    fn is_within(&self, [low, high]: [f64; 2], alpha: f64, widening: f64) -> bool {
         self.chance_below(low, widening) <= alpha
             && self.chance_below(high, widening) >= 1.0 - alpha
     }

@@ -54,12 +54,17 @@ impl Schedule {
     /// Takes the rounds on each pair of processes, and the time spent on the last of them.
     pub fn next(&self, pairs: &[Rounds], elapsed: Duration) -> Next {
         let rounds = pairs.last().expect("the pair being measured is there");
+        let is_capped = self.max_rounds.is_some_and(|most| rounds.count() >= most);
+        // Judging takes time, and half of all rounds are due whatever it would say.
+        if let Some(next) = self.due(rounds).filter(|_| !is_capped && elapsed < self.budget) {
+            return next;
+        }
         let finding = find(pairs, self.threshold);
-        if self.max_rounds.is_some_and(|most| rounds.count() >= most) {
+        if is_capped {
             return Next::Done(finding);
         }
         let usual = if self.duet && !is_by_wall(&finding) { Next::Duet } else { Next::Alone };
-        let wanted = self.wanted(pairs, &finding, usual, elapsed);
+        let wanted = self.due(rounds).or_else(|| self.wanted(rounds, &finding, usual, elapsed));
         if rounds.count() < self.min_rounds.max(1) {
             return wanted.unwrap_or(usual);
         }
@@ -99,20 +104,23 @@ impl Schedule {
             .any(|it| it.wants_restart(self.threshold, pairs.len()))
     }
 
+    /// The round that is needed for each side to have led equally often, and at all.
+    fn due(&self, Rounds { alone, duet }: &Rounds) -> Option<Next> {
+        if alone.len() < FIRST_ROUNDS_ALONE.max(self.min_rounds_alone) || alone.len() % 2 == 1 {
+            return Some(Next::Alone);
+        }
+        (duet.len() % 2 == 1).then_some(Next::Duet)
+    }
+
     /// The kind of round that the verdict still needs.
     fn wanted(
         &self,
-        pairs: &[Rounds],
+        Rounds { alone, duet }: &Rounds,
         finding: &Finding,
         usual: Next,
         elapsed: Duration,
     ) -> Option<Next> {
-        let Rounds { alone, duet } = pairs.last()?;
-        // Each side must have led equally often.
-        if alone.len() < FIRST_ROUNDS_ALONE.max(self.min_rounds_alone) || alone.len() % 2 == 1 {
-            return Some(Next::Alone);
-        }
-        if duet.len() % 2 == 1 || usual == Next::Duet && duet.is_empty() {
+        if usual == Next::Duet && duet.is_empty() {
             return Some(Next::Duet);
         }
         if finding.doubt.is_some() {
@@ -162,7 +170,7 @@ impl Judgement {
             && looks_changed
             && self.interval.is_some_and(|[low, high]| low > 0.0 || high < 0.0);
         let most = if looks_changed { MAX_SUSPECT_PAIRS } else { MAX_PAIRS };
-        (self.needs_restart || is_likely) && pairs < most
+        (self.is_limited_by_processes || is_likely) && pairs < most
     }
 }
 

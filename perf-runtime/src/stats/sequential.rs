@@ -34,12 +34,10 @@ pub struct Judgement {
     pub change: Option<f64>,
     /// The 95% interval of the change.
     pub interval: Option<[f64; 2]>,
-    /// The pairs of processes that it rests on.
-    pub pairs: usize,
-    /// The estimated standard deviation between them, if there are two or more.
+    /// The estimated standard deviation between pairs of processes, if there are two or more.
     pub process_sd: Option<f64>,
-    /// Whether a restart is the way to a confirmed verdict, since more rounds would add little.
-    pub needs_restart: bool,
+    /// Whether only another pair of processes can give or confirm a verdict, and more rounds cannot.
+    pub is_limited_by_processes: bool,
 }
 
 impl Judgement {
@@ -49,7 +47,7 @@ impl Judgement {
 
     /// Whether more rounds on the same processes may give a verdict.
     pub fn is_open(&self) -> bool {
-        self.verdict == Verdict::Unsure && !self.needs_restart
+        self.verdict == Verdict::Unsure && !self.is_limited_by_processes
     }
 
     pub fn looks_changed(&self, threshold: f64) -> bool {
@@ -91,29 +89,30 @@ impl Sequential {
             return Judgement::unsure(Some(last.mean.exp_m1()));
         }
         let pooled = Pooled::of(&pairs);
-        let (change, interval) = (pooled.mean().exp_m1(), pooled.interval(INTERVAL_ALPHA));
-        let verdict = self.verdict(&pairs, last.count);
-        let needs_restart = match verdict {
+        let verdict = self.pooled_verdict(&pairs, &pooled, last.count);
+        let is_limited_by_processes = match verdict {
             Verdict::Unsure => self.has_done_its_part(&pairs, last),
             verdict => verdict.is_change() && pairs.len() == 1,
         };
         Judgement {
             verdict,
-            change: Some(change),
-            interval: Some(interval.map(f64::exp_m1)),
-            pairs: pairs.len(),
+            change: Some(pooled.mean().exp_m1()),
+            interval: Some(pooled.interval(INTERVAL_ALPHA).map(f64::exp_m1)),
             process_sd: (pairs.len() > 1).then(|| pooled.process_sd()),
-            needs_restart,
+            is_limited_by_processes,
         }
     }
 
     fn verdict(&self, pairs: &[Estimate], rounds: usize) -> Verdict {
-        let pooled = Pooled::of(pairs);
+        self.pooled_verdict(pairs, &Pooled::of(pairs), rounds)
+    }
+
+    fn pooled_verdict(&self, pairs: &[Estimate], pooled: &Pooled, rounds: usize) -> Verdict {
         match self.direction(pooled.mean()) {
-            Some(change) if rounds >= ROUNDS_FOR_A_CHANGE && self.shows(change, pairs, &pooled) => {
+            Some(change) if rounds >= ROUNDS_FOR_A_CHANGE && self.shows(change, pairs, pooled) => {
                 change
             }
-            None if rounds >= ROUNDS_FOR_SAME && self.is_same(&pooled) => Verdict::Same,
+            None if rounds >= ROUNDS_FOR_SAME && self.is_same(pooled) => Verdict::Same,
             _ => Verdict::Unsure,
         }
     }
@@ -128,8 +127,9 @@ impl Sequential {
 
     fn is_same(&self, pooled: &Pooled) -> bool {
         let twice = (2.0 * self.threshold).ln_1p();
-        pooled.lies_within([-twice, twice], ALPHA)
-            && pooled.interval(INTERVAL_ALPHA).into_iter().all(|end| self.direction(end).is_none())
+        let band = [-self.threshold.min(1.0), self.threshold].map(f64::ln_1p);
+        pooled.has_interval_within(band, INTERVAL_ALPHA)
+            && pooled.lies_within([-twice, twice], ALPHA)
     }
 
     /// The change that this log ratio stands for, if it passes the threshold.
@@ -189,7 +189,11 @@ mod tests {
         ] {
             let rounds = [ratio; 20];
             let first = judge(threshold, &[&rounds]);
-            assert_eq!((first.verdict, first.needs_restart), (Verdict::Unsure, true), "{ratio}");
+            assert_eq!(
+                (first.verdict, first.is_limited_by_processes),
+                (Verdict::Unsure, true),
+                "{ratio}"
+            );
             assert_eq!(judge(threshold, &[&rounds[..]; 4]).verdict, verdict, "{ratio}");
         }
     }
