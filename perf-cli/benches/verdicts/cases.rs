@@ -4,6 +4,7 @@ use std::path::Path;
 
 use clap::ValueEnum;
 use perf_runtime::internal::plan::Plan;
+use perf_runtime::internal::stats::DEFAULT_THRESHOLD;
 
 use crate::calibrate::{self, Calibrated, Change};
 use crate::engines::Engines;
@@ -54,7 +55,7 @@ pub struct Test {
 
 impl Case {
     pub fn threshold(self) -> f64 {
-        if self == Case::Reads3 { 0.02 } else { 0.05 }
+        if self == Case::Reads3 { 0.02 } else { DEFAULT_THRESHOLD }
     }
 
     /// A recording holds at least this many rounds, since a pair that follows a restart may be
@@ -70,16 +71,16 @@ impl Case {
     }
 
     pub async fn tests(self, set: Set, folder: &Path, engines: &Engines) -> Vec<Test> {
-        let (reads, threaded, writes) = match set {
-            Set::Tuning => (TUNING_READS, TUNING_THREADED, TUNING_WRITES),
-            Set::Test => (TEST_READS, TEST_THREADED, TEST_WRITES),
+        let (reads, fine_reads, threaded, writes) = match set {
+            Set::Tuning => (TUNING_READS, TUNING_READS, TUNING_THREADED, TUNING_WRITES),
+            Set::Test => (TEST_READS, TEST_FINE_READS, TEST_THREADED, TEST_WRITES),
         };
         let read = |texts: &[&str]| texts.iter().map(|sql| Calibrated::read(sql)).collect();
         let write = |in_merges| writes.iter().map(|&it| Calibrated::write(it, in_merges)).collect();
         let (name, queries, seconds, change) = match self {
             Case::Corpus => return corpus::tests(set, folder).await,
             Case::Reads10 => ("reads", read(reads), 0.025, Change::Work(0.10)),
-            Case::Reads3 => ("reads", read(reads), 0.025, Change::Work(0.03)),
+            Case::Reads3 => ("fine-reads", read(fine_reads), 0.025, Change::Work(0.03)),
             Case::ShortReads10 => ("short-reads", read(reads), 0.007, Change::Work(0.10)),
             Case::Waiting10 => ("reads", read(reads), 0.025, Change::Waiting(0.10)),
             Case::Threads => ("threaded", read(threaded), 0.04, Change::Threads(0.25)),

@@ -60,6 +60,27 @@ pub const TEST_READS: &[&str] = &[
     "SELECT number FROM numbers_mt({n}) ORDER BY murmurHash3_64(number) LIMIT 50",
 ];
 
+/// The rule for fine thresholds was chosen with `TEST_READS` in view, so it is tested on these.
+#[rustfmt::skip]
+pub const TEST_FINE_READS: &[&str] = &[
+    "SELECT argMax(url, price), anyLast(country) FROM visits WHERE id < {n} SETTINGS max_threads = 1",
+    "SELECT sum(position(url, 'ref=4')) FROM visits WHERE id < {n} SETTINGS max_threads = 1",
+    "SELECT toStartOfHour(at) AS hour, avg(price) FROM visits WHERE id < {n} GROUP BY hour SETTINGS max_threads = 1",
+    "SELECT count() FROM visits WHERE id < {n} AND user IN (SELECT number * 3 FROM numbers(2000)) SETTINGS max_threads = 1",
+    "SELECT max(extractURLParameter(url, 'ref')) FROM visits WHERE id < {n} SETTINGS max_threads = 1",
+    "SELECT country, quantileTDigest(0.5)(price) FROM visits WHERE id < {n} GROUP BY country SETTINGS max_threads = 1",
+    "SELECT entropy(user) FROM visits WHERE id < {n} SETTINGS max_threads = 1",
+    "SELECT id, sum(price) OVER (ORDER BY id ROWS 5 PRECEDING) FROM visits WHERE id < {n} SETTINGS max_threads = 1",
+    "SELECT sum(JSONExtractInt(concat('[', toString(number), ']'), 1)) FROM numbers({n})",
+    "SELECT max(IPv4NumToString(intHash32(number))) FROM numbers({n})",
+    "SELECT sum(arrayMax(arrayMap(x -> x * number % 17, [1, 2, 3, 4]))) FROM numbers({n})",
+    "SELECT sum(toDecimal64(number, 4) / 7) FROM numbers({n})",
+    "SELECT sum(gcd(number + 1, 360360)) FROM numbers({n})",
+    "SELECT groupUniqArray(number % 300) FROM numbers({n})",
+    "SELECT max(CRC32(reverse(toString(number)))) FROM numbers_mt({n}) SETTINGS max_block_size = 4096",
+    "SELECT user % 10 AS digit, max(replaceOne(url, 'item', 'part')) FROM visits WHERE id < {n} GROUP BY digit",
+];
+
 /// A table, as what follows its name in `CREATE TABLE`, and what an INSERT selects for it.
 pub type Write = (&'static str, &'static str);
 

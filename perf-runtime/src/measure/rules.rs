@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::ClassicRule;
 use crate::outcome::MeasureKind;
 use crate::plan::{Plan, Query};
+use crate::stats;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum MethodChoice {
@@ -94,7 +95,10 @@ impl Default for Rules {
 impl Rules {
     /// The run's threshold, which a test may raise.
     pub fn threshold(&self) -> f64 {
-        self.threshold.unwrap_or(if self.method == MethodChoice::Classic { 0.15 } else { 0.05 })
+        self.threshold.unwrap_or(match self.method {
+            MethodChoice::Classic => stats::classic::DEFAULT_THRESHOLD,
+            _ => stats::DEFAULT_THRESHOLD,
+        })
     }
 }
 

@@ -8,6 +8,7 @@ use super::{Judgement, is_large, median};
 use crate::outcome::Verdict;
 use crate::plan::Sides;
 
+pub const DEFAULT_THRESHOLD: f64 = 0.15;
 /// Noise above which an unchanged query is called unstable.
 pub const UNSTABLE: f64 = 0.25;
 /// Past the ordinary cap, a fast query's noise is looked at only after these runs.

@@ -23,6 +23,8 @@ const FIRST_ROUNDS_ALONE: usize = 2;
 /// A restart repeats the test's setup, so there are few: fewer unless the query looks changed.
 const MAX_PAIRS: usize = 4;
 const MAX_SUSPECT_PAIRS: usize = 6;
+/// The smallest change that counts, unless the user gives another.
+pub const DEFAULT_THRESHOLD: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
@@ -170,6 +172,8 @@ impl Judgement {
             && looks_changed
             && self.interval.is_some_and(|[low, high]| low > 0.0 || high < 0.0);
         let most = if looks_changed { MAX_SUSPECT_PAIRS } else { MAX_PAIRS };
+        // The finer the threshold, the more the spread between processes weighs.
+        let most = if threshold < DEFAULT_THRESHOLD { 2 * most } else { most };
         (self.is_limited_by_processes || is_likely) && pairs < most
     }
 }

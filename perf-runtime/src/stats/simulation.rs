@@ -144,6 +144,25 @@ fn a_lasting_difference_between_processes_seldom_makes_a_change_or_hides_one() {
 }
 
 #[test]
+fn a_fine_threshold_gets_the_pairs_that_it_needs() {
+    let mut random = StdRng::seed_from_u64(9);
+    let mut findings = |factor: f64| {
+        let query = |_| {
+            let biases = [(); 12].map(|()| factor * noise(&mut random, 0.01));
+            let machine = |turn: Turn| {
+                let bias = if turn.role == Role::Tested { biases[turn.pair] } else { 1.0 };
+                let time = 100.0 * bias * noise(&mut random, 0.01);
+                (time, time)
+            };
+            measure(Schedule { threshold: 0.02, ..DUET }, machine).0
+        };
+        Vec::from_iter((0..200).map(query))
+    };
+    assert!(count(&findings(1.03), Verdict::Slower) >= 194);
+    assert!(findings(1.0).iter().all(|finding| !finding.judgement.verdict.is_change()));
+}
+
+#[test]
 fn a_change_that_the_first_processes_mostly_hide_is_found_after_a_restart() {
     let (finding, pairs) = measure(DUET, |turn| {
         let time = if turn.pair == 0 { 103.5 } else { 110.0 };
