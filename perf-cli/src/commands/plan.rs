@@ -42,5 +42,5 @@ fn hide_unless_it_affects_the_plan(option: clap::Arg) -> clap::Arg {
     const SHOWN: &str = "batch job placement nightly calibration param options-file list-queries \
                          print-queries print-settings";
     let hidden = option.get_long().is_some_and(|name| SHOWN.split(' ').all(|shown| shown != name));
-    option.hide(hidden)
+    option.hide(hidden).hide_short_help(hidden)
 }

@@ -64,7 +64,7 @@ fn try_run(mut args: Args) -> Result<ExitCode, BadInput> {
         return Ok(ExitCode::from(3));
     }
     let page = folder.join("report.html");
-    print(format_args!("{}report: {}\n", report::terminal_summary(&merged), page.display()));
+    print(report::terminal_summary(&merged, &page));
     Ok(Summary::of(&merged).exit_code.into())
 }
 

@@ -181,6 +181,20 @@ fn libtests_flags_are_accepted_and_skips_are_ignored_with_their_reason() {
 }
 
 #[test]
+fn a_run_of_skips_alone_says_that_nothing_was_measured() {
+    suite(&Sandbox::new(), &["marathon"]).expect_code(0).expect_text("nothing was measured");
+}
+
+#[test]
+fn a_skip_that_nextest_would_show_as_a_pass_fails_with_its_own_reason() {
+    let sandbox = Sandbox::new();
+    let mut test = binary(&sandbox, "suite");
+    let ran = Ran::of(test.args(["--exact", "needs_data"]).env("NEXTEST_RUN_ID", "1"));
+    let ran = ran.expect_code(101).expect_text("skipped: the reference side has no table");
+    assert!(ran.says("nextest would show this skip as a pass") && !ran.says("strict"), "{ran}");
+}
+
+#[test]
 fn json_events_are_all_that_is_printed() {
     let ran = suite(&Sandbox::new(), &["-Z", "unstable-options", "--format", "json", "broken"]);
     let event = |line| serde_json::from_str::<Value>(line).unwrap()["event"].clone();

@@ -32,7 +32,7 @@ fn a_slower_query_is_named_in_every_output_and_the_rerun_is_the_same_load() {
          SELECT sleep(if({IS_TESTED}, 0.3, 0)); -- chperf: name top users"
     );
     let options = format!("--concurrency=8 --queries-to-run=1,2 {TOLD_APART}");
-    let ran = run(&sandbox, &sql, &options).expect_code(1).expect_text("slower, confirmed");
+    let ran = run(&sandbox, &sql, &options).expect_code(1).expect_text("slower (");
     let load = load(&sandbox);
     assert_eq!((load.index, &load.members[..]), (3, &[1, 2][..]));
     assert!(load.rerun.as_ref().unwrap().ends_with("--queries-to-run=1,2"), "{ran}");

@@ -18,6 +18,19 @@ fn help_gives_examples() {
 }
 
 #[test]
+fn the_short_help_has_a_dozen_options_and_the_long_one_has_all() {
+    let options = |flag| {
+        let help = Sandbox::new().chperf(&["run", flag]).expect_code(0).stdout;
+        let names =
+            help.lines().filter_map(|line| line.strip_prefix("      --")?.split(['[', ' ']).next());
+        Vec::from_iter(names.map(str::to_owned))
+    };
+    let (short, long) = (options("-h"), options("--help"));
+    assert!(short.len() <= 12 && short.contains(&"threshold".to_owned()), "{short:?}");
+    assert!(long.len() > 60 && short.iter().all(|name| long.contains(name)), "{long:?}");
+}
+
+#[test]
 fn a_mistyped_flag_or_key_gets_a_suggestion() {
     let sandbox = Sandbox::new();
     sandbox.write("q.sql", "SELECT 1");
@@ -46,9 +59,13 @@ fn a_log_gets_no_colour_and_no_progress_bar() {
 #[ignore = "needs util-linux's script"]
 fn a_terminal_gets_progress() {
     let sandbox = Sandbox::new();
-    sandbox.write("q.sql", "SELECT sleep(0.3)");
+    sandbox.write("q.sql", "SELECT sleep(0.3); SELECT 2");
     let mut script = sandbox.program("script");
     script.args(["-qec", r#"stty cols 80 rows 24; "$CHPERF" run q.sql --max-runs 0"#, "screen"]);
     script.env("CHPERF", env!("CARGO_BIN_EXE_chperf")).env("TERM", "xterm");
-    Ran::of(&mut script).expect_code(0).expect_text("[1/1] q: query 0 (1 of 1)");
+    Ran::of(&mut script)
+        .expect_code(0)
+        .expect_text("[1/1] q: query 0 (1 of 2)")
+        .expect_text("#0 SELECT sleep(0.3)  unsure")
+        .expect_text("query 1 (2 of 2), about ");
 }

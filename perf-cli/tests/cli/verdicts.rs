@@ -121,7 +121,7 @@ fn an_insert_is_slower_if_only_its_merges_are_and_the_report_holds_enough_to_sho
     let (reference, tested) = (rows(1_000_001), rows(1_000_300));
     let ran =
         sandbox.chperf(&["run", "t.sql", "--reference-set", &reference, "--tested-set", &tested]);
-    ran.expect_code(1).expect_text("merges, CPU time a run");
+    ran.expect_code(1).expect_text("· of which merges");
 
     let insert = &sandbox.queries()[0];
     assert_eq!(insert.verdict, Verdict::Slower);
@@ -139,7 +139,9 @@ fn auto_says_why_a_query_did_not_share_a_core() {
         "-- chperf: query\nINSERT INTO FUNCTION file('f.csv') SELECT 1;\nSELECT 1;",
     );
     let ran = sandbox.chperf(&["run", "t.sql", "--max-runs", "4"]);
-    ran.expect_code(0).expect_text("#0 did not share a core, because both sides might write");
+    assert!(!ran.expect_code(0).says("share a core"));
+    let page = sandbox.read("out/report.html");
+    assert!(page.contains("did not share a core, because both sides might write"));
 }
 
 #[perf_test]

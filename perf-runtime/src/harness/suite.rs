@@ -57,9 +57,8 @@ impl Suite<'_> {
 
     /// Prints the closing counts and the report's path.
     pub fn summarize(&self, report: &Report) {
-        let html = self.options.out().join("report.html");
-        let summary = report::terminal_summary(report);
-        print(format_args!("\n{}\nreport: {}\n", summary.trim_end(), html.display()));
+        let page = self.options.out().join("report.html");
+        print(format_args!("\n{}", report::terminal_summary(report, &page)));
     }
 
     /// Returns why the batch stopped, if it did.
@@ -69,6 +68,9 @@ impl Suite<'_> {
         writer: &mut ReportWriter,
         reporter: &mut dyn Reporter,
     ) -> Option<String> {
+        let mut progress = Progress::new(self.scheduled, &config);
+        let init_differences = report::differences::in_steps(&config.init);
+        let has_reference = config.reference.is_some();
         let mut runner = Runner::new(config);
         let mut halted = writer.halted();
         for (at, entry) in self.scheduled.iter().enumerate() {
@@ -78,13 +80,16 @@ impl Suite<'_> {
                 (Some(skip), _) => unrun(plan, skip.message(), NotRunReason::Skipped),
                 (None, Some(why)) => unrun(plan, &format!("not run: {why}"), NotRunReason::Stopped),
                 (None, None) => {
-                    let title = format!("[{}/{}] {}", at + 1, self.scheduled.len(), plan.name);
-                    let mut progress = Progress::start(title);
+                    let mut progress = progress.of_test(at, &plan.name);
                     runner.run(plan, &mut |event| progress.show(&event)).await
                 }
             };
             if let Invocation::Nextest(_) = self.invocation {
                 fail_if_skipped(&mut test);
+            }
+            if has_reference && !test.queries.is_empty() {
+                test.differences = report::differences::in_steps(&plan.setup);
+                test.differences.extend_from_slice(&init_differences);
             }
             test.run.clone_from(&writer.report.runs[0].id);
             rerun::annotate(&mut test, reporter.select(&plan.name), plan.long, &self.options.given);
@@ -179,11 +184,11 @@ fn fail_if_skipped(test: &mut TestOutcome) {
     if test.status == Status::Skipped {
         let why = test.skip_reason.as_deref().unwrap_or_default();
         let message = format!(
-            "skipped ({why}), which nextest cannot show for a test that it has started; \
+            "{why}\nnextest would show this skip as a pass, so the test fails; \
              to leave it out, add -E 'not test(={})'",
             test.name
         );
-        test.failures.push(Failure::new(FailureKind::Strict, None, message));
+        test.failures.push(Failure::new(FailureKind::Skipped, None, message));
         test.status = Status::Red;
     }
 }

@@ -59,10 +59,21 @@ impl Fault {
     }
 
     pub fn failure(&self) -> Failure {
+        self.failure_after(None)
+    }
+
+    /// `good_runs` is how many timed runs the side had completed, if that is known.
+    pub fn failure_after(&self, good_runs: Option<usize>) -> Failure {
+        let number = match good_runs {
+            None => String::new(),
+            Some(0) => " (the first)".to_owned(),
+            Some(1) => " (run 2, after a good one)".to_owned(),
+            Some(good) => format!(" (run {}, after {good} good ones)", good + 1),
+        };
         let during = match self.during {
             During::Reset => "the reset step",
             During::Prewarm => "the prewarm",
-            During::TimedRun | During::Duet => "a timed run",
+            During::TimedRun | During::Duet => &format!("a timed run{number}"),
             During::UntimedRun => "an untimed run",
         };
         let (kind, message) = match &self.error {

@@ -11,7 +11,8 @@ use super::{
     results, unsure, usage,
 };
 use crate::outcome::{
-    Confirmation, Failure, FailureKind, Measure, MeasureKind, Method, QueryOutcome, Verdict,
+    Confirmation, Failure, FailureKind, Measure, MeasureKind, Measured, Method, QueryOutcome,
+    Results, Verdict,
 };
 use crate::plan::{Body, Role, Sides};
 use crate::stats::{self, Round, Rounds, Run, classic};
@@ -154,7 +155,11 @@ fn conclude(
     match result {
         Ok(()) => expectations::check_figures(planned, outcome, earlier),
         Err(faults) => {
-            outcome.failures.extend(faults.iter().map(Fault::failure));
+            let good_runs = outcome.sides.each_ref().map(Measured::timed_runs);
+            let failure = |fault: &Fault| fault.failure_after(Some(good_runs[fault.role]));
+            outcome.failures.extend(faults.iter().map(failure));
+            outcome.runs = faults.iter().map(|fault| good_runs[fault.role]).min().unwrap_or(0);
+            outcome.results.take_if(|results| *results == Results::Same);
             outcome.verdict = Verdict::Error;
             (outcome.change, outcome.interval, outcome.evidence) = (None, None, None);
             outcome.measures.clear();

@@ -29,7 +29,7 @@ pub fn explain(planned: PlannedQuery<'_>, outcome: &mut QueryOutcome) {
 pub fn of_doubt(doubt: Doubt) -> Option<&'static str> {
     match doubt {
         Doubt::Clocks => Some(
-            "the time allowed for the query ran out before wall time had confirmed what CPU time shows; raise --query-budget",
+            "the time allowed for the query ran out while only its CPU time was known well enough; raise --query-budget",
         ),
         Doubt::Load => Some(
             "one side uses more cores than the other, and other work held them; run it again on a quieter machine",
@@ -53,7 +53,7 @@ fn reason(outcome: &QueryOutcome, cap: Option<usize>) -> String {
     }
     if outcome.method == Method::Workload {
         return format!(
-            "{runs} slices were too few for a verdict on every figure; raise `operationcount`, and `maxexecutiontime` or --query-budget"
+            "{runs} batches of operations were too few for a verdict on every figure; raise `operationcount`, and `maxexecutiontime` or --query-budget"
         );
     }
     let Some((change, [low, high])) = outcome.change.zip(outcome.interval).filter(|_| runs > 1)
@@ -62,11 +62,11 @@ fn reason(outcome: &QueryOutcome, cap: Option<usize>) -> String {
     };
     let distance = (change.abs() - threshold).abs();
     if outcome.wants_restart {
-        return "one pair of engine processes cannot tell a change of this size from a difference between the processes; run it without --no-confirm or --nightly, so that they are restarted".into();
+        return "a change of this size can come and go with a restart of the engines; run it without --no-confirm or --nightly, so that they are restarted".into();
     }
     if let Some(spread) = outcome.process_sd.filter(|&spread| spread > threshold / 2.0) {
         return format!(
-            "its time varies by about {:.0}% from one engine process to the next, which hides a change of this size; raise --threshold, or make the query longer",
+            "its time varies by about {:.0}% from one start of the engines to the next, which hides a change of this size; raise --threshold, or make the query longer",
             spread * 100.0
         );
     }

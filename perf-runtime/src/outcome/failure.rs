@@ -24,6 +24,8 @@ pub enum FailureKind {
     Expectation,
     /// An `unsure`, a `partial`, a skip or an undecided check under `--strict`.
     Strict,
+    /// A skip that the program which runs the tests would otherwise show as a pass.
+    Skipped,
     /// Bad input, or something that needs a flag to be allowed.
     Refused,
     Timeout,

@@ -46,6 +46,9 @@ pub struct QueryOutcome {
     pub sides: Sides<Measured>,
     /// CPU time, rows read, bytes read and peak memory, where both sides report them.
     pub measures: Measures,
+    /// This is absent unless the two sides' results were compared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub results: Option<Results>,
     /// For a workload: throughput and each latency percentile.
     pub metrics: Vec<Metric>,
     /// For a load: the indexes of the queries that its clients ran.
@@ -121,6 +124,16 @@ pub enum Confirmation {
     Unconfirmed,
     /// Not measured again.
     Skipped,
+}
+
+/// What the comparison of the two sides' results found, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Results {
+    Same,
+    /// They could not be compared in full.
+    Unsure,
+    Different,
 }
 
 /// One side's numbers for one query.
@@ -270,6 +283,11 @@ impl Measured {
         self.samples.iter().any(|sample| sample.censored && sample.kind == SampleKind::Alone)
     }
 
+    pub fn timed_runs(&self) -> usize {
+        let is_timed = |it: &&Sample| matches!(it.kind, SampleKind::Alone | SampleKind::Duet);
+        self.samples.iter().filter(is_timed).count()
+    }
+
     /// The samples of the last measurement: its prewarm, and the runs that followed it.
     pub fn last_measurement(&self) -> &[Sample] {
         let prewarm = self.samples.iter().rposition(|sample| sample.kind == SampleKind::Prewarm);
@@ -289,6 +307,10 @@ impl QueryOutcome {
     /// Whether a timed run hit its limit, so that the figures are only bounds.
     pub fn is_censored(&self) -> bool {
         self.sides.iter().any(|(_, side)| side.is_censored())
+    }
+
+    pub fn has_changed_its_result(&self) -> bool {
+        self.results == Some(Results::Different)
     }
 
     pub fn has_a_changed_measure(&self) -> bool {

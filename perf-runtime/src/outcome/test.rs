@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, QueryOutcome, seconds};
+use crate::plan::Sides;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TestOutcome {
@@ -25,6 +26,9 @@ pub struct TestOutcome {
     pub failures: Vec<Failure>,
     #[serde(default)]
     pub warnings: Vec<String>,
+    /// The first statements of `--init` and of setup that are not the same on both sides.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<Difference>,
     /// The time from before setup until after teardown.
     #[serde(default, with = "seconds")]
     pub elapsed: Duration,
@@ -49,6 +53,15 @@ pub enum Teardown {
     #[default]
     Complete,
     Incomplete,
+}
+
+/// Where the two sides' texts of one statement differ.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Difference {
+    /// The start of the statement.
+    pub statement: String,
+    /// The words that differ, with a few before them. A side that lacks the statement has none.
+    pub excerpts: Sides<Option<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -18,6 +18,9 @@ pub const MAX_BACKGROUND_INTERVAL: u32 = 10_000;
 /// One statement as each side runs it, trimmed at both ends.
 pub type Statement = Sides<String>;
 
+/// A side runs this in the place of an untimed statement that only the other side has.
+pub const NO_STATEMENT: &str = "SELECT 'this side has no statement here'";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
     pub name: String,

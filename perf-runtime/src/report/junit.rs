@@ -5,7 +5,7 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::figures::{self, Figures};
 use super::text::{self, visible};
-use super::{Summary, cause, conditions, sections, summary};
+use super::{Summary, conditions, differences, method, notes, sections, summary};
 use crate::outcome::{Failure, FailureKind, QueryOutcome, Report, Status, TestOutcome};
 
 const NAME_WIDTH: usize = 100;
@@ -57,8 +57,9 @@ fn own_case(test: &TestOutcome) -> TestCase {
         _ => status(&failures, test.rerun.as_deref()),
     };
     let mut case = TestCase::new("setup and teardown", status);
-    if !test.warnings.is_empty() {
-        case.set_system_out(visible(&warnings(&test.warnings).join("\n")));
+    let lines = [differences::of_test(test), notes::warnings(&test.warnings)].concat();
+    if !lines.is_empty() {
+        case.set_system_out(visible(&lines.join("\n")));
     }
     case
 }
@@ -71,17 +72,11 @@ fn query_case(query: &QueryOutcome) -> TestCase {
     let mut lines = [query.text.clone(), Figures::of_query(query).sentence()]
         .into_iter()
         .chain(metrics)
-        .chain(figures::caveat(query))
-        .chain(figures::why_paired(query))
-        .chain(cause::headline(query))
-        .chain(warnings(&query.warnings));
+        .chain(notes::of(query).into_iter().map(|note| note.text))
+        .chain(method::sentences(query));
     case.set_time(query.elapsed).set_system_out(visible(&lines.join("\n")));
     case.add_property(("verdict", &*query.verdict.to_string()));
     case
-}
-
-fn warnings(warnings: &[String]) -> impl Iterator<Item = String> {
-    warnings.iter().map(|warning| format!("warning: {warning}"))
 }
 
 fn status(failures: &[Failure], rerun: Option<&str>) -> TestCaseStatus {
@@ -91,9 +86,9 @@ fn status(failures: &[Failure], rerun: Option<&str>) -> TestCaseStatus {
     let broken = worst.kind >= FailureKind::Refused;
     let kind = if broken { NonSuccessKind::Error } else { NonSuccessKind::Failure };
     let rerun = rerun.map(|command| format!("rerun: {command}"));
-    let description = figures::failures(failures).into_iter().chain(rerun).join("\n");
+    let description = notes::failures(failures).into_iter().chain(rerun).join("\n");
     let mut status = TestCaseStatus::non_success(kind);
-    status.set_type(figures::failure_kind(worst.kind));
+    status.set_type(notes::failure_kind(worst.kind));
     status.set_message(visible(&worst.message)).set_description(visible(&description));
     status
 }

@@ -7,11 +7,11 @@ use super::sections::{self, Entry, Remark, Section};
 use super::{Summary, conditions, text};
 use crate::outcome::{Report, Status};
 
-/// No list is longer, and there are at most thirteen: GitHub takes 65,536 characters in a comment.
-const LIST_BYTES: usize = 4_600;
+/// No list is longer, and there are at most sixteen: GitHub takes 65,536 characters in a comment.
+const LIST_BYTES: usize = 3_800;
 const NAME_WIDTH: usize = 60;
 const MESSAGE_WIDTH: usize = 300;
-const MOST_NOTES: usize = 3;
+const MOST_NOTES: usize = 6;
 const MOST_METRICS: usize = 20;
 
 pub fn render(report: &Report, summary: &Summary) -> String {
@@ -28,7 +28,9 @@ pub fn render(report: &Report, summary: &Summary) -> String {
         let entries = section.entries(report);
         let body = format!("{}\n{}", list(&errors, remark), table(&entries));
         let count = errors.len() + entries.len();
-        out += &headed(section.title(), count, &body, section == Section::Same);
+        let is_dull =
+            section == Section::Same && entries.iter().all(|it| it.query.warnings.is_empty());
+        out += &headed(section.title(), count, &body, is_dull);
     }
     let (skips, warnings) = (sections::skips(report), sections::warnings(report));
     out += &headed("Skips", skips.len(), &list(&skips, remark), false);
@@ -76,17 +78,17 @@ fn table(entries: &[Entry<'_>]) -> String {
         return String::new();
     }
     let head = row(["query"].into_iter().chain(Figures::HEADINGS).map(str::to_owned));
-    format!("{head}|---|--:|--:|--:|---|---|---|\n{}", list(entries, rows))
+    format!("{head}|---|--:|--:|--:|---|\n{}", list(entries, rows))
 }
 
 fn rows(entry: &Entry<'_>) -> String {
     let query = entry.query;
     let label = code(&figures::label(query, NAME_WIDTH));
     let title = format!("{} {label}", name(&entry.place()));
-    let notes = figures::notes(query).into_iter().take(MOST_NOTES);
+    let notes = entry.notes().into_iter().take(MOST_NOTES);
     let rerun = entry.rerun().filter(|_| !query.failures.is_empty()).and_then(command);
     let first =
-        [title].into_iter().chain(notes.map(|note| message(&note))).chain(rerun).join("<br>");
+        [title].into_iter().chain(notes.map(|note| message(&note.text))).chain(rerun).join("<br>");
     let mut out = row([first].into_iter().chain(Figures::of_query(query).cells()));
     for line in figures::lines(query).into_iter().take(MOST_METRICS) {
         let mut figures = line.figures;

@@ -2,10 +2,13 @@
 
 mod cause;
 mod conditions;
+pub(crate) mod differences;
 mod figures;
 pub(crate) mod html;
 pub(crate) mod junit;
 pub(crate) mod markdown;
+mod method;
+mod notes;
 mod sections;
 mod summary;
 mod terminal;
@@ -13,5 +16,6 @@ pub mod text;
 mod units;
 
 pub use summary::Summary;
+pub(crate) use terminal::terminal_verdict;
 pub use terminal::{terminal_summary, terminal_test, terminal_titled};
 pub(crate) use units::several;

@@ -2,13 +2,15 @@
 
 use itertools::Itertools;
 
-use super::{figures, summary};
+use super::notes::{self, Note, Tone};
+use super::{differences, summary};
 use crate::outcome::{
     FailureKind, NotRun, NotRunReason, QueryOutcome, Report, Status, TestOutcome, Verdict,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Section {
+    Results,
     Regressions,
     Expectations,
     Errors,
@@ -34,10 +36,13 @@ pub struct Remark<'a> {
     pub place: String,
     pub message: String,
     pub rerun: Option<&'a str>,
+    /// The queries that did not run for this reason.
+    pub not_run: Vec<&'a NotRun>,
 }
 
 impl Section {
-    pub const ALL: [Section; 9] = [
+    pub const ALL: [Section; 10] = [
+        Section::Results,
         Section::Regressions,
         Section::Expectations,
         Section::Errors,
@@ -51,6 +56,7 @@ impl Section {
 
     pub fn title(self) -> &'static str {
         match self {
+            Section::Results => "Changed results",
             Section::Regressions => "Regressions",
             Section::Expectations => "Failed expectations",
             Section::Errors => "Errors",
@@ -58,7 +64,7 @@ impl Section {
             Section::Measures => "Changes besides time",
             Section::Unsure => "Unsure",
             Section::Partial => "Backward-incompatible queries",
-            Section::Censored => "Censored runs",
+            Section::Censored => "Over the time limit on the reference",
             Section::Same => "Same",
         }
     }
@@ -67,6 +73,7 @@ impl Section {
     pub fn of(query: &QueryOutcome) -> Section {
         let kinds = || query.failures.iter().map(|failure| failure.kind);
         match query.verdict {
+            _ if query.has_changed_its_result() => Section::Results,
             Verdict::Slower => Section::Regressions,
             _ if kinds().any(|kind| kind >= FailureKind::Refused) => Section::Errors,
             _ if kinds().contains(&FailureKind::Regression) => Section::Regressions,
@@ -84,12 +91,14 @@ impl Section {
         if self == Section::Censored { query.is_censored() } else { Section::of(query) == self }
     }
 
-    /// Changes by size, the largest first; anything else in the order it ran.
+    /// Changes by size, the largest first; anything else in the order it ran, warnings first.
     pub fn entries(self, report: &Report) -> Vec<Entry<'_>> {
         let mut held: Vec<_> = entries(report).filter(|entry| self.holds(entry.query)).collect();
         if matches!(self, Section::Regressions | Section::Faster) {
             let size = |entry: &Entry<'_>| entry.query.change.unwrap_or_default().abs();
             held.sort_by(|a, b| size(b).total_cmp(&size(a)));
+        } else {
+            held.sort_by_key(|entry| entry.query.warnings.is_empty());
         }
         held
     }
@@ -100,13 +109,19 @@ impl<'a> Entry<'a> {
         self.query.rerun.as_deref().or(self.test.rerun.as_deref())
     }
 
-    pub fn place(&self) -> String {
-        place(self.test, self.query.index)
+    /// The query's own notes and, if anything about it changed, how its test's sides differ.
+    pub fn notes(&self) -> Vec<Note> {
+        let mut notes = notes::of(self.query);
+        if !matches!(Section::of(self.query), Section::Same | Section::Partial) {
+            let differences = differences::of_test(self.test).into_iter();
+            notes.extend(differences.map(|text| Note { tone: Tone::Plain, text }));
+        }
+        notes
     }
-}
 
-fn place(test: &TestOutcome, index: usize) -> String {
-    format!("{} #{index}", test.name)
+    pub fn place(&self) -> String {
+        format!("{} #{}", self.test.name, self.query.index)
+    }
 }
 
 pub fn entries(report: &Report) -> impl Iterator<Item = Entry<'_>> {
@@ -117,16 +132,17 @@ pub fn entries(report: &Report) -> impl Iterator<Item = Entry<'_>> {
 
 /// The failures that belong to no one query.
 pub fn errors(report: &Report) -> Vec<Remark<'_>> {
-    let mut errors = remarks("the run", figures::failures(&report.failures), None);
+    let mut errors = remarks("the run", notes::failures(&report.failures), None);
     for test in &report.tests {
-        let failures = figures::failures(&summary::test_failures(test));
+        let failures = notes::failures(&summary::test_failures(test));
         errors.extend(remarks(&test.name, failures, test.rerun.as_deref()));
     }
     errors
 }
 
 fn remarks<'a>(place: &str, messages: Vec<String>, rerun: Option<&'a str>) -> Vec<Remark<'a>> {
-    messages.into_iter().map(|message| Remark { place: place.to_owned(), message, rerun }).collect()
+    let remark = |message| Remark { place: place.to_owned(), message, rerun, not_run: Vec::new() };
+    messages.into_iter().map(remark).collect()
 }
 
 /// Skipped tests, then the queries that did not run in the others.
@@ -134,11 +150,15 @@ pub fn skips(report: &Report) -> Vec<Remark<'_>> {
     let (mut tests, mut queries) = (Vec::new(), Vec::new());
     for test in &report.tests {
         match skip_reason(test) {
-            Some(reason) => tests.extend(remarks(&test.name, vec![reason], None)),
-            None => queries.extend(remarks(&test.name, not_run(test), None)),
+            Some(reason) => tests.push(about_not_run(test, reason, test.not_run.iter().collect())),
+            None => queries.extend(not_run(test)),
         }
     }
     tests.into_iter().chain(queries).collect()
+}
+
+fn about_not_run<'a>(test: &TestOutcome, message: String, not_run: Vec<&'a NotRun>) -> Remark<'a> {
+    Remark { place: test.name.clone(), message, rerun: None, not_run }
 }
 
 /// `skipped: …`, also for a skip that `--strict` made red.
@@ -149,18 +169,18 @@ pub fn skip_reason(test: &TestOutcome) -> Option<String> {
     }
 }
 
-/// `not run, disabled: #2, #5–#9`, one line for each reason.
-pub fn not_run(test: &TestOutcome) -> Vec<String> {
+/// `not run, disabled: #2, #5–#9`, one remark for each reason.
+pub fn not_run(test: &TestOutcome) -> Vec<Remark<'_>> {
     let reasons = test.not_run.iter().map(why_not_run).unique();
     let line = |reason| {
         let queries = test.not_run.iter().filter(|query| why_not_run(query) == reason);
-        let spans = queries.map(|query| (query.index, query.index)).coalesce(|a, b| {
+        let spans = queries.clone().map(|query| (query.index, query.index)).coalesce(|a, b| {
             if b.0.checked_sub(a.1) == Some(1) { Ok((a.0, b.1)) } else { Err((a, b)) }
         });
         let mut spans = spans.map(|(first, last)| {
             if first == last { format!("#{first}") } else { format!("#{first}–#{last}") }
         });
-        format!("{reason}: {}", spans.join(", "))
+        about_not_run(test, format!("{reason}: {}", spans.join(", ")), queries.collect())
     };
     reasons.map(line).collect()
 }
@@ -175,13 +195,7 @@ pub fn why_not_run(query: &NotRun) -> &'static str {
     }
 }
 
+/// The tests' own warnings. Those of a query are in its row.
 pub fn warnings(report: &Report) -> Vec<Remark<'_>> {
-    let mut warnings = Vec::new();
-    for test in &report.tests {
-        warnings.extend(remarks(&test.name, test.warnings.clone(), None));
-        for query in &test.queries {
-            warnings.extend(remarks(&place(test, query.index), query.warnings.clone(), None));
-        }
-    }
-    warnings
+    report.tests.iter().flat_map(|test| remarks(&test.name, test.warnings.clone(), None)).collect()
 }

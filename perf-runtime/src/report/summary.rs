@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::units;
 use crate::outcome::{
-    Confirmation, Failure, FailureKind, MeasureVerdict, QueryOutcome, Report, Status, Teardown,
-    TestOutcome, Verdict,
+    Confirmation, Failure, FailureKind, MeasureVerdict, QueryOutcome, Report, Results, Status,
+    Teardown, TestOutcome, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -17,6 +17,9 @@ pub struct Summary {
     /// broken run, the highest that applies.
     pub exit_code: u8,
     pub counts: Counts,
+    /// What the counts of verdicts do not show, such as `2 queries changed their result`.
+    #[serde(skip)]
+    pub(super) headlines: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -36,6 +39,10 @@ pub struct Counts {
     /// Queries that are not slower, but use more CPU time or memory, or read more.
     pub costlier: usize,
     pub censored: usize,
+    /// These three count the queries whose results were compared.
+    pub same_results: usize,
+    pub different_results: usize,
+    pub unsure_results: usize,
     pub warnings: usize,
 }
 
@@ -49,19 +56,46 @@ impl Summary {
         let (status, exit_code) = match worst {
             None if counts.green_tests == 0 => (Status::Skipped, 0),
             None => (Status::Green, 0),
-            Some(FailureKind::Regression | FailureKind::Expectation | FailureKind::Strict) => {
-                (Status::Red, 1)
-            }
+            Some(FailureKind::Regression | FailureKind::Expectation) => (Status::Red, 1),
+            Some(FailureKind::Strict | FailureKind::Skipped) => (Status::Red, 1),
             Some(FailureKind::Refused) => (Status::Red, 2),
             Some(FailureKind::Timeout | FailureKind::Error) => (Status::Red, 3),
         };
-        Summary { status, exit_code, counts }
+        Summary { status, exit_code, headlines: headlines(report, &counts), counts }
     }
 
     /// `red: 20 queries (1 slower, 19 same) in 12 tests (1 red, 11 green)`.
     pub(super) fn sentence(&self) -> String {
-        format!("{}: {}", self.status, self.counts.sentence())
+        let parts = self.headlines.iter().cloned().chain([self.counts.sentence()]);
+        format!("{}: {}", self.status, parts.format("; "))
     }
+
+    /// Whether there were tests, and no query of any of them got as far as a verdict.
+    pub(crate) fn measured_nothing(report: &Report) -> bool {
+        !report.tests.is_empty() && report.tests.iter().all(|test| test.queries.is_empty())
+    }
+}
+
+fn headlines(report: &Report, counts: &Counts) -> Vec<String> {
+    let queries = || report.tests.iter().flat_map(|test| &test.queries);
+    let missed = queries().filter(|query| {
+        let mut failures = query.failures.iter();
+        !query.has_changed_its_result() && failures.any(|it| it.kind == FailureKind::Expectation)
+    });
+    let is_broken = |failure: &Failure| failure.kind >= FailureKind::Refused;
+    let broken = report.tests.iter().filter(|test| test_failures(test).iter().any(is_broken));
+    let strict = report.all_failures().filter(|failure| failure.kind == FailureKind::Strict);
+    let facts = [
+        (counts.different_results, "query changed its result", "queries changed their result"),
+        (missed.count(), "query missed an expectation", "queries missed an expectation"),
+        (broken.count(), "test ended in an error", "tests ended in an error"),
+        (report.failures.len(), "error outside the tests", "errors outside the tests"),
+        (strict.count(), "outcome fails --strict", "outcomes fail --strict"),
+    ];
+    let facts = facts.into_iter().filter(|(count, ..)| *count > 0);
+    let facts =
+        facts.map(|(count, one, many)| format!("{count} {}", if count == 1 { one } else { many }));
+    facts.chain(Summary::measured_nothing(report).then(|| "nothing was measured".into())).collect()
 }
 
 impl Counts {
@@ -91,6 +125,12 @@ impl Counts {
             query.measures.values().any(|measure| measure.verdict == MeasureVerdict::More);
         self.costlier += usize::from(uses_more && query.verdict != Verdict::Slower);
         self.censored += usize::from(query.is_censored());
+        match query.results {
+            Some(Results::Same) => self.same_results += 1,
+            Some(Results::Different) => self.different_results += 1,
+            Some(Results::Unsure) => self.unsure_results += 1,
+            None => {}
+        }
         self.warnings += query.warnings.len();
     }
 
@@ -117,16 +157,25 @@ impl Counts {
         ) else {
             return "no tests".to_owned();
         };
+        let results = tally(
+            ["result compared", "results compared"],
+            &[
+                (self.different_results, "changed"),
+                (self.same_results, "equal"),
+                (self.unsure_results, "not in full"),
+            ],
+        );
         let caveats = [
-            (self.unconfirmed, "unconfirmed change"),
-            (self.censored, "censored result"),
-            (self.warnings, "warning"),
+            (self.costlier, format!("{} not slower but using more resources", self.costlier)),
+            (
+                self.unconfirmed,
+                units::several(self.unconfirmed, "change") + " not confirmed by a restart",
+            ),
+            (self.censored, format!("{} over the time limit on the reference", self.censored)),
+            (self.warnings, units::several(self.warnings, "warning")),
         ];
-        let caveats = caveats.into_iter().filter(|(count, _)| *count > 0);
-        let caveats = caveats.map(|(count, what)| format!("; {}", units::several(count, what)));
-        let costlier = (self.costlier > 0)
-            .then(|| format!("; {} not slower but using more resources", self.costlier));
-        let caveats = costlier.into_iter().chain(caveats);
+        let caveats = caveats.into_iter().filter(|(count, _)| *count > 0).map(|(_, text)| text);
+        let caveats = results.into_iter().chain(caveats).map(|text| format!("; {text}"));
         format!("{} in {tests}{}", queries.as_deref().unwrap_or("no queries"), caveats.format(""))
     }
 }

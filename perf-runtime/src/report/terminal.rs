@@ -1,12 +1,16 @@
 //! What a run prints. The only escapes in it are our own colours.
 
+use std::path::Path;
+
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, Table, presets};
 use itertools::Itertools;
 
 use super::figures::{self, Figures};
-use super::{Summary, cause, conditions, sections, summary, text};
+use super::notes::{self, Tone};
+use super::{Summary, conditions, differences, sections, summary, text};
 use crate::outcome::{QueryOutcome, Report, Status, TestOutcome, Verdict};
+use crate::plan::Sides;
 
 const PLAIN: Style = Style::new();
 const DIM: Style = Style::new().dimmed();
@@ -14,37 +18,21 @@ const RED: Style = AnsiColor::Red.on_default();
 const GREEN: Style = AnsiColor::Green.on_default();
 const YELLOW: Style = AnsiColor::Yellow.on_default();
 
-const LABEL_WIDTH: usize = 36;
+const LABEL_WIDTH: usize = 44;
 const MOST_RED_TESTS: usize = 20;
 
 /// A test's table, warnings, failures and rerun commands, with ANSI colours for `anstream` to strip.
 pub fn terminal_test(test: &TestOutcome) -> String {
     let mut out = table(&test.queries);
-    for query in &test.queries {
-        let mut say = |style, message: &str| {
-            out += &paragraph(style, &format!("#{} {message}", query.index));
-        };
-        figures::failures(&query.failures).iter().for_each(|failure| say(RED, failure));
-        figures::caveat(query).inspect(|caveat| say(YELLOW, caveat));
-        query.warnings.iter().for_each(|warning| say(YELLOW, &format!("warning: {warning}")));
-        cause::headline(query).inspect(|cause| say(PLAIN, &format!("cause: {cause}")));
-        if let Some(rerun) = query.rerun.as_ref().filter(|_| !query.failures.is_empty()) {
-            say(PLAIN, &format!("rerun: {rerun}"));
-        }
-    }
     let mut say = |style, message: &str| out += &paragraph(style, message);
-    let paired = test.queries.iter().filter_map(|it| Some((figures::why_paired(it)?, it.index)));
-    for (why, indexes) in paired.into_group_map().into_iter().sorted() {
-        let indexes = indexes.iter().map(|index| format!("#{index}")).join(", ");
-        say(DIM, &format!("{indexes} {why}"));
-    }
+    differences::of_test(test).iter().for_each(|line| say(PLAIN, line));
     match sections::skip_reason(test) {
         Some(reason) => say(YELLOW, &reason),
-        None => sections::not_run(test).iter().for_each(|line| say(DIM, line)),
+        None => sections::not_run(test).iter().for_each(|it| say(DIM, &it.message)),
     }
-    test.warnings.iter().for_each(|warning| say(YELLOW, &format!("warning: {warning}")));
+    notes::warnings(&test.warnings).iter().for_each(|warning| say(YELLOW, warning));
     let failures = summary::test_failures(test);
-    figures::failures(&failures).iter().for_each(|failure| say(RED, failure));
+    notes::failures(&failures).iter().for_each(|failure| say(RED, failure));
     if let Some(rerun) = test.rerun.as_ref().filter(|_| !failures.is_empty()) {
         say(PLAIN, &format!("rerun: {rerun}"));
     }
@@ -58,8 +46,18 @@ pub fn terminal_titled(test: &TestOutcome) -> String {
     painted(status_style(status), &title) + &terminal_test(test)
 }
 
-/// The closing counts and status.
-pub fn terminal_summary(report: &Report) -> String {
+/// One line for a query whose test has not ended yet.
+pub fn terminal_verdict(query: &QueryOutcome) -> String {
+    let Figures { values: Sides { reference, tested }, change, verdict, .. } =
+        Figures::of_query(query);
+    let times = [reference, tested].into_iter().filter(|time| !time.is_empty()).join(" → ");
+    let so_far = if query.wants_restart { " so far" } else { "" };
+    let cells = [figures::label(query, LABEL_WIDTH), times, change, verdict + so_far];
+    format!("#{} {}", query.index, cells.iter().filter(|cell| !cell.is_empty()).join("  "))
+}
+
+/// The closing lines, of which the last has the status and the counts.
+pub fn terminal_summary(report: &Report, page: &Path) -> String {
     let mut out = String::new();
     for (name, note) in conditions::sides_and_caches(report) {
         out += &paragraph(DIM, &format!("{name:9}  {note}"));
@@ -71,9 +69,10 @@ pub fn terminal_summary(report: &Report) -> String {
         let more = if red.len() > MOST_RED_TESTS { ", …" } else { "" };
         out += &paragraph(RED, &format!("red tests: {names}{more}"));
     }
-    for failure in figures::failures(&report.failures) {
+    for failure in notes::failures(&report.failures) {
         out += &paragraph(RED, &failure);
     }
+    out += &format!("report: {}\n", page.display());
     let summary = Summary::of(report);
     out + &painted(status_style(summary.status), &summary.sentence())
 }
@@ -93,15 +92,20 @@ fn table(queries: &[QueryOutcome]) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
     table.set_header(["#", "query"].into_iter().chain(Figures::HEADINGS));
-    let mut styles = vec![DIM];
+    // This holds each row's style, and the text that follows the row.
+    let mut rows = vec![(DIM, String::new())];
+    let indent = 4 + queries.iter().map(|query| query.index.to_string().len()).max().unwrap_or(1);
     for query in queries {
         let start = [query.index.to_string(), figures::label(query, LABEL_WIDTH)];
         table.add_row(start.into_iter().chain(Figures::of_query(query).cells()));
-        styles.push(if query.failures.is_empty() { verdict_style(query.verdict) } else { RED });
+        rows.push((verdict_style(figures::appearance(query)), String::new()));
         for line in figures::lines(query) {
             let start = [String::new(), format!("· {}", text::line(&line.name, LABEL_WIDTH))];
             table.add_row(start.into_iter().chain(line.figures.cells()));
-            styles.push(verdict_style(line.verdict));
+            rows.push((verdict_style(line.verdict), String::new()));
+        }
+        if let Some((_, below)) = rows.last_mut() {
+            *below = under_a_row(query, indent);
         }
     }
     for (at, column) in table.column_iter_mut().enumerate() {
@@ -111,7 +115,20 @@ fn table(queries: &[QueryOutcome]) -> String {
         }
     }
     // No cell holds a newline, so each row is one line.
-    table.lines().zip(styles).map(|(line, style)| painted(style, line.trim_end())).collect()
+    let lines = table.lines().zip(rows);
+    lines.map(|(line, (style, below))| painted(style, line.trim_end()) + &below).collect()
+}
+
+fn under_a_row(query: &QueryOutcome, indent: usize) -> String {
+    let style = |tone| match tone {
+        Tone::Failure => RED,
+        Tone::Caution => YELLOW,
+        Tone::Plain => PLAIN,
+    };
+    let notes = notes::of(query).into_iter().map(|note| (style(note.tone), note.text));
+    let rerun = query.rerun.as_ref().filter(|_| !query.failures.is_empty());
+    let lines = notes.chain(rerun.map(|command| (PLAIN, format!("rerun: {command}"))));
+    lines.map(|(style, line)| indented(style, &line, indent)).collect()
 }
 
 fn verdict_style(verdict: Verdict) -> Style {
@@ -124,7 +141,14 @@ fn verdict_style(verdict: Verdict) -> Style {
 }
 
 fn paragraph(style: Style, message: &str) -> String {
-    painted(style, &format!("  {}", text::visible(message).trim_end().replace('\n', "\n      ")))
+    indented(style, message, 2)
+}
+
+/// The further lines of a message are indented more.
+fn indented(style: Style, message: &str, indent: usize) -> String {
+    let margin = " ".repeat(indent);
+    let message = text::visible(message).trim_end().replace('\n', &format!("\n{margin}    "));
+    painted(style, &(margin + &message))
 }
 
 fn painted(style: Style, line: &str) -> String {

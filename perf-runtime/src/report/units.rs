@@ -44,6 +44,7 @@ pub fn several(count: usize, noun: &str) -> String {
 /// A fraction as `+9.4%`, or as `×12.0` where percentages stop being readable.
 pub fn change(fraction: f64) -> String {
     match fraction {
+        -0.0005..0.0005 => "0.0%".to_owned(),
         2.0.. => format!("×{}", number(fraction + 1.0)),
         _ => format!("{:+.1}%", fraction * 100.0),
     }
@@ -75,6 +76,7 @@ mod tests {
         assert_eq!([bytes(0), bytes(1536), bytes(5 << 30)], ["0 B", "1.50 KiB", "5.00 GiB"]);
         assert_eq!(count(1_002_030), "1,002,030");
         assert_eq!(interval([-0.0941, 11.0]), "[-9.4%, ×12.0]");
+        assert_eq!(change(-0.0001), "0.0%");
         assert_eq!(percent(0.07), "7%");
     }
 }

@@ -23,19 +23,24 @@ pub struct View {
 }
 
 pub async fn show_tests(history: &mut History, view: &View) -> Result<String> {
-    let mut table = table(&["test", "runs", "latest (UTC)", "queries", "last lasting shift"]);
+    let mut table = table(&["test", "runs", "latest (UTC)", "queries", "largest lasting shift"]);
     for test in read::tests(history, &view.selection).await? {
         let runs = read::runs(history, &test, &view.selection).await?;
         let all = series::follow(&runs, view.scale, view.threshold);
         let shifts = all.iter().filter_map(|series| Some((series.last_shift()?, series)));
-        let last = shifts.max_by_key(|((when, _), _)| *when);
+        let size = |change: f64| change.ln_1p().abs();
+        let more = match shifts.clone().count() {
+            0 | 1 => String::new(),
+            count => format!(", and {} more", count - 1),
+        };
+        let largest = shifts.max_by(|((_, a), _), ((_, b), _)| size(*a).total_cmp(&size(*b)));
         table.add_row([
             one_line(&test),
             runs.len().to_string(),
             runs.last().map(|run| date(run.started)).unwrap_or_default(),
             all.len().to_string(),
-            last.map_or(String::new(), |(shift, series)| {
-                format!("{} in query {}", since(shift), series.latest().point.index)
+            largest.map_or(String::new(), |(shift, series)| {
+                format!("{} in {}{more}", since(shift), label(series))
             }),
         ]);
     }

@@ -69,13 +69,32 @@ fn stores_once_and_tells_what_happened(history: &History) {
     assert_eq!([holding(&relative, "0.200x").len(), holding(&relative, "0.400x").len()], [6, 12]);
     assert_eq!(
         holding(&history.show(&[]), "since"),
-        ["joins 18 2026-03-18 01:00 2 +100.0% since 2026-03-07 01:00 in query 1"]
+        ["joins 18 2026-03-18 01:00 2 +100.0% since 2026-03-07 01:00 in scan"]
     );
 
     let text = "SELECT DISTINCT hex(query_display_name) FROM raw_runs \
                 WHERE test = 'joins' AND query_index = 0 AND run_id = 'night9'";
     let hex: String = AWKWARD.bytes().map(|byte| format!("{byte:02X}")).collect();
     assert_eq!(history.text(&["sql", text]).trim(), hex);
+}
+
+#[test]
+fn of_two_shifts_in_one_run_the_larger_is_named() {
+    let history = History { sandbox: &Sandbox::new(), place: "kept" };
+    let nights = (1..=8).map(|day| {
+        let (host, scan) = if day < 5 { (1.0, 0.1) } else { (2.26, 0.1 * 1.56 / 2.26) };
+        Night { day, cpu: "Fast", host, scan: (1, scan) }
+    });
+    let mut report = nights::report(&Vec::from_iter(nights));
+    for test in report["tests"].as_array_mut().unwrap() {
+        test["queries"][0]["name"] = "totals".into();
+    }
+    history.sandbox.write("nights.json", report.to_string());
+    history.ask(&["upload", "nights.json"]).expect_code(0);
+    assert_eq!(
+        holding(&history.show(&[]), "joins"),
+        ["joins 8 2026-03-08 01:00 2 +126.0% since 2026-03-05 01:00 in totals, and 1 more"]
+    );
 }
 
 fn reads_and_extends_the_sample(history: &History) {

@@ -5,10 +5,11 @@ mod criterion;
 mod outputs;
 mod page;
 mod stored;
+mod terminal;
 
 use std::sync::LazyLock;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::Sandbox;
 
@@ -76,6 +77,54 @@ static WITH_MARKUP: LazyLock<Outputs> = LazyLock::new(|| {
     let setting = format!("--tested-set=log_comment={text}");
     Outputs::of(&sandbox, &["run", file, &setting, "--max-runs=2"])
 });
+
+/// The results of one query are equal, those of two differ, and one's cannot be compared.
+static WITH_CHANGED_RESULTS: LazyLock<Outputs> = LazyLock::new(|| {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "q.sql",
+        "SELECT 1; SELECT getSetting('max_threads'); SELECT 1 + getSetting('max_threads');
+         SELECT rand64();",
+    );
+    let sides = ["--reference-set=max_threads=1", "--tested-set=max_threads=2"];
+    let quickly = ["--max-runs=2", "--no-confirm"];
+    Outputs::of(&sandbox, &[&["run", "q.sql", "--compare-results"][..], &sides, &quickly].concat())
+});
+
+/// Renders a stored report.
+fn render(report: &Value) -> Outputs {
+    let sandbox = Sandbox::new();
+    sandbox.write("out/report.json", report.to_string());
+    Outputs::of(&sandbox, &["report"])
+}
+
+/// A report of one test with these queries, for figures that no engine can be made to give.
+fn report_of(name: &str, queries: impl IntoIterator<Item = Value>) -> Value {
+    let queries = queries.into_iter().enumerate().map(|(index, mut query)| {
+        (query["index"], query["text"]) = (index.into(), format!("SELECT {index}").into());
+        query
+    });
+    let queries = Vec::from_iter(queries);
+    let test =
+        json!({ "name": name, "status": "green", "teardown": "complete", "queries": queries });
+    json!({ "format": 1, "tests": [test] })
+}
+
+/// A workload whose throughput fell by 7.8%, although its totals suggest otherwise.
+fn slower_workload() -> Value {
+    let metric = |name, unit, [reference, tested]: [f64; 2], verdict, change| {
+        json!({
+            "name": name, "unit": unit, "verdict": verdict, "change": change, "interval": null,
+            "values": { "reference": reference, "tested": tested },
+            "slices": { "reference": [reference], "tested": [tested] },
+        })
+    };
+    let metrics = [
+        metric("throughput", "ops/s", [45.1, 49.4], "slower", 0.0846),
+        metric("READ p99", "us", [63263.0, 63263.0], "same", 0.0),
+    ];
+    json!({ "verdict": "slower", "change": 0.0846, "method": "workload", "evidence": "wall_time", "metrics": metrics })
+}
 
 fn sample() -> Value {
     serde_json::from_str(FORMAT_1).unwrap()

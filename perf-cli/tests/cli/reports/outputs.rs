@@ -9,7 +9,7 @@ use crate::support::{Ran, Sandbox};
 #[track_caller]
 fn assert_status(run: &Outputs, status: &str, code: i32) {
     assert_eq!(run.code, Some(code), "{}", run.terminal);
-    assert!(run.terminal.lines().nth_back(1).unwrap().contains(&format!("m{status}: ")));
+    assert!(run.terminal.lines().next_back().unwrap().contains(&format!("m{status}: ")));
     assert_eq!((&run.json["status"], &run.json["exit_code"]), (&status.into(), &code.into()));
     assert!(run.html.contains(&format!(r#"id="status" class="{status}">{status}<"#)));
     assert!(run.markdown.lines().next().unwrap().contains(&format!("chperf {status}: ")));
@@ -63,7 +63,7 @@ fn markup_stays_text_in_markdown() {
             _ => {}
         }
     }
-    assert_eq!(cells, 2 * 2 * 7, "two tables of one row each");
+    assert_eq!(cells, 2 * 2 * 5, "two tables of one row each");
     assert!(code.iter().any(|text| &**text == "<img src=x>&|` #1"), "{code:?}");
     let holds = |start| code.iter().any(|text| text.starts_with(start) && text.contains(MARKUP));
     assert!(holds("error on both sides") && holds("embedded"), "{code:?}");

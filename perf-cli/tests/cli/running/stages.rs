@@ -197,7 +197,8 @@ fn settings_that_cache_or_trim_results_do_not_reach_our_own_look_ups() {
     let cached = "<test><settings><use_query_cache>1</use_query_cache></settings>";
     sandbox.write("t.xml", test.replace("<test>", cached));
     for setting in ["use_query_cache=1", "offset=1", "max_result_bytes=50"] {
-        let ran = run(&sandbox, &["t.xml", "--reference", "none", "--tested-set", setting]);
+        let ran =
+            run(&sandbox, &["t.xml", "--reference=none", "--data=d", "--tested-set", setting]);
         ran.expect_code(0).expect_text("no drop query removes table default.t");
     }
 }

@@ -74,7 +74,25 @@ impl Browser {
     /// Replaces what a field holds.
     pub fn type_into(&self, selector: &str, text: &str) {
         const SELECT_ALL_AND_DELETE: &str = "\u{e009}a\u{e000}\u{e003}";
-        self.act(selector, "value", json!({ "text": format!("{SELECT_ALL_AND_DELETE}{text}") }));
+        self.press(selector, &format!("{SELECT_ALL_AND_DELETE}{text}"));
+    }
+
+    /// Gives an element the focus, and sends these WebDriver keys.
+    pub fn press(&self, selector: &str, keys: &str) {
+        self.act(selector, "value", json!({ "text": keys }));
+    }
+
+    pub fn clipboard(&self) -> Value {
+        let permission = json!({ "descriptor": { "name": "clipboard-read" }, "state": "granted" });
+        self.post("/permissions", permission);
+        self.eval("navigator.clipboard.readText()")
+    }
+
+    pub fn resize(&self, width: u32) {
+        let params =
+            json!({ "width": width, "height": 900, "deviceScaleFactor": 1, "mobile": true });
+        self.emulate("setDeviceMetricsOverride", params);
+        self.settle();
     }
 
     /// Makes later calls act inside an `iframe`.
@@ -84,8 +102,7 @@ impl Browser {
 
     pub fn prefer_scheme(&self, scheme: &str) {
         let params = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
-        let command = json!({ "cmd": "Emulation.setEmulatedMedia", "params": params });
-        self.post("/goog/cdp/execute", command);
+        self.emulate("setEmulatedMedia", params);
     }
 
     /// Script errors, and anything that the page tried to load and could not.
@@ -96,6 +113,13 @@ impl Browser {
     /// Waits until what the last action changed has been drawn.
     pub fn settle(&self) {
         self.eval("new Promise(done => requestAnimationFrame(() => setTimeout(done)))");
+    }
+
+    fn emulate(&self, what: &str, params: Value) {
+        self.post(
+            "/goog/cdp/execute",
+            json!({ "cmd": format!("Emulation.{what}"), "params": params }),
+        );
     }
 
     fn act(&self, selector: &str, action: &str, body: Value) {

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::Target;
 use super::args::Format;
-use crate::harness::messages::{print, print_error};
+use crate::harness::messages::{print, print_error, warn};
 use crate::harness::suite::Reporter;
 use crate::outcome::{Report, Status, TestOutcome};
 use crate::report;
@@ -58,6 +58,9 @@ impl Output {
              {filtered_out} filtered out; finished in {seconds:.2}s\n\n",
             word(if green { Status::Green } else { Status::Red })
         ));
+        if green && report::Summary::measured_nothing(report) {
+            warn("nothing was measured");
+        }
         green
     }
 }

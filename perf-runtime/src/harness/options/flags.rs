@@ -13,9 +13,26 @@ use super::raw::{Layer, RawOption};
 #[derive(Clone, Debug, Default)]
 pub struct Flags(pub(super) Vec<RawOption>);
 
+/// `-h` shows these options, and `--help` all of them.
+const COMMON: [&str; 12] = [
+    "reference",
+    "tested",
+    "tested-set",
+    "reference-rev",
+    "init",
+    "long",
+    "queries-to-run",
+    "concurrency",
+    "threshold",
+    "fail-on",
+    "compare-results",
+    "out",
+];
+
 /// Redefines an option to take any text, any number of times.
 fn as_text(option: &Arg) -> Arg {
     let text = option.clone().action(ArgAction::Append).value_hint(option.get_value_hint());
+    let text = text.hide_short_help(!COMMON.contains(&name(option)));
     match value_kind(option) {
         ValueKind::Switch => text
             .value_parser(AnyText(Vec::new()))

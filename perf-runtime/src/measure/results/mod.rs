@@ -20,7 +20,7 @@ pub use self::rounded::digest;
 use self::table::{Digest, Table};
 use super::faults::{During, Fault};
 use super::sampler::Sampler;
-use crate::outcome::{Failure, FailureKind};
+use crate::outcome::{Failure, FailureKind, Results};
 use crate::plan::{Body, Expectation, Role, Sides, Statement};
 use crate::side::{Request, TSV_WITH_TYPES};
 use crate::sql;
@@ -77,6 +77,8 @@ pub async fn compare(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
         };
         fetch(sampler, role, statements, keep).await?;
     }
+    let undecided = sampler.outcome.undecided.len();
+    sampler.outcome.results = Some(Results::Same);
     for (position, (reference, tested)) in
         firsts.reference.into_iter().zip(firsts.tested).enumerate()
     {
@@ -93,8 +95,12 @@ pub async fn compare(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
                     "cannot keep the results for comparing: {why}; point TMPDIR at a folder with more room"
                 );
                 sampler.outcome.failures.push(Failure::new(FailureKind::Error, None, message));
+                sampler.outcome.results = sampler.outcome.results.max(Some(Results::Unsure));
             }
         }
+    }
+    if sampler.outcome.undecided.len() > undecided {
+        sampler.outcome.results = sampler.outcome.results.max(Some(Results::Unsure));
     }
     if expected {
         // If the test expects the same result, an incomplete comparison is a failure.
@@ -145,6 +151,7 @@ impl Check<'_, '_> {
             };
             let message = format!("{subject} differ{how_often}: {}", comparison.describe(aspect)?);
             self.sampler.outcome.failures.push(failure(message));
+            self.sampler.outcome.results = Some(Results::Different);
             return Ok(());
         }
 

@@ -9,13 +9,12 @@ use crate::outcome::{QueryOutcome, Verdict};
 use crate::report::cause::{self, Comparison};
 use crate::report::sections::Entry;
 use crate::report::text::visible;
-use crate::report::{figures, units};
+use crate::report::{method, notes};
 
 #[derive(Template)]
 #[template(path = "details.html")]
 pub struct Details<'a> {
     query: &'a QueryOutcome,
-    rerun: Option<&'a str>,
     series: Vec<Series>,
     usage: Table<'a>,
     moved_events: Table<'a>,
@@ -49,7 +48,6 @@ impl<'a> Details<'a> {
         };
         Details {
             query,
-            rerun: entry.rerun(),
             series: samples::of(query),
             usage: Table { heading: "", rows: cause::usage(query) },
             moved_events: Table { heading: "events that moved most", rows: moved },
@@ -63,15 +61,6 @@ impl<'a> Details<'a> {
     fn notes(&self) -> impl Iterator<Item = &str> {
         let gathered = self.query.cause.iter().flat_map(|cause| &cause.notes);
         gathered.chain(&self.flames.notes).map(String::as_str)
-    }
-
-    fn rule(&self) -> String {
-        let QueryOutcome { runs, threshold, .. } = self.query;
-        let (runs, threshold) = (units::several(*runs, "run"), units::percent(*threshold));
-        let spread = self.query.process_sd.map(units::percent);
-        let spread = spread.map(|spread| format!("processes differ by about {spread}"));
-        let rule = [format!("{runs} a side, threshold {threshold}")].into_iter();
-        Vec::from_iter(rule.chain(spread).chain(figures::why_paired(self.query))).join("; ")
     }
 }
 

@@ -14,12 +14,14 @@ use self::plot::Plot;
 use super::Summary;
 use super::conditions::{self, Condition};
 use super::figures::{self, Figures, Line};
+use super::notes::Tone;
 use super::sections::{self, Entry, Remark, Section};
 use super::text::{self, visible};
 use crate::outcome::{Report, Verdict};
 
 const LABEL_WIDTH: usize = 120;
-const NOTE_WIDTH: usize = 300;
+const FAILURE_WIDTH: usize = 300;
+const NOTE_WIDTH: usize = 1000;
 
 #[derive(Template)]
 #[template(path = "page.html")]
@@ -51,7 +53,7 @@ struct Row<'a> {
 pub fn write(report: &Report, summary: &Summary, to: &mut impl Write) -> io::Result<()> {
     let listing = |title, remarks| Part { title, remarks, rows: Vec::new() };
     let part = |section| Part::of(section, report);
-    let [regressions, between @ .., same] = Section::ALL;
+    let [results, regressions, between @ .., same] = Section::ALL;
     let rest = between.into_iter().map(part).chain([
         listing("Skips", sections::skips(report)),
         listing("Warnings", sections::warnings(report)),
@@ -60,7 +62,10 @@ pub fn write(report: &Report, summary: &Summary, to: &mut impl Write) -> io::Res
     let page = Page {
         summary,
         sides: conditions::sides_and_caches(report),
-        first: [part(regressions)].into_iter().filter(|part| part.count() > 0).collect(),
+        first: [part(results), part(regressions)]
+            .into_iter()
+            .filter(|part| part.count() > 0)
+            .collect(),
         plot: Plot::of(report),
         rest: rest.filter(|part| part.count() > 0).collect(),
         runs: report.runs.iter().map(conditions::all).collect(),
@@ -102,21 +107,30 @@ impl<'a> Row<'a> {
     }
 
     /// What is worth reading without opening the row.
-    fn notes(&self) -> Vec<String> {
-        figures::notes(self.entry.query).iter().map(|note| text::line(note, NOTE_WIDTH)).collect()
+    fn notes(&self) -> Vec<(&'static str, String)> {
+        let class = |tone| match tone {
+            Tone::Failure => "note red",
+            Tone::Caution => "note caution",
+            Tone::Plain => "note",
+        };
+        // A failure is given whole once the row is open.
+        let width = |tone| if tone == Tone::Failure { FAILURE_WIDTH } else { NOTE_WIDTH };
+        let notes = self.entry.notes().into_iter();
+        notes.map(|note| (class(note.tone), text::line(&note.text, width(note.tone)))).collect()
     }
 
     /// The numbers that the script sorts by; empty where there is none.
     fn keys(&self) -> [(&'static str, String); 3] {
         let query = self.entry.query;
-        let times = query.sides.each_ref().map(|side| side.time.map(|time| time.as_secs_f64()));
+        let times = figures::times(query);
         let keys =
             [("reference", times.reference), ("tested", times.tested), ("change", query.change)];
         keys.map(|(name, key)| (name, key.map(|key| format!("{key:.6}")).unwrap_or_default()))
     }
 
     fn figures(&self) -> Cells {
-        Cells { figures: Figures::of_query(self.entry.query), verdict: self.entry.query.verdict }
+        let query = self.entry.query;
+        Cells { figures: Figures::of_query(query), verdict: figures::appearance(query) }
     }
 
     fn lines(&self) -> Vec<(String, Cells)> {
@@ -134,6 +148,17 @@ impl<'a> Row<'a> {
 struct Cells {
     figures: Figures,
     verdict: Verdict,
+}
+
+/// A command, with a button that copies it.
+#[derive(Template)]
+#[template(path = "rerun.html")]
+struct Rerun<'a> {
+    command: &'a str,
+}
+
+fn rerun(command: &str) -> Rerun<'_> {
+    Rerun { command }
 }
 
 /// The id of a query's row.

@@ -17,7 +17,7 @@ const [filter] = all(document, "#filter", HTMLInputElement);
 const [shown] = all(document, "#shown", HTMLOutputElement);
 const rows = all(document, ".row", HTMLDetailsElement);
 const remarks = all(document, ".remark", HTMLElement);
-const marks = all(document, "#plot a", SVGAElement);
+const marks = all(document, "#plot a", HTMLAnchorElement);
 const sorters = all(document, "button[data-key]", HTMLButtonElement);
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -32,7 +32,7 @@ const texts = new Map();
 function textOf(item) {
   let text = texts.get(item);
   if (text === undefined) {
-    const parts = item.matches(".row") ? all(item, ".line > *, .sql", Element) : [item];
+    const parts = all(item, item.matches(".row") ? ".line > *, .sql" : "b, pre", Element);
     text = parts.map((part) => part.textContent.toLowerCase()).join(" ");
     texts.set(item, text);
   }
@@ -49,15 +49,67 @@ function applyFilter() {
     const hidden = !words.every((word) => textOf(item).includes(word));
     item.toggleAttribute("hidden", hidden);
   }
+  for (const remark of remarks) {
+    filterNotRun(remark, words);
+  }
   for (const section of all(document, ".listing", HTMLElement)) {
-    section.hidden = !section.querySelector(":is(.row, .remark):not([hidden])");
+    recount(section);
   }
   const own = rows.filter((row) => !row.id.endsWith("-again"));
   const matching = new Set(own.filter((row) => !row.hidden).map((row) => `#${row.id}`));
-  for (const mark of marks) {
-    mark.toggleAttribute("hidden", !matching.has(mark.href.baseVal));
+  filterPlot(matching);
+  const notRun = all(document, ".not-run", HTMLElement);
+  const found = matching.size + notRun.filter((query) => !query.hidden).length;
+  shown.value = words.length > 0 ? `${found} of ${own.length + notRun.length} queries` : "";
+}
+
+/**
+ * Unfolds a remark's list of queries, and keeps those that match.
+ * @param {HTMLElement} remark
+ * @param {string[]} words
+ * @returns {void}
+ */
+function filterNotRun(remark, words) {
+  const heading = all(remark, ":scope > :is(b, pre)", Element).map((part) => part.textContent);
+  for (const query of all(remark, ".not-run", HTMLElement)) {
+    const text = [...heading, query.textContent].join(" ").toLowerCase();
+    query.hidden = !words.every((word) => text.includes(word));
   }
-  shown.value = words.length > 0 ? `${matching.size} of ${own.length} queries` : "";
+  remark.querySelector("details")?.toggleAttribute("open", words.length > 0);
+}
+
+/**
+ * Makes a section's heading and its link count what the filter has left.
+ * @param {HTMLElement} section
+ * @returns {void}
+ */
+function recount(section) {
+  const items = all(section, ".row, .remark", HTMLElement);
+  const left = items.filter((item) => !item.hidden).length;
+  const link = `nav a[href="#${section.id}"]`;
+  for (const count of all(document, `#${section.id} h2 small, ${link} span`, Element)) {
+    count.textContent = left === items.length ? `${left}` : `${left} of ${items.length}`;
+  }
+  for (const element of [section, ...all(document, link, HTMLElement)]) {
+    element.hidden = left === 0;
+  }
+}
+
+/**
+ * Keeps the marks of these rows. A few marks get their labels back.
+ * @param {Set<string>} hashes
+ * @returns {void}
+ */
+function filterPlot(hashes) {
+  for (const mark of marks) {
+    mark.toggleAttribute("hidden", !hashes.has(mark.hash));
+  }
+  const count = marks.filter((mark) => !mark.hidden).length;
+  for (const plot of all(document, "#plot", HTMLElement)) {
+    plot.style.setProperty("--count", `${count}`);
+    plot.classList.toggle("dense", count > Number(plot.dataset.mostLabelled));
+    plot.closest("section")?.toggleAttribute("hidden", count === 0);
+  }
 }
 
 /**
@@ -141,6 +193,22 @@ function reveal(hash) {
   }
 }
 
+/**
+ * Copies the command beside a button. Where the browser refuses, it is left selected.
+ * @param {HTMLButtonElement} button
+ * @returns {Promise<void>}
+ */
+async function copy(button) {
+  const command = button.previousElementSibling ?? button;
+  getSelection()?.selectAllChildren(command);
+  try {
+    await navigator.clipboard.writeText(command.textContent);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Press Ctrl+C";
+  }
+}
+
 for (const row of rows) {
   row.addEventListener("toggle", () => fill(row));
   // A large page can be clicked on before it has loaded this far.
@@ -152,8 +220,13 @@ for (const sorter of sorters) {
   sorter.addEventListener("click", () => sortBy(sorter));
 }
 for (const mark of marks) {
-  mark.addEventListener("click", () => reveal(mark.href.baseVal));
+  mark.addEventListener("click", () => reveal(mark.hash));
 }
+document.addEventListener("click", ({ target }) => {
+  if (target instanceof HTMLButtonElement && target.matches(".copy")) {
+    void copy(target);
+  }
+});
 filter.addEventListener("input", applyFilter);
 window.addEventListener("hashchange", () => reveal(location.hash));
 tools.hidden = false;

@@ -54,9 +54,10 @@ fn milliseconds(sample: &Sample) -> Option<Value> {
 }
 
 fn slices(metric: &Metric) -> Option<Series> {
-    let value = |&number: &f64| Value { number, censored: false };
+    let (unit, scale) = if metric.unit == "us" { ("ms", 1e-3) } else { (&*metric.unit, 1.0) };
+    let value = |number: &f64| Value { number: number * scale, censored: false };
     let values = metric.slices.each_ref().map(|slices| slices.iter().map(value).collect());
-    series(&text::visible(&metric.name), &text::visible(&metric.unit), values)
+    series(&text::visible(&metric.name), &text::visible(unit), values)
 }
 
 fn series(title: &str, unit: &str, values: Sides<Vec<Value>>) -> Option<Series> {

@@ -25,7 +25,8 @@ pub async fn before_setup(host: &mut Host, preflight: &mut Preflight) -> Result<
     remove(host, in_the_way).await
 }
 
-/// Removes what the drop queries have left, and returns a warning if none of them names it.
+/// Removes what the drop queries have left, and returns a warning if none of them names it. An
+/// engine that is thrown away after the run needs no drop queries.
 pub async fn after_drops(
     host: &mut Host,
     preflight: &Preflight,
@@ -39,7 +40,8 @@ pub async fn after_drops(
     if !moved.is_empty() {
         return Err(HostError::MovedData(moved.into_keys().collect()));
     }
-    Ok((!undropped.is_empty()).then(|| format!("no drop query removes {undropped}, so chperf did")))
+    let matters = !undropped.is_empty() && !host.is_disposable();
+    Ok(matters.then(|| format!("no drop query removes {undropped}, so chperf did")))
 }
 
 /// Journals the test's objects as kept, and returns a warning if they are hard to find again.

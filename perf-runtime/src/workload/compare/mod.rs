@@ -41,6 +41,7 @@ pub async fn confirm(
     }
     reconcile_measures(first, &mut second);
     // A result that differed once stands, whatever the second measurement saw.
+    second.results = second.results.max(first.results);
     let lasting = first.failures.iter().filter(|it| !expectations::is_about_figures(it));
     let failures = lasting.cloned().chain(second.failures.drain(..));
     second.failures = failures.unique_by(|it| (it.side, it.message.clone())).collect();

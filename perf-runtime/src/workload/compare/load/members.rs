@@ -57,6 +57,7 @@ pub fn conclude(
         member.verdict = Verdict::Partial;
     }
     member.runs = load.runs;
+    load.results = load.results.max(member.results);
     expectations::check_figures(planned, &mut member, None);
 
     let stands = |failure: &Failure| {
