@@ -66,6 +66,7 @@ fn header(options: &Options) -> TokenStream {
         Requirement::Service(variant) => quote!(#variant),
         Requirement::Table(name) => quote!(Table(::std::string::String::from(#name))),
     });
+    let dataset = optional(options.dataset.as_ref());
     let change = optional(options.max_ignored_relative_change);
     let (concurrency, rate) = (optional(options.concurrency), optional(options.rate));
     let captured = options.captured.as_ref();
@@ -81,6 +82,7 @@ fn header(options: &Options) -> TokenStream {
             settings: &[#(#settings),*],
             settings_files: &[#(#files),*],
             requires: ::std::vec![#(::perf_runtime::__private::Requirement::#requires),*],
+            dataset: #dataset,
             attributes: ::perf_runtime::__private::Attributes {
                 max_ignored_relative_change: #change,
                 max_query_time: #time,

@@ -24,6 +24,7 @@ use crate::errors::Errors;
 /// | `settings(max_threads = 1)` | ClickHouse settings for setup and queries |
 /// | `settings_file = "s.json"` | Settings from `{"settings": {…}}`, relative to this source file |
 /// | `requires(s3, table = "hits")` | What the test is skipped without: `s3`, `s3_read_dataset`, `s3_public_data`, `s3_catalog`, `arrow_flight`, `keeper`, or a table |
+/// | `dataset = "hits:1000000"` | Generate the `hits` tables that the test names, with so many rows |
 /// | `max_ignored_relative_change = 0.2` | This test's threshold, where that is above the run's |
 /// | `max_query_seconds = 600` | The time limit of each statement, in prewarm and timed runs |
 /// | `concurrency = 8` | Run the SQL queries together, as a load from this many clients |

@@ -116,6 +116,7 @@
 // What only an absent feature would use is left in place, since it costs next to nothing.
 #![cfg_attr(not(all(feature = "native", feature = "s3", feature = "workloads")), allow(dead_code))]
 
+mod dataset;
 #[warn(missing_docs)]
 mod draft;
 mod dsl;
@@ -181,8 +182,8 @@ pub mod internal {
         };
     }
     expose!(
-        harness, history, measure, outcome, plan, report, runner, services, side, source, sql,
-        stats, store
+        dataset, harness, history, measure, outcome, plan, report, runner, services, side, source,
+        sql, stats, store
     );
 
     #[cfg(feature = "workloads")]

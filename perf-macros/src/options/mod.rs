@@ -19,6 +19,7 @@ pub struct Options {
     pub settings: Vec<(String, String)>,
     pub settings_files: Vec<LitStr>,
     pub requires: Vec<Requirement>,
+    pub dataset: Option<String>,
     pub max_ignored_relative_change: Option<f64>,
     pub max_query_time: Option<Duration>,
     pub concurrency: Option<usize>,
@@ -39,13 +40,14 @@ pub enum Requirement {
 pub const FLAGS: [&str; 4] =
     ["run_all_queries", "profile_all_queries", "keep_merges_running", "without_iceberg"];
 
-const OTHER_OPTIONS: [&str; 11] = [
+const OTHER_OPTIONS: [&str; 12] = [
     "name",
     "long",
     "tags",
     "settings",
     "settings_file",
     "requires",
+    "dataset",
     "max_ignored_relative_change",
     "max_query_seconds",
     "concurrency",
@@ -95,6 +97,9 @@ impl Options {
                 let needs = option.list(r#"s3, table = "hits""#)?;
                 self.requires
                     .extend(needs.iter().filter_map(|item| errors.take(requirement(item))));
+            }
+            "dataset" => {
+                self.dataset = Some(option.value("a dataset", r#""hits:1000000""#, string)?)
             }
             "max_ignored_relative_change" => {
                 let fraction = |value: &Expr| float(value).filter(|change| *change >= 0.0);

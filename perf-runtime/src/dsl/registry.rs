@@ -29,6 +29,7 @@ pub struct Header {
     /// Each file's path and text.
     pub settings_files: &'static [(&'static str, &'static str)],
     pub requires: Vec<Requirement>,
+    pub dataset: Option<&'static str>,
     pub attributes: Attributes,
 }
 
@@ -86,12 +87,14 @@ impl Declared {
 
     fn plan_before_body(&self) -> Result<Plan, Problem> {
         let header = (self.entry.header)();
+        let dataset = header.dataset.map(str::parse).transpose();
         let mut plan = Plan {
             name: self.name.to_owned(),
             long: self.long,
             tags: header.tags.iter().map(|&tag| tag.to_owned()).collect(),
             attributes: header.attributes,
             requires: header.requires.into_iter().collect(),
+            dataset: dataset.map_err(|why| Problem::at(self.origin(), why))?,
             ..Plan::default()
         };
         for (path, json) in header.settings_files {

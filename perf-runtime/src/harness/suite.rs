@@ -37,9 +37,11 @@ pub struct Suite<'a> {
 impl Suite<'_> {
     /// Fails only before any engine has started. The report that it returns has been written.
     pub fn run(&self, reporter: &mut dyn Reporter) -> Result<Report, BadInput> {
-        let config = self.options.run_config()?;
+        let mut config = self.options.run_config()?;
         let plans: Vec<_> = self.scheduled.iter().map(|entry| &entry.test).collect();
         self.options.unused_parameters(&plans).into_iter().for_each(warn);
+        let to_run = self.scheduled.iter().filter(|entry| entry.skip_reason.is_none());
+        config.generate_dataset(&to_run.map(|entry| &entry.test).collect::<Vec<_>>());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(BadInput::new)?;
         let mut writer = ReportWriter::open(

@@ -54,6 +54,9 @@ pub struct QueryOutcome {
     /// For a load: the indexes of the queries that its clients ran.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<usize>,
+    /// On stand-in or sampled data: whether the query found any row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matched_rows: Option<bool>,
     /// For `partial`: why the reference has no samples.
     pub partial_reason: Option<String>,
     pub cause: Option<Cause>,

@@ -17,6 +17,9 @@ pub struct TestOutcome {
     /// The id of the run that measured it.
     #[serde(default)]
     pub run: String,
+    /// Its tables hold generated rows in place of the real ones.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stand_in: bool,
     #[serde(default)]
     pub not_run: Vec<NotRun>,
     #[serde(default)]

@@ -39,6 +39,7 @@ impl Plan {
         let rest = informative([
             ("tags", json!(self.tags)),
             ("requires", json!(self.requires)),
+            ("dataset", json!(self.dataset.map(|dataset| dataset.to_string()))),
             ("parameters", json!(self.parameters)),
             ("failpoints", failpoints.collect()),
             ("max_ignored_relative_change", json!(attributes.max_ignored_relative_change)),

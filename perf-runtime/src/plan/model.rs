@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::{Role, Sides};
+use super::{Dataset, Role, Sides};
 
 pub const MAX_CLIENTS: usize = 1024;
 /// The target rates that are allowed, in queries a second.
@@ -29,6 +29,8 @@ pub struct Plan {
     pub tags: Vec<String>,
     pub attributes: Attributes,
     pub requires: BTreeSet<Requirement>,
+    /// The tables of this that the test uses are generated before its setup.
+    pub dataset: Option<Dataset>,
     pub settings: BTreeMap<String, String>,
     /// Values for ClickHouse's own `{name:Type}` parameters.
     pub parameters: BTreeMap<String, String>,

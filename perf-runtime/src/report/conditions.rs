@@ -11,12 +11,21 @@ pub type Condition = (&'static str, String);
 /// Each side's address, version and own settings, of which a merged report may have several. Then
 /// what was done about the state that a repeated query would inherit.
 pub fn sides_and_caches(report: &Report) -> Vec<Condition> {
-    [distinct(report, sides_of), distinct(report, caches_of)].concat()
+    [distinct(report, sides_of), distinct(report, caches_of), data(report)].concat()
 }
 
 /// The sides, the machine and the rule, without repeats.
 pub fn brief(report: &Report) -> Vec<Condition> {
-    distinct(report, brief_of)
+    [distinct(report, brief_of), data(report)].concat()
+}
+
+fn data(report: &Report) -> Vec<Condition> {
+    let which = match report.tests.iter().filter(|test| test.stand_in).collect_vec()[..] {
+        [] => return Vec::new(),
+        [test] => test.name.clone(),
+        ref tests => units::several(tests.len(), "test"),
+    };
+    vec![("data", format!("{which} ran on stand-in data, so times on the real data may differ"))]
 }
 
 pub fn all(run: &Run) -> Vec<Condition> {

@@ -3,8 +3,9 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use crate::dataset;
 use crate::measure::{FailurePolicy, Rules};
-use crate::plan::{Role, Step};
+use crate::plan::{Dataset, Plan, Role, Step};
 use crate::services::ServiceConfig;
 use crate::side::SideConfig;
 use crate::sql;
@@ -18,6 +19,8 @@ pub struct RunConfig {
     pub permissions: Permissions,
     /// These statements run once on each side, before the first test.
     pub init: Vec<Step>,
+    /// It beats a test's own. [`RunConfig::generate_dataset`] makes its tables part of `init`.
+    pub dataset: Option<Dataset>,
     pub pr_number: Option<NonZeroU32>,
     pub queries_to_run: Option<Vec<usize>>,
     pub max_queries: Option<usize>,
@@ -68,6 +71,19 @@ impl Permissions {
 }
 
 impl RunConfig {
+    /// Starts `init` with the dataset's tables that it or one of the tests uses. A `--data` folder
+    /// gets them all, since later runs may select other tests.
+    pub fn generate_dataset(&mut self, plans: &[&Plan]) {
+        let Some(wanted) = self.dataset else { return };
+        let is_needed = |table: &str| {
+            self.tested.data.is_some()
+                || dataset::steps_use(&self.init, table)
+                || plans.iter().any(|plan| dataset::uses(plan, table))
+        };
+        let steps = dataset::steps(wanted, is_needed);
+        self.init.splice(..0, steps);
+    }
+
     pub(super) fn side(&self, role: Role) -> Option<&SideConfig> {
         match role {
             Role::Reference => self.reference.as_ref(),

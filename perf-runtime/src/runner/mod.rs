@@ -34,6 +34,7 @@ pub use signals::Signals;
 pub use test_run::RunRequest;
 use test_run::{Requests, TestRun};
 
+use crate::dataset;
 use crate::outcome::{Failure, SideInfo, Teardown, TestOutcome};
 use crate::plan::{Plan, Sides};
 use crate::services::{Needs, Services, Store};
@@ -62,6 +63,10 @@ impl Runner {
     pub async fn run(&mut self, plan: &Plan, observe: &mut dyn FnMut(Event<'_>)) -> TestOutcome {
         let mut outcome = TestOutcome { name: plan.name.clone(), ..TestOutcome::default() };
         let mut plan = Cow::Borrowed(plan);
+        outcome.stand_in = dataset::is_stand_in(&plan, self.config.dataset);
+        if let Some(own) = plan.dataset.filter(|_| self.config.dataset.is_none()) {
+            dataset::add_to(plan.to_mut(), own);
+        }
         let selected = self.select(&mut plan, &mut outcome.warnings);
         let plan = &*plan;
         let ended = match &selected {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::sql::identifier;
 
 /// The variants are sorted so that tables are dropped before their databases.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Object {
     /// A table, a view or a dictionary.
@@ -20,7 +20,7 @@ pub enum Object {
     Global(GlobalKind, String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GlobalKind {
     Function,

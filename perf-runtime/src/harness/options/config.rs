@@ -36,6 +36,7 @@ impl Options {
                 shell: servers.allow_shell,
             },
             init: init.concat(),
+            dataset: sides.dataset,
             pr_number: lifecycle.pull_request(),
             queries_to_run: Some(selection.queries_to_run.clone()).filter(|list| !list.is_empty()),
             max_queries: selection.max_queries.filter(|most| *most > 0 && !selection.nightly),

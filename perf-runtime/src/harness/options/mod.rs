@@ -79,6 +79,9 @@ pub struct SideOptions {
     /// A .sql file, or a folder of migrations, to run on each side before the first test
     #[arg(long, value_name = "FILE")]
     pub init: Vec<PathBuf>,
+    /// Generate stand-ins for hits_100m_single, hits_10m_single and test.hits [default rows: 1000000]
+    #[arg(long, value_name = "hits[:ROWS]")]
+    pub dataset: Option<crate::plan::Dataset>,
 }
 
 #[derive(Clone, Debug, clap::Args)]

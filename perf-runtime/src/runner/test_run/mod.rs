@@ -2,6 +2,7 @@
 
 mod confirmation;
 mod criterion_bridge;
+mod matching;
 mod preflight;
 mod queries;
 mod settle;

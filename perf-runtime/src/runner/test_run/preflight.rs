@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::state::{SideState, TestRun};
+use crate::dataset;
 use crate::plan::{Plan, Requirement};
 use crate::runner::abort::{Abort, error};
 use crate::runner::host::{Host, checks};
@@ -42,5 +43,9 @@ fn missing_dataset(name: &str, host: &Host) -> String {
         _ => "name the database that holds it in the side's URL (…/DATABASE)",
     };
     let role = host.role();
-    format!("the {role} side has no table {name}; load it with --init FILE.sql, or {other_way}")
+    let generate =
+        if dataset::has(name) { "generate a stand-in with --dataset hits, " } else { "" };
+    format!(
+        "the {role} side has no table {name}; {generate}load it with --init FILE.sql, or {other_way}"
+    )
 }

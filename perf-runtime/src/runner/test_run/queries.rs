@@ -1,5 +1,6 @@
 //! Measures a test's queries in order.
 
+use super::matching;
 use super::state::{SideState, TestRun, TestSessions, new_crashes};
 use crate::outcome::{QueryOutcome, TestOutcome, Verdict};
 use crate::plan::Role;
@@ -20,6 +21,9 @@ pub async fn measure_all(
         let query = &mut outcome.queries[position];
         sessions.explain_partial(query);
         finish_mutations(test, sides, sessions, query).await;
+        if outcome.stand_in || test.plan.attributes.captured.is_some() {
+            matching::check(planned, &mut sessions.measured.tested, query).await;
+        }
         cause::gather(planned, test.config, &mut sessions.measured, query).await;
         test.observer.tell(Event::QueryMeasured(query));
         Abort::if_any(new_crashes(sides).await)?;

@@ -2,7 +2,7 @@
 
 use super::purpose::Purpose;
 use super::{Located, Mistake, Statement};
-use crate::plan::{CapturedData, Expectation, Limit, Share};
+use crate::plan::{CapturedData, Dataset, Expectation, Limit, Share};
 use crate::source::quantity;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,6 +16,7 @@ enum Directive<'a> {
     Concurrency(usize),
     Rate(f64),
     Captured(CapturedData),
+    Dataset(Dataset),
 }
 
 /// What the comments around one statement say.
@@ -26,11 +27,12 @@ pub struct Directives<'a> {
     pub disabled: bool,
     pub expectations: Vec<Expectation>,
     pub share: Option<Share>,
-    /// These four hold for the whole file.
+    /// These hold for the whole file.
     pub parameters: Vec<(&'a str, &'a str)>,
     pub concurrency: Option<usize>,
     pub rate: Option<f64>,
     pub captured: Option<CapturedData>,
+    pub dataset: Option<Dataset>,
 }
 
 impl<'a> Directives<'a> {
@@ -72,6 +74,7 @@ impl<'a> Directives<'a> {
                 }
                 Some(Directive::Rate(rate)) => found.rate.replace(rate).is_some(),
                 Some(Directive::Captured(data)) => found.captured.replace(data).is_some(),
+                Some(Directive::Dataset(dataset)) => found.dataset.replace(dataset).is_some(),
                 None => false,
             };
             let not_timed = found.purpose.is_some_and(|purpose| purpose != Purpose::Query);
@@ -138,6 +141,9 @@ fn directive(text: &str) -> Result<Directive<'_>, String> {
         ("captured", "stand-in", _) => Directive::Captured(CapturedData::StandIn),
         ("captured", "sample", _) => Directive::Captured(CapturedData::Sample),
         ("captured", ..) => return Err(misread("`captured stand-in` or `captured sample`")),
+        ("dataset", ..) => {
+            Directive::Dataset(value.parse::<Dataset>().map_err(|why| why.to_string())?)
+        }
         ("expect", ..) => Directive::Expect(expectation(value).map_err(misread)?),
         ("concurrency", ..) => Directive::Concurrency(
             count(value).ok_or_else(|| misread("a number of clients, as in `concurrency 8`"))?
@@ -159,7 +165,7 @@ fn directive(text: &str) -> Result<Directive<'_>, String> {
         }
         _ => {
             return Err(format!(
-                "`chperf: {text}` is not understood; write `name TEXT`, `param NAME = VALUE`, `expect WHAT`, `query`, `setup`, `teardown`, `reset`, `disabled`, `concurrency N`, `rate N`, `weight N` or `background every N`"
+                "`chperf: {text}` is not understood; write `name TEXT`, `param NAME = VALUE`, `expect WHAT`, `query`, `setup`, `teardown`, `reset`, `disabled`, `dataset NAME`, `concurrency N`, `rate N`, `weight N` or `background every N`"
             ));
         }
     })

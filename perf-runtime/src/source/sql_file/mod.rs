@@ -134,6 +134,7 @@ fn add_setup(plan: &mut Plan, path: &Path, code: Located) -> Result<(), Mistake>
 }
 
 fn add_file_options(plan: &mut Plan, directives: &Directives, line: usize) -> Result<(), Mistake> {
+    plan.dataset = directives.dataset.or(plan.dataset);
     let Attributes { concurrency, rate, captured, .. } = &mut plan.attributes;
     *captured = directives.captured.or(*captured);
     if directives.concurrency.is_some_and(|clients| concurrency.replace(clients).is_some())
