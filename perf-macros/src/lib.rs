@@ -33,6 +33,7 @@ use crate::errors::Errors;
 /// | `profile_all_queries` | Profile unchanged queries too |
 /// | `keep_merges_running` | Do not stop background merges |
 /// | `captured = "stand-in"`, `captured = "sample"` | The queries are a captured workload, on such data |
+/// | `no_diagnose` | Do not search for the setting behind a regression |
 /// | `without_iceberg` | XML's `iceberg="0"`, which only `chperf perf-py --table-engine` reads |
 #[proc_macro_attribute]
 pub fn perf_test(arguments: TokenStream, item: TokenStream) -> TokenStream {

@@ -7,6 +7,7 @@ mod caches;
 mod cargo_test;
 mod compatibility;
 mod compile_fail;
+mod diagnose;
 mod engine;
 mod history;
 mod init;

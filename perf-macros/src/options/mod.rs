@@ -37,8 +37,13 @@ pub enum Requirement {
 }
 
 /// The boolean fields of the plan's `Attributes`.
-pub const FLAGS: [&str; 4] =
-    ["run_all_queries", "profile_all_queries", "keep_merges_running", "without_iceberg"];
+pub const FLAGS: [&str; 5] = [
+    "run_all_queries",
+    "profile_all_queries",
+    "keep_merges_running",
+    "without_iceberg",
+    "no_diagnose",
+];
 
 const OTHER_OPTIONS: [&str; 12] = [
     "name",

@@ -1,12 +1,11 @@
 //! The commands that run one test, or one query, again.
 
-use std::borrow::Cow;
-
 use itertools::Itertools;
 
 use super::messages::without_password;
 use super::options::{Layer, RawOption};
 use crate::outcome::TestOutcome;
+use crate::report::text::shell_word;
 
 /// A rerun leaves out the options that select tests and queries, and those that would send its
 /// results to where the whole run's are.
@@ -28,7 +27,7 @@ const NOT_REPEATED: &[&str] = &[
 pub fn annotate(test: &mut TestOutcome, start: Vec<String>, long: bool, given: &[RawOption]) {
     let words = start.into_iter().chain(long.then(|| "--long".into()));
     let words = words.chain(given.iter().flat_map(repeated_words));
-    let command = words.map(|word| quote(&without_password(&word)).into_owned()).join(" ");
+    let command = words.map(|word| shell_word(&without_password(&word)).into_owned()).join(" ");
     let variables = given.iter().filter_map(password_variable).join(" and ");
     let note = if variables.is_empty() { variables } else { format!("  # needs {variables}") };
     for query in &mut test.queries {
@@ -58,17 +57,6 @@ fn password_variable(given: &RawOption) -> Option<String> {
         && given.layer != Layer::File
         && given.values.iter().any(|url| without_password(url) != *url))
     .then(|| format!("PERF_{}_PASSWORD", given.name.to_ascii_uppercase()))
-}
-
-/// Quotes a word for a POSIX shell. Unlike `shlex`, this leaves `--name=value` bare.
-fn quote(word: &str) -> Cow<'_, str> {
-    if !word.is_empty()
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-=:/.,@+%".contains(c))
-    {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''")).into()
-    }
 }
 
 #[cfg(test)]

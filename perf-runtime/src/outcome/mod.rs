@@ -3,6 +3,7 @@
 //! Stored reports must open in every later release: a new field takes `#[serde(default)]`.
 
 mod cause;
+mod diagnosis;
 mod failure;
 mod measure;
 mod query;
@@ -11,6 +12,7 @@ mod seconds;
 mod test;
 
 pub use cause::*;
+pub use diagnosis::*;
 pub use failure::*;
 pub use measure::*;
 pub use query::*;

@@ -49,6 +49,7 @@ impl Plan {
             ("run_all_queries", json!(attributes.run_all_queries)),
             ("profile_all_queries", json!(attributes.profile_all_queries)),
             ("keep_merges_running", json!(attributes.keep_merges_running)),
+            ("no_diagnose", json!(attributes.no_diagnose)),
             ("without_iceberg", json!(attributes.without_iceberg)),
             ("captured", json!(attributes.captured)),
             ("do_not_check_in_pr", pull_requests.collect()),

@@ -54,6 +54,8 @@ pub struct Attributes {
     pub run_all_queries: bool,
     pub profile_all_queries: bool,
     pub keep_merges_running: bool,
+    /// No search is made for the settings behind a regression.
+    pub no_diagnose: bool,
     /// The test is not to run on Iceberg tables. XML writes this as `iceberg="0"`.
     pub without_iceberg: bool,
     /// The queries are an application's workload, and their weights say how often each ran.

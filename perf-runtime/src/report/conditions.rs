@@ -92,7 +92,7 @@ fn brief_of(run: &Run) -> Vec<Condition> {
     conditions
 }
 
-fn side(info: &SideInfo) -> String {
+pub(super) fn side(info: &SideInfo) -> String {
     let commit =
         info.commit.as_ref().map(|commit| format!("commit {commit:.12}")).unwrap_or_default();
     let settings = text::pairs(&info.settings);

@@ -49,11 +49,7 @@ impl Figures {
 
     fn of_measure(kind: MeasureKind, measure: &Measure) -> Figures {
         let Measure { reference, tested, verdict } = *measure;
-        let values = Sides { reference, tested }.map(|value| match kind {
-            MeasureKind::Cpu => seconds(value),
-            MeasureKind::RowsRead => units::count(value as u64),
-            MeasureKind::BytesRead | MeasureKind::PeakMemory => units::bytes(value as u64),
-        });
+        let values = Sides { reference, tested }.map(|value| units::measure(kind, value));
         Figures {
             values,
             change: ratio(reference, tested),
@@ -125,7 +121,7 @@ pub fn agreeing(values: Sides<Option<f64>>, change: Option<f64>) -> Sides<Option
     }
 }
 
-fn seconds(value: f64) -> String {
+pub fn seconds(value: f64) -> String {
     units::time(Duration::try_from_secs_f64(value).unwrap_or_default())
 }
 

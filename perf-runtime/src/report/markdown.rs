@@ -99,7 +99,7 @@ fn rows(entry: &Entry<'_>) -> String {
     out
 }
 
-fn row(cells: impl Iterator<Item = String>) -> String {
+pub(super) fn row(cells: impl Iterator<Item = String>) -> String {
     format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
 }
 
@@ -112,7 +112,7 @@ fn message(message: &str) -> String {
 }
 
 /// One line as a code span, inside which nothing is markup, a link or a mention.
-fn code(line: &str) -> String {
+pub(super) fn code(line: &str) -> String {
     let longest_run = line.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     match longest_run {
         _ if line.is_empty() => String::new(),

@@ -9,10 +9,13 @@ pub(crate) mod junit;
 pub(crate) mod markdown;
 mod method;
 mod notes;
+pub(crate) mod reproducer;
 mod sections;
+mod setting;
 mod summary;
 mod terminal;
 pub mod text;
+pub(crate) mod tracker;
 mod units;
 
 pub use summary::Summary;

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{cause, differences, units};
+use super::{cause, differences, reproducer, setting, units};
 use crate::outcome::{Confirmation, Failure, FailureKind, QueryOutcome, Verdict};
 
 /// A reader expects a verdict other than `same` from a change of this size.
@@ -39,9 +39,10 @@ pub fn of(query: &QueryOutcome) -> Vec<Note> {
 
 /// What may explain a change.
 fn explanations(query: &QueryOutcome) -> Vec<String> {
-    let mut lines = Vec::new();
+    let mut lines = setting::lines(query);
     lines.extend(cause::headline(query).map(|cause| format!("cause: {cause}")));
     lines.extend(differences::of_query(query));
+    lines.extend(reproducer::line(query));
     lines
 }
 

@@ -40,6 +40,17 @@ pub fn pairs(map: &BTreeMap<String, String>) -> String {
     map.iter().map(|(name, value)| format!("{name}={value}")).join(", ")
 }
 
+/// Quotes a word for a POSIX shell. Unlike `shlex`, this leaves `--name=value` bare.
+pub fn shell_word(word: &str) -> Cow<'_, str> {
+    if !word.is_empty()
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-=:/.,@+%".contains(c))
+    {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''")).into()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::outcome::MeasureKind;
+
 /// Three significant digits, or all those before the point.
 pub fn number(value: f64) -> String {
     let decimals = match value.abs() {
@@ -33,6 +35,15 @@ pub fn count(count: u64) -> String {
     match count {
         ..1000 => count.to_string(),
         _ => format!("{},{:03}", self::count(count / 1000), count % 1000),
+    }
+}
+
+/// A measure's value in its own unit.
+pub fn measure(kind: MeasureKind, value: f64) -> String {
+    match kind {
+        MeasureKind::Cpu => time(Duration::try_from_secs_f64(value).unwrap_or_default()),
+        MeasureKind::RowsRead => count(value as u64),
+        _ => bytes(value as u64),
     }
 }
 

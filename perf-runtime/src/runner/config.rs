@@ -33,6 +33,8 @@ pub struct RunConfig {
     pub use_existing_tables: bool,
     /// Changes are measured only once.
     pub skip_confirmation: bool,
+    /// Whether to search for the settings behind a regression.
+    pub diagnose: bool,
     pub strict: bool,
     /// How long one test may take. The default is 4 hours.
     pub test_budget: Option<Duration>,

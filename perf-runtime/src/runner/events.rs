@@ -28,6 +28,7 @@ pub mod stage {
     pub const SETTLE: &str = "finishing background work";
     pub const MEASURE: &str = "measuring";
     pub const CONFIRM: &str = "confirming";
+    pub const DIAGNOSE: &str = "looking for the setting behind a change";
     pub const TEARDOWN: &str = "tearing down";
 }
 

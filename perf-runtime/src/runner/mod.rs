@@ -6,6 +6,7 @@ mod abort;
 mod cause;
 mod config;
 mod dependents;
+mod diagnose;
 mod events;
 mod host;
 mod inventory;

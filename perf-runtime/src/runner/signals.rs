@@ -61,6 +61,10 @@ impl Budget {
         self.started.elapsed() >= self.length
     }
 
+    pub fn remaining(self) -> Duration {
+        self.length.saturating_sub(self.started.elapsed())
+    }
+
     pub fn failure(self) -> Failure {
         let message = format!("the test was stopped at the end of its budget of {:?}", self.length);
         Failure { exit_status: Some(124), ..Failure::new(FailureKind::Timeout, None, message) }

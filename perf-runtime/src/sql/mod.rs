@@ -14,6 +14,7 @@ mod object;
 mod quoting;
 mod session;
 mod split;
+mod table_settings;
 
 pub use self::boundary::*;
 pub use self::clauses::*;
@@ -26,3 +27,4 @@ pub use self::object::*;
 pub use self::quoting::*;
 pub use self::session::*;
 pub use self::split::*;
+pub use self::table_settings::*;

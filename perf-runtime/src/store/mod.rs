@@ -2,6 +2,7 @@
 
 mod files;
 mod merge;
+mod reproducers;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};

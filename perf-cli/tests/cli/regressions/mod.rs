@@ -2,7 +2,7 @@
 //! line says what went wrong. Only what holds by a wide margin is asserted.
 
 use perf_runtime::internal::outcome::{
-    Confirmation, Measure, MeasureKind, MeasureVerdict, QueryOutcome, Verdict,
+    Confirmation, Cure, Measure, MeasureKind, MeasureVerdict, QueryOutcome, Verdict,
 };
 
 use crate::support::{Ran, Sandbox};
@@ -29,9 +29,19 @@ fn grew(query: &QueryOutcome, kind: MeasureKind) -> Measure {
     query.measures[&kind]
 }
 
+/// Each setting that the search has shown to be a full cure, as `name=value`.
+fn cure(query: &QueryOutcome) -> String {
+    let cause = query.cause.as_ref().unwrap();
+    assert!(cause.searches.iter().all(|search| search.cure != Cure::Unknown), "{cause:?}");
+    assert_eq!(cause.searches.len(), 1);
+    perf_runtime::internal::report::text::pairs(&cause.settings)
+}
+
 #[test]
 fn lost_key_pruning() {
-    let rows = grew(&slower("lost_key_pruning", UPGRADE), MeasureKind::RowsRead);
+    let query = slower("lost_key_pruning", UPGRADE);
+    assert_eq!(cure(&query), "");
+    let rows = grew(&query, MeasureKind::RowsRead);
     assert!(rows.reference < 100_000.0 && rows.tested == 20_000_000.0, "{rows:?}");
 }
 
@@ -39,6 +49,7 @@ fn lost_key_pruning() {
 fn lost_skip_index() {
     let query = slower("lost_skip_index", "--tested-set use_skip_indexes=0");
     assert_eq!(grew(&query, MeasureKind::RowsRead).tested, 2_000_000.0);
+    assert_eq!(cure(&query), "use_skip_indexes=1");
 }
 
 #[test]
@@ -48,7 +59,12 @@ fn slow_planning_even_with_no_budget() {
 
 #[test]
 fn join_build_side() {
-    grew(&slower("join_build_side", UPGRADE), MeasureKind::RowsRead);
+    let query = slower("join_build_side", UPGRADE);
+    grew(&query, MeasureKind::RowsRead);
+    let search = &query.cause.as_ref().unwrap().searches[0];
+    let [setting] = &search.settings[..] else { panic!("{search:?}") };
+    assert_eq!(setting.name, "query_plan_merge_expression_into_join");
+    assert_eq!(setting.change.as_ref().unwrap().version, "26.7");
 }
 
 #[test]
@@ -74,12 +90,15 @@ fn more_memory_is_named_and_red_only_when_asked() {
     let (ran, query) = run("more_memory", &format!("{flags} --fail-on memory"));
     ran.expect_code(1).expect_text("--fail-on memory");
     assert_eq!(query.confirmation, Some(Confirmation::Confirmed));
+    assert_eq!(cure(&query), "max_block_size=65536");
 }
 
 #[test]
 fn changed_result() {
-    let (ran, _) = run("changed_result", &format!("{UPGRADE} --compare-results --max-runs 2"));
+    let (ran, query) = run("changed_result", &format!("{UPGRADE} --compare-results --max-runs 2"));
+    assert_eq!(cure(&query), "use_legacy_to_time=1");
     ran.expect_code(1)
+        .expect_text("ClickHouse 26.7 on use_legacy_to_time: Use the new `toTime` function")
         .expect_text("`t` is DateTime('UTC') on the reference and Time on the tested side")
         .expect_text(
             "row 1: `t` is `1970-01-02 10:00:00` on the reference, `10:00:00` on the tested",

@@ -47,6 +47,7 @@ impl Options {
             keep_created_tables: lifecycle.keep_created_tables,
             use_existing_tables: lifecycle.use_existing_tables,
             skip_confirmation: measuring.no_confirm || selection.nightly,
+            diagnose: !measuring.no_diagnose && !selection.nightly,
             strict: measuring.strict,
             test_budget: lifecycle.test_budget,
             profile_time: measuring.profile_seconds.filter(|time| !time.is_zero()),

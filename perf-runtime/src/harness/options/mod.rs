@@ -159,6 +159,9 @@ pub struct MeasuringOptions {
     /// Do not confirm a change by measuring it a second time
     #[arg(long)]
     pub no_confirm: bool,
+    /// Do not search for the setting behind a regression
+    #[arg(long)]
+    pub no_diagnose: bool,
     /// Do not run each query once more for its rows read, memory and ProfileEvents
     #[arg(long)]
     pub no_inspect: bool,

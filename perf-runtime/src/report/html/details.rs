@@ -62,6 +62,10 @@ impl<'a> Details<'a> {
         let gathered = self.query.cause.iter().flat_map(|cause| &cause.notes);
         gathered.chain(&self.flames.notes).map(String::as_str)
     }
+
+    fn reproducer(&self) -> Option<&str> {
+        self.query.cause.as_ref()?.reproducer.as_ref()?.sql.as_deref()
+    }
 }
 
 fn plan(query: &QueryOutcome) -> Option<Plan> {

@@ -2,6 +2,7 @@
 
 mod confirmation;
 mod criterion_bridge;
+mod diagnosis;
 mod matching;
 mod preflight;
 mod queries;
@@ -9,6 +10,7 @@ mod settle;
 mod setup;
 mod state;
 mod teardown;
+mod trials;
 
 use itertools::Itertools;
 
@@ -46,7 +48,9 @@ pub async fn run(
             return criterion_bridge::serve(test, sides, sessions, requests, outcome).await;
         }
         Box::pin(queries::measure_all(test, sides, sessions, outcome)).await?;
-        Box::pin(confirmation::run(test, sides, sessions, outcome)).await
+        Box::pin(confirmation::run(test, sides, sessions, outcome)).await?;
+        Box::pin(diagnosis::run(test, sides, sessions, outcome, budget.remaining() / 2)).await;
+        Ok(())
     };
     // These futures are large, and a debug build would copy them into every frame on the way.
     let ended = signals.supervise(Box::pin(stages), Some(budget)).await;

@@ -30,9 +30,11 @@ impl SessionSetup {
         let settings = settings.iter().unique_by(|(name, _)| name);
         // Once `readonly` is set, nothing else may be.
         let settings = settings.sorted_by_key(|(name, _)| (name == "readonly", name));
-        let settings = settings.map(|(name, value)| {
-            format!("SET {} = {}", sql::identifier(name), sql::literal(value))
-        });
+        let settings = settings
+            .map(|(name, value)| format!("{} = {}", sql::identifier(name), sql::literal(value)))
+            .join(", ");
+        // A statement for each setting would cost more than a short query does.
+        let settings = (!settings.is_empty()).then(|| format!("SET {settings}"));
         let database = database.map(|name| format!("USE {}", sql::identifier(name)));
         SessionSetup(database.into_iter().chain(settings).collect())
     }

@@ -17,6 +17,7 @@ enum Directive<'a> {
     Rate(f64),
     Captured(CapturedData),
     Dataset(Dataset),
+    NoDiagnose,
 }
 
 /// What the comments around one statement say.
@@ -33,6 +34,7 @@ pub struct Directives<'a> {
     pub rate: Option<f64>,
     pub captured: Option<CapturedData>,
     pub dataset: Option<Dataset>,
+    pub no_diagnose: bool,
 }
 
 impl<'a> Directives<'a> {
@@ -48,6 +50,7 @@ impl<'a> Directives<'a> {
                 return Err(Mistake { line: comment.line, message });
             }
             found.parameters.extend(inner.parameters);
+            found.no_diagnose |= inner.no_diagnose;
         }
         Ok(found)
     }
@@ -75,6 +78,7 @@ impl<'a> Directives<'a> {
                 Some(Directive::Rate(rate)) => found.rate.replace(rate).is_some(),
                 Some(Directive::Captured(data)) => found.captured.replace(data).is_some(),
                 Some(Directive::Dataset(dataset)) => found.dataset.replace(dataset).is_some(),
+                Some(Directive::NoDiagnose) => std::mem::replace(&mut found.no_diagnose, true),
                 None => false,
             };
             let not_timed = found.purpose.is_some_and(|purpose| purpose != Purpose::Query);
@@ -136,6 +140,7 @@ fn directive(text: &str) -> Result<Directive<'_>, String> {
         ("teardown", "", _) => Directive::Purpose(Purpose::Teardown),
         ("reset", "", _) => Directive::Purpose(Purpose::Reset),
         ("disabled", "", _) => Directive::Disabled,
+        ("no_diagnose", "", _) => Directive::NoDiagnose,
         ("name", name, _) if !name.is_empty() => Directive::Name(name),
         ("param", _, Some((name, value))) => Directive::Param(name.trim(), value.trim()),
         ("captured", "stand-in", _) => Directive::Captured(CapturedData::StandIn),
@@ -165,7 +170,7 @@ fn directive(text: &str) -> Result<Directive<'_>, String> {
         }
         _ => {
             return Err(format!(
-                "`chperf: {text}` is not understood; write `name TEXT`, `param NAME = VALUE`, `expect WHAT`, `query`, `setup`, `teardown`, `reset`, `disabled`, `dataset NAME`, `concurrency N`, `rate N`, `weight N` or `background every N`"
+                "`chperf: {text}` is not understood; write `name TEXT`, `param NAME = VALUE`, `expect WHAT`, `query`, `setup`, `teardown`, `reset`, `disabled`, `no_diagnose`, `dataset NAME`, `concurrency N`, `rate N`, `weight N` or `background every N`"
             ));
         }
     })

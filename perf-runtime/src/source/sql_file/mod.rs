@@ -143,6 +143,7 @@ fn add_file_options(plan: &mut Plan, directives: &Directives, line: usize) -> Re
         let message = "`concurrency` and `rate` hold for the whole file; give each once".into();
         return Err(Mistake { line, message });
     }
+    plan.attributes.no_diagnose |= directives.no_diagnose;
     let mut pairs = directives.parameters.iter();
     pairs.try_for_each(|(name, value)| {
         assign(&mut plan.parameters, name, Some(parameters::value(value)), line)

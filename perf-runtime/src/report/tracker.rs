@@ -1,0 +1,118 @@
+//! A regression as two files: its reproducer, and a text for ClickHouse's issue tracker.
+//!
+//! They are meant to be published, so they leave out a server's address and a binary's path.
+
+use itertools::Itertools;
+
+use super::figures::{self, Figures};
+use super::markdown::{code, row};
+use super::reproducer::stem;
+use super::{cause, conditions, method, notes, setting, text};
+use crate::outcome::{QueryOutcome, Report, Reproducer, Run, SideInfo};
+use crate::plan::Role;
+use crate::side::SideSpec;
+
+/// Each file has this in its first line.
+pub const MARK: &str = "Written by chperf.";
+const WARNING: &str =
+    "It holds your SQL, with any data and secrets in it: read it before you share it.";
+/// GitHub takes 65,536 characters in an issue.
+const MAX_QUOTED_BYTES: usize = 50_000;
+
+/// The name and the text of each file.
+pub fn files(report: &Report) -> impl Iterator<Item = (String, String)> {
+    let queries =
+        report.tests.iter().flat_map(|test| test.queries.iter().map(move |it| (test, it)));
+    let pairs = queries.filter_map(|(test, query)| {
+        let reproducer = query.cause.as_ref()?.reproducer.as_ref()?;
+        let run = report.runs.iter().find(|run| run.id == test.run)?;
+        let (sql, stem) = (reproducer.sql.as_deref()?, stem(reproducer));
+        let command = command(run, &stem, reproducer);
+        let remarks = [format!("{MARK} {WARNING}"), format!("$ {command}")];
+        let notes = reproducer.notes.iter().map(|note| format!("Note: {note}."));
+        let head = remarks.into_iter().chain(notes).map(|it| format!("-- {}\n", one_line(&it)));
+        Some([
+            (format!("{stem}.sql"), format!("{}\n{sql}", String::from_iter(head))),
+            (format!("{stem}.md"), issue(run, query, reproducer, &stem)),
+        ])
+    });
+    pairs.flatten()
+}
+
+fn command(run: &Run, stem: &str, reproducer: &Reproducer) -> String {
+    let mut words = Vec::new();
+    for (role, side) in run.sides.iter().filter_map(|(role, side)| Some((role, side.as_ref()?))) {
+        words.push(format!("--{role}={}", public_name(side)));
+        words.extend(
+            side.settings.iter().map(|(name, value)| format!("--{role}-set={name}={value}")),
+        );
+    }
+    let words = words.iter().chain(&reproducer.options).map(|word| text::shell_word(word));
+    format!("chperf run {stem}.sql {}", words.format(" "))
+}
+
+/// A server or a binary is replaced by the release of its version, which anybody can fetch.
+fn public_name(side: &SideInfo) -> String {
+    let is_fetched = ["embedded", "release:", "commit:", "pr:"];
+    let is_public = is_fetched.iter().any(|kind| side.address.starts_with(kind))
+        && !side.address.contains('/')
+        && side.address.parse::<SideSpec>().is_ok();
+    if is_public { side.address.clone() } else { format!("release:{}", side.version) }
+}
+
+/// The headings follow ClickHouse's form for a performance issue.
+fn issue(run: &Run, query: &QueryOutcome, reproducer: &Reproducer, stem: &str) -> String {
+    let item = |line: String| format!("- {}\n", code(&one_line(&line)));
+    let versions = Role::BOTH.into_iter().filter_map(|role| {
+        let side = run.sides[role].as_ref()?;
+        let shown = SideInfo { address: public_name(side), ..side.clone() };
+        Some(format!("- {role}: {}\n", code(&one_line(&conditions::side(&shown)))))
+    });
+    let mut out = format!("<!-- {MARK} {WARNING} -->\n\n### Describe the situation\n\n");
+    out.extend(notes::failures(&query.failures).into_iter().map(item));
+    out += &format!("\n{}\n", table(query));
+    out.extend(setting::lines(query).into_iter().map(item));
+    out.extend(cause::headline(query).map(|cause| item(format!("cause: {cause}"))));
+
+    out += "\n### Which ClickHouse versions are affected?\n\n";
+    out.extend(versions);
+    out += &format!(
+        "\n<!-- To add the first release that is affected, run: chperf bisect {stem}.sql -->\n"
+    );
+
+    out += "\n### How to reproduce\n\n";
+    out += &match reproducer.sql.as_deref().unwrap_or_default() {
+        sql if sql.len() <= MAX_QUOTED_BYTES => block("sql", sql),
+        _ => format!("The SQL is in the attached `{stem}.sql`.\n"),
+    };
+    out += &format!("\n{}", block("sh", &one_line(&command(run, stem, reproducer))));
+
+    out += "\n### Additional context\n\n";
+    out.extend(reproducer.notes.iter().cloned().chain(method::sentences(query)).map(item));
+    let conditions = conditions::all(run).into_iter();
+    let public = ["timing settings", "method", "machine", "chperf"];
+    let conditions = conditions.filter(|(name, _)| public.contains(name));
+    out.extend(conditions.map(|(name, value)| format!("- {name}: {}\n", code(&one_line(&value)))));
+    out
+}
+
+fn table(query: &QueryOutcome) -> String {
+    let head = row([""].into_iter().chain(Figures::HEADINGS).map(str::to_owned));
+    let others = figures::lines(query).into_iter().map(|line| (line.name, line.figures));
+    let lines = [("time".to_owned(), Figures::of_query(query))].into_iter().chain(others);
+    let rows = lines.map(|(name, figures)| {
+        row([name].into_iter().chain(figures.cells()).map(|cell| code(&cell)))
+    });
+    format!("{head}|---|--:|--:|--:|---|\n{}", String::from_iter(rows))
+}
+
+/// The fence is longer than any run of backticks in the text.
+fn block(language: &str, text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}\n", text::visible(text).trim_end())
+}
+
+fn one_line(text: &str) -> String {
+    text::visible(text).replace('\n', " ")
+}
