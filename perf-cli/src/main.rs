@@ -22,6 +22,7 @@ const EXAMPLES: &str = "\
 Examples:
   chperf run queries.sql --reference embedded:25.8 --tested embedded:26.3
   chperf run tests/performance --batch 1/4
+  chperf capture http://reader@db:8123 --out workload
   chperf plan joins.xml
   chperf init my-perf";
 
@@ -29,6 +30,7 @@ Examples:
 enum Command {
     Run(commands::run::Args),
     Plan(commands::plan::Args),
+    Capture(commands::capture::Args),
     Init(commands::init::Args),
     PerfPy(commands::perf_py::Args),
     Engine(commands::engine::Args),
@@ -43,6 +45,7 @@ fn main() -> ExitCode {
     match parse_or_exit(Cli::try_parse()).command {
         Command::Run(args) => commands::run::run(args),
         Command::Plan(args) => commands::plan::run(args),
+        Command::Capture(args) => commands::capture::run(args),
         Command::Init(args) => commands::init::run(args),
         Command::PerfPy(args) => commands::perf_py::run(args),
         Command::Engine(args) => commands::engine::run(args),

@@ -22,7 +22,7 @@ Examples:
   chperf run joins.xml --reference http://old:8123 --tested http://new:8123
   chperf run tests/performance --nightly --batch 1/4")]
 pub struct Args {
-    /// .xml and .sql files, or folders of them
+    /// .xml and .sql files, folders of them, or a folder from `chperf capture`
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]

@@ -4,6 +4,7 @@ mod architecture;
 mod batches;
 mod builds;
 mod caches;
+mod capture;
 mod cargo_test;
 mod compatibility;
 mod compile_fail;

@@ -19,6 +19,7 @@ use crate::outcome::{
 use crate::plan::{Plan, Role};
 use crate::report;
 use crate::runner::{RunConfig, Runner, Signals};
+use crate::source::captured;
 
 /// Prints results in the style of `cargo test` or of `chperf run`.
 pub trait Reporter {
@@ -42,6 +43,10 @@ impl Suite<'_> {
         self.options.unused_parameters(&plans).into_iter().for_each(warn);
         let to_run = self.scheduled.iter().filter(|entry| entry.skip_reason.is_none());
         config.generate_dataset(&to_run.map(|entry| &entry.test).collect::<Vec<_>>());
+        if config.sides().any(|(_, side)| side.spec.is_embedded()) {
+            let steps = config.init.iter().chain(plans.iter().flat_map(|plan| &plan.setup));
+            captured::hint(steps).into_iter().for_each(warn);
+        }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(BadInput::new)?;
         let mut writer = ReportWriter::open(

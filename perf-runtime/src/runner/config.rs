@@ -93,7 +93,7 @@ impl RunConfig {
         }
     }
 
-    pub(super) fn sides(&self) -> impl Iterator<Item = (Role, &SideConfig)> {
+    pub(crate) fn sides(&self) -> impl Iterator<Item = (Role, &SideConfig)> {
         Role::BOTH.into_iter().filter_map(|role| Some((role, self.side(role)?)))
     }
 

@@ -3,7 +3,8 @@
 use perf_runtime::internal::sql;
 use xml_import::rust_string;
 
-use super::query_log::LoggedQuery;
+use super::query_log;
+use crate::commands::capture::log::LoggedQuery;
 
 pub const COMMAND: &str = "cargo test -- --read-only --reference URL --tested URL";
 
@@ -25,7 +26,7 @@ fn test(rank: u16, query: &LoggedQuery) -> String {
     } else {
         format!("(requires({}))", tables.join(", "))
     };
-    let switch = query.database.as_ref().map(|name| format!("USE {}", sql::identifier(name)));
+    let switch = query_log::database(query).map(|name| format!("USE {}", sql::identifier(name)));
     let setup = switch.map(|switch| call("create", &switch)).unwrap_or_default();
     let (runs, seconds) = (query.runs, query.total_milliseconds as f64 / 1000.0);
     format!(
@@ -35,7 +36,10 @@ fn test(rank: u16, query: &LoggedQuery) -> String {
     )
 }
 
-fn call(method: &str, statement: &str) -> String {
-    let template = statement.replace('{', "{{").replace('}', "}}");
-    format!("    t.{method}(sql!({}));\n", rust_string(&template))
+pub fn call(method: &str, statement: &str) -> String {
+    format!("    t.{method}(sql!({}));\n", rust_string(&template(statement)))
+}
+
+pub fn template(statement: &str) -> String {
+    statement.replace('{', "{{").replace('}', "}}")
 }

@@ -2,6 +2,8 @@
 
 use std::path::{self, Component, Path};
 
+use itertools::Itertools;
+
 use super::{Located, add_setup, directive, read as read_queries, script};
 use crate::plan::{Plan, Problem, Problems, Sides, Step};
 use crate::source::{text, validate};
@@ -38,6 +40,26 @@ pub fn read(folder: &Path) -> Result<Plan, Problems> {
     plan.setup.extend(own_setup);
     validate(&plan).map_err(|problems| problems.or_at(folder.display()))?;
     Ok(plan)
+}
+
+/// Advice for the first statement of a `.sql` file that only a cluster can run.
+pub fn hint<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Option<String> {
+    steps.into_iter().find_map(|step| {
+        let origin = step.origin.as_deref()?;
+        let (file, _line) = origin.rsplit_once(':').filter(|(file, _)| file.ends_with(".sql"))?;
+        let words = sql::code(sql::without_data(&step.sql.tested)).filter(|it| !it.is("="));
+        let mut pairs = words.tuple_windows();
+        let needs_cluster = pairs.any(|(first, second)| {
+            let engines = ["Replicated", "Shared", "Distributed"];
+            first.is("ON") && second.is("CLUSTER")
+                || first.is("ENGINE") && engines.iter().any(|it| second.text.starts_with(it))
+        });
+        needs_cluster.then(|| {
+            format!(
+                "{origin} is written for a cluster, which the embedded engine is not; `chperf capture --schema {file} --query-log FILE --out DIR` makes the schema local and gives it data"
+            )
+        })
+    })
 }
 
 #[derive(Debug, thiserror::Error)]

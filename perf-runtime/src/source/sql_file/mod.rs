@@ -47,12 +47,18 @@ pub fn read(path: &Path) -> Result<Plan, Problems> {
 
 /// Every statement of a file or of a folder of migrations, in order, whatever it does.
 pub fn read_steps(path: &Path) -> Result<Vec<Step>, Problem> {
+    read_steps_with(path, str::to_owned)
+}
+
+/// As [`read_steps`], with each file's text passed through `prepare`.
+pub fn read_steps_with(path: &Path, prepare: fn(&str) -> String) -> Result<Vec<Step>, Problem> {
     let is_folder = path.is_dir();
     let mut steps = Vec::new();
     for file in if is_folder { migrations::files(path)? } else { vec![path.to_owned()] } {
         let text = text::read(&file)?;
         let text = if is_folder { migrations::up_section(&text) } else { &text };
-        let script = script::read(text).map_err(|mistake| mistake.in_file(&file))?;
+        let text = prepare(text);
+        let script = script::read(&text).map_err(|mistake| mistake.in_file(&file))?;
         steps.extend(script.statements.iter().map(|statement| step(&file, statement.code)));
     }
     Ok(steps)
@@ -66,7 +72,8 @@ pub fn parse(path: &Path, text: &str) -> Result<Plan, Problems> {
             "the file has no query to time; if it prepares tables for other files, pass it as `--init {}`, or else add a SELECT or write `-- chperf: query` above a statement",
             path.display()
         );
-        return Err(Problem::at(path.display(), message).into());
+        let hint = captured::hint(&plan.setup).map(|hint| format!("\n{hint}")).unwrap_or_default();
+        return Err(Problem::at(path.display(), message + &hint).into());
     }
     validate(&plan).map_err(|problems| problems.or_at(path.display()))?;
     Ok(plan)

@@ -1,0 +1,1 @@
+DROP TABLE clicks_local;
