@@ -13,6 +13,7 @@ mod rules;
 mod sampler;
 mod sessions;
 mod slices;
+mod unqueued;
 pub(crate) mod unsure;
 mod usage;
 
@@ -20,6 +21,7 @@ pub use query::{check, confirm, measure, repeat, settle, time_slices};
 pub use rules::{FailurePolicy, MethodChoice, PlannedQuery, Purge, Rules};
 pub use sessions::{Sessions, purge};
 pub use slices::Slices;
+pub use unqueued::time_unqueued;
 pub use usage::reconcile as reconcile_measures;
 
 pub use crate::stats::classic::ClassicRule;

@@ -39,7 +39,8 @@ pub fn of(query: &QueryOutcome) -> Vec<Note> {
 
 /// What may explain a change.
 fn explanations(query: &QueryOutcome) -> Vec<String> {
-    let mut lines = setting::lines(query);
+    let mut lines = cause::bisection(query);
+    lines.extend(setting::lines(query));
     lines.extend(cause::headline(query).map(|cause| format!("cause: {cause}")));
     lines.extend(differences::of_query(query));
     lines.extend(reproducer::line(query));

@@ -77,6 +77,14 @@ pub fn select_of(statement: &str) -> Option<String> {
     Some(select).filter(|select| !writes(select))
 }
 
+/// The SELECT that an EXPLAIN statement is about.
+pub fn explained(statement: &str) -> Option<&str> {
+    let mut tokens = code(statement);
+    tokens.next().filter(|first| first.is("EXPLAIN"))?;
+    let start = tokens.find(|token| token.is_any(&["SELECT", "WITH", "FROM", "(", "INSERT"]))?;
+    Some(&statement[start.offset..]).filter(|_| !start.is("INSERT"))
+}
+
 /// The names in ClickHouse's own `{name:Type}` parameters.
 pub fn parameters(sql: &str) -> impl Iterator<Item = &str> {
     let is_name = |token: &Token| {

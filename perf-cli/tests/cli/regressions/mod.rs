@@ -16,11 +16,12 @@ fn run(name: &str, flags: &str) -> (Ran, QueryOutcome) {
     (ran, sandbox.queries().remove(0))
 }
 
-fn slower(name: &str, flags: &str) -> QueryOutcome {
+/// The line on its cause must hold `cause`.
+fn slower(name: &str, flags: &str, cause: &str) -> QueryOutcome {
     let (ran, query) = run(name, flags);
     let found = (query.verdict, query.confirmation);
     assert_eq!(found, (Verdict::Slower, Some(Confirmation::Confirmed)), "{ran}");
-    ran.expect_code(1);
+    ran.expect_code(1).expect_text(cause);
     query
 }
 
@@ -39,7 +40,9 @@ fn cure(query: &QueryOutcome) -> String {
 
 #[test]
 fn lost_key_pruning() {
-    let query = slower("lost_key_pruning", UPGRADE);
+    let query = slower("lost_key_pruning", UPGRADE, "cause: reading (");
+    let changes = query.cause.as_ref().unwrap().plan_changes.concat();
+    assert!(changes.contains("no longer pruned by PrimaryKey"), "{changes}");
     assert_eq!(cure(&query), "");
     let rows = grew(&query, MeasureKind::RowsRead);
     assert!(rows.reference < 100_000.0 && rows.tested == 20_000_000.0, "{rows:?}");
@@ -47,19 +50,23 @@ fn lost_key_pruning() {
 
 #[test]
 fn lost_skip_index() {
-    let query = slower("lost_skip_index", "--tested-set use_skip_indexes=0");
+    let query =
+        slower("lost_skip_index", "--tested-set use_skip_indexes=0", "pruned by Skip by_code");
     assert_eq!(grew(&query, MeasureKind::RowsRead).tested, 2_000_000.0);
     assert_eq!(cure(&query), "use_skip_indexes=1");
 }
 
 #[test]
 fn slow_planning_even_with_no_budget() {
-    grew(&slower("slow_planning", &format!("{UPGRADE} --query-budget 0.1")), MeasureKind::Cpu);
+    let flags = format!("{UPGRADE} --query-budget 0.1");
+    let query = slower("slow_planning", &flags, "cause: planning (");
+    grew(&query, MeasureKind::Cpu);
+    assert!(query.cause.unwrap().one_sided_events.contains("QueryAnalysisMicroseconds"));
 }
 
 #[test]
 fn join_build_side() {
-    let query = slower("join_build_side", UPGRADE);
+    let query = slower("join_build_side", UPGRADE, "join build side buyers and towns → sales");
     grew(&query, MeasureKind::RowsRead);
     let search = &query.cause.as_ref().unwrap().searches[0];
     let [setting] = &search.settings[..] else { panic!("{search:?}") };
@@ -69,12 +76,13 @@ fn join_build_side() {
 
 #[test]
 fn lost_short_circuit() {
-    grew(&slower("lost_short_circuit", UPGRADE), MeasureKind::PeakMemory);
+    grew(&slower("lost_short_circuit", UPGRADE, "cause: "), MeasureKind::PeakMemory);
 }
 
 #[test]
 fn map_read_per_key() {
-    let query = slower("map_read_per_key", "--reference embedded:26.7 --tested embedded:26.5");
+    let query =
+        slower("map_read_per_key", "--reference embedded:26.7 --tested embedded:26.5", "cause: ");
     grew(&query, MeasureKind::PeakMemory);
 }
 

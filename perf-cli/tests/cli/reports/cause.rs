@@ -29,6 +29,22 @@ fn a_side_that_cannot_use_the_primary_key_shows_in_rows_read_and_the_plan() {
 }
 
 #[test]
+fn a_join_that_became_a_cross_join_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "q.sql",
+        "CREATE TABLE a ENGINE = MergeTree ORDER BY n AS SELECT number AS n FROM numbers(50);
+         CREATE TABLE b ENGINE = MergeTree ORDER BY () AS SELECT toNullable(number) AS n FROM numbers(90);
+         SELECT count(), version() FROM (SELECT * FROM a JOIN b ON 1) WHERE n = b.n",
+    );
+    // The results differ, which asks for a cause whatever the timings are.
+    let run = ["run", "q.sql", "--compare-results", "--max-runs=2", "--no-confirm"];
+    let sides = ["--reference=embedded:26.5", "--tested=embedded:26.7"];
+    let ran = sandbox.chperf(&[&run[..], &sides].concat());
+    ran.expect_text("the plans differ: join INNER → CROSS");
+}
+
+#[test]
 fn releases_that_lay_out_explain_differently_still_have_the_same_plan() {
     let sandbox = Sandbox::new();
     sandbox.write("q.sql", SLEEPS_BY_SETTING);

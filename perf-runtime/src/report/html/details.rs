@@ -5,7 +5,7 @@ use similar::{ChangeTag, TextDiff};
 
 use super::flames::{self, Flames};
 use super::samples::{self, Series};
-use crate::outcome::{QueryOutcome, Verdict};
+use crate::outcome::{Bisection, QueryOutcome, Verdict};
 use crate::report::cause::{self, Comparison};
 use crate::report::sections::Entry;
 use crate::report::text::visible;
@@ -55,6 +55,10 @@ impl<'a> Details<'a> {
             plan: plan(query),
             flames: flames::of(query),
         }
+    }
+
+    fn bisection(&self) -> Option<&Bisection> {
+        self.query.cause.as_ref()?.bisection.as_ref()
     }
 
     /// Why a plan or a flame graph is missing.

@@ -1,7 +1,11 @@
 //! Gathers what may explain a change, once the query's timing is over. Nothing here makes a test
 //! red: what cannot be had becomes a note that says why.
 
+mod events;
+mod outline;
+mod plan_changes;
 mod plans;
+mod preparation;
 mod profile;
 
 use std::time::Duration;
@@ -11,13 +15,15 @@ use itertools::Itertools;
 use super::RunConfig;
 use crate::measure::{PlannedQuery, Sessions};
 use crate::outcome::{Cause, FailureKind, Method, QueryOutcome, SampleKind, Verdict};
-use crate::plan::{Body, Role};
+use crate::plan::{Body, Role, Sides};
 use crate::side::QueryError;
 use crate::stats;
 
 /// The least change, and the greatest Welch's p, at which a query is profiled.
 const PROFILED_CHANGE: f64 = 0.05;
 const PROFILED_P: f64 = 0.05;
+/// An `unsure` query is explained if its times differ by this factor.
+const SUSPECT_RATIO: f64 = 1.25;
 /// The time limit of one statement of ours.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -39,7 +45,7 @@ pub(super) async fn gather(
     outcome: &mut QueryOutcome,
 ) {
     let is_unmet = outcome.failures.iter().any(|failure| failure.kind == FailureKind::Expectation);
-    let is_changed = outcome.verdict.is_change() || is_unmet;
+    let is_changed = outcome.verdict.is_change() || is_unmet || is_suspect(outcome);
     let profiles_all = config.profile_all_queries || planned.plan.attributes.profile_all_queries;
     let profile_time = config.profile_time.filter(|_| profiles_all || deserves_profile(outcome));
     if outcome.verdict == Verdict::Error || !is_changed && profile_time.is_none() {
@@ -55,19 +61,25 @@ pub(super) async fn gather(
         return;
     };
 
+    let mut cause = Cause::default();
+    // A reference that is past its time limit may spend all of that time on planning.
+    if is_changed && planned.rules.inspect && !outcome.is_censored() {
+        cause.preparation = Box::pin(preparation::time(planned, statements, sessions)).await;
+    }
     let format = sessions.default_format(planned.rules);
     let reference = sessions.reference.as_mut().filter(|_| outcome.verdict != Verdict::Partial);
     let sessions = reference.into_iter().chain([&mut sessions.tested]).collect_vec();
     let share = profile_time.map(|time| time / sessions.len() as u32);
-    let mut cause = Cause::default();
+    let mut plans = Sides::<Option<_>>::default();
     let mut missing = Vec::new();
     for session in sessions {
         let role = session.side().role();
         if is_changed && planned.rules.inspect {
             match plans::explain(planned, statements, session).await {
-                Ok(plan) => cause.plans[role] = Some(plan),
+                Ok(plan) => plans[role] = Some(plan),
                 Err(why) => missing.push((("no plan", why.to_string()), role)),
             }
+            cause.one_sided_events.extend(events::lacking(session, outcome).await);
         }
         let samples = &mut outcome.sides[role].samples;
         let allocation_limit = profile_time.filter(|_| config.profile_allocations);
@@ -77,8 +89,18 @@ pub(super) async fn gather(
             Err(why) => missing.push((("no flame graph", why.to_string()), role)),
         }
     }
+    if let Sides { reference: Some(reference), tested: Some(tested) } = &plans {
+        cause.plan_changes = plan_changes::between(Sides { reference, tested });
+    }
+    cause.plans = plans.map(|plan| plan.as_ref().map(ToString::to_string));
     cause.notes = notes(&missing);
     outcome.cause = Some(cause);
+}
+
+/// A slow query may run out of budget far from its old time, and then its plans say why.
+fn is_suspect(outcome: &QueryOutcome) -> bool {
+    let is_far = outcome.change.is_some_and(|change| change.ln_1p().abs() >= SUSPECT_RATIO.ln());
+    outcome.verdict == Verdict::Unsure && is_far || outcome.has_a_changed_measure()
 }
 
 /// A query is profiled if it changed by the classic rule, or by a finer method.

@@ -1,7 +1,6 @@
 //! Asks one side for a query's `EXPLAIN`.
 
-use itertools::Itertools;
-
+use super::outline::{Outline, Step};
 use super::{TIMEOUT, Unavailable};
 use crate::measure::PlannedQuery;
 use crate::plan::Statement;
@@ -9,38 +8,43 @@ use crate::runner::host::within;
 use crate::side::{QueryError, Session};
 use crate::sql;
 
-const MOST_LINES: usize = 1000;
+const MOST_STEPS: usize = 500;
 const SYNTAX_ERROR: u32 = 62;
 const UNKNOWN_SETTING: u32 = 115;
 /// Since 26.7 the default layout is another, which would make every plan differ from an older
 /// release's. A release that lacks one of these options has the plain layout anyway.
-const PLAIN_LAYOUT: &str = ", actions = 0, compact = 0, pretty = 0";
+const PLAIN_LAYOUT: &str = ", compact = 0, pretty = 0";
 
 /// Returns the plans of the query's statements, one after the other.
 pub(super) async fn explain(
     planned: PlannedQuery<'_>,
     statements: &[Statement],
     session: &mut Session,
-) -> Result<String, Unavailable> {
+) -> Result<Outline, Unavailable> {
     let role = session.side().role();
     let mut lines = Vec::new();
-    for select in statements.iter().filter_map(|statement| sql::select_of(&statement[role])) {
+    let texts = statements.iter().map(|statement| &statement[role]);
+    for select in texts.filter_map(|text| sql::select_of(sql::explained(text).unwrap_or(text))) {
         let mut ask = async |layout: &str| {
-            let statement = format!("EXPLAIN indexes = 1{layout} {select}");
+            let statement = format!("EXPLAIN indexes = 1, actions = 1{layout} {select}");
             within(planned.run_limit().min(TIMEOUT), session.rows(&statement)).await
         };
         let rows = match ask(PLAIN_LAYOUT).await {
             Err(QueryError::Server { code: Some(UNKNOWN_SETTING), .. }) => ask("").await,
             rows => rows,
         };
-        lines.extend(rows.map_err(why_not)?.into_iter().flatten());
+        let rows = rows.map_err(why_not)?.into_iter().flatten();
+        lines.extend(rows.map(|line| without_database(&line, session.database())));
     }
     if lines.is_empty() {
         return Err(Unavailable::Because("EXPLAIN takes only a SELECT"));
     }
-    let more = (lines.len() > MOST_LINES).then(|| "…".to_owned());
-    let plan = lines.into_iter().take(MOST_LINES).chain(more).join("\n");
-    Ok(without_database(&plan, session.database()))
+    let mut plan = Outline::parse(lines.iter().map(String::as_str));
+    if plan.0.len() > MOST_STEPS {
+        plan.0.truncate(MOST_STEPS);
+        plan.0.push(Step::named("…"));
+    }
+    Ok(plan)
 }
 
 fn why_not(error: QueryError) -> Unavailable {
