@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use perf_runtime::internal::harness::{
-    BadInput, Extent, Invocation, Options, Reporter, Suite, exit_code, print, schedule, warn,
+    BadInput, Extent, Invocation, Options, Reporter, Suite, exit_code, print, schedule, summarize,
+    warn,
 };
 use perf_runtime::internal::outcome::TestOutcome;
 use perf_runtime::internal::plan::Plan;
@@ -45,7 +46,7 @@ pub fn run_files(
     }
     let suite = Suite { options, scheduled: &scheduled, invocation: Invocation::Alone };
     let report = suite.run(&mut files)?;
-    suite.summarize(&report);
+    summarize(&report, options);
     Ok(exit_code(&report))
 }
 

@@ -29,6 +29,7 @@ Examples:
 #[derive(Subcommand)]
 enum Command {
     Run(commands::run::Args),
+    Bisect(commands::bisect::Args),
     Plan(commands::plan::Args),
     Capture(commands::capture::Args),
     Init(commands::init::Args),
@@ -44,6 +45,7 @@ fn main() -> ExitCode {
     perf_runtime::internal::side::serve_if_engine();
     match parse_or_exit(Cli::try_parse()).command {
         Command::Run(args) => commands::run::run(args),
+        Command::Bisect(args) => commands::bisect::run(args),
         Command::Plan(args) => commands::plan::run(args),
         Command::Capture(args) => commands::capture::run(args),
         Command::Init(args) => commands::init::run(args),

@@ -1,5 +1,6 @@
 //! One file a subcommand, each with its `Args` and its `run`.
 
+pub mod bisect;
 pub mod capture;
 pub mod completions;
 pub mod engine;

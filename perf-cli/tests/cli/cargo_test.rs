@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::support::{Ran, Sandbox, lock_versions, manifest, statuses};
+use crate::support::{Ran, Sandbox, lock_versions, manifest, statuses, user_target};
 
 const SUITE: &str = r#"
 use perf_runtime::prelude::*;
@@ -49,6 +49,19 @@ fn turn_NAME(t: &mut Test) {
 }
 "#;
 
+const TO_BISECT: &str = r#"
+#[perf_test]
+fn version(t: &mut Test) {
+    t.query(sql!("SELECT version()")).expect_same_result();
+}
+
+#[perf_test]
+fn sided(t: &mut Test) {
+    let number = Sides { reference: 1, tested: 2 };
+    t.query(sql!("SELECT {number}"));
+}
+"#;
+
 const QUICKLY: [(&str, &str); 2] = [("PERF_MAX_RUNS", "2"), ("PERF_HISTORY", "off")];
 const ALL: [&str; 5] = ["from_helper", "join", "join_broken", "marathon", "needs_data"];
 
@@ -74,7 +87,7 @@ static WORKSPACE: LazyLock<PathBuf> = LazyLock::new(|| {
         ("helper/Cargo.toml", manifest("helper", "").replace("harness = false", "test = false")),
         ("helper/src/lib.rs", one_test("from_helper")),
         ("second/Cargo.toml", manifest("second", "")),
-        ("second/src/lib.rs", one_test("from_second") + main + &turns),
+        ("second/src/lib.rs", one_test("from_second") + main + &turns + TO_BISECT),
         ("empty/Cargo.toml", manifest("empty", "")),
         ("empty/src/lib.rs", main.into()),
     ];
@@ -289,4 +302,20 @@ fn assert_took_turns(sandbox: &Sandbox) {
     turns.dedup();
     turns.sort();
     assert_eq!(turns, ["a", "b", "c"], "{log}");
+}
+
+#[test]
+fn bisect_takes_a_crate_or_its_test_binary() {
+    let sandbox = Sandbox::new();
+    let bisect = |file: &std::ffi::OsStr, test| {
+        let mut bisect = sandbox.command(&["bisect", test, "--out=found", "--max-runs=2"]);
+        bisect.arg(file).args(["--sides=embedded:26.5,embedded:26.7", "--no-diagnose"]);
+        bisect.env("CARGO_TARGET_DIR", user_target()).env("CARGO_PROFILE_DEV_DEBUG", "false");
+        Ran::of(&mut bisect)
+    };
+    let binary = binary(&sandbox, "second");
+    bisect(binary.get_program(), "--test=sided").expect_code(2).expect_text("its own SQL");
+    let ran = bisect(WORKSPACE.join("second").as_os_str(), "--test=version").expect_code(1);
+    ran.expect_text("another result since 26.7").expect_text("rerun: cargo test -p second");
+    assert!(sandbox.read("found/report.json").contains(r#""first_release":"26.7""#));
 }

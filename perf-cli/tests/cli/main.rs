@@ -2,6 +2,7 @@
 
 mod architecture;
 mod batches;
+mod bisect;
 mod builds;
 mod caches;
 mod capture;

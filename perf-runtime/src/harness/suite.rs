@@ -62,12 +62,6 @@ impl Suite<'_> {
         Ok(writer.close(halted.as_deref()))
     }
 
-    /// Prints the closing counts and the report's path.
-    pub fn summarize(&self, report: &Report) {
-        let page = self.options.out().join("report.html");
-        print(format_args!("\n{}", report::terminal_summary(report, &page)));
-    }
-
     /// Returns why the batch stopped, if it did.
     async fn run_tests(
         &self,
@@ -162,6 +156,12 @@ impl Suite<'_> {
         let tests = self.scheduled.iter().map(placeholder).collect();
         Ok(Report { format: FORMAT, runs: vec![run], tests, failures: Vec::new() })
     }
+}
+
+/// Prints the closing counts and the report's path.
+pub fn summarize(report: &Report, options: &Options) {
+    let page = options.out().join("report.html");
+    print(format_args!("\n{}", report::terminal_summary(report, &page)));
 }
 
 /// Returns 0 for green, 1 for a regression or a failed expectation, 2 for bad input, and 3 for a

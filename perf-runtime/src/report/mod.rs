@@ -16,7 +16,7 @@ mod summary;
 mod terminal;
 pub mod text;
 pub(crate) mod tracker;
-mod units;
+pub mod units;
 
 pub use summary::Summary;
 pub(crate) use terminal::terminal_verdict;

@@ -76,9 +76,14 @@ fn issue(run: &Run, query: &QueryOutcome, reproducer: &Reproducer, stem: &str) -
 
     out += "\n### Which ClickHouse versions are affected?\n\n";
     out.extend(versions);
-    out += &format!(
-        "\n<!-- To add the first release that is affected, run: chperf bisect {stem}.sql -->\n"
-    );
+    match cause::releases(query) {
+        Some(releases) => out += &item(releases),
+        None => {
+            let command = format!("chperf bisect {stem}.sql");
+            out +=
+                &format!("\n<!-- To add the first release that is affected, run: {command} -->\n");
+        }
+    }
 
     out += "\n### How to reproduce\n\n";
     out += &match reproducer.sql.as_deref().unwrap_or_default() {

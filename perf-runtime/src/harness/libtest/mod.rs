@@ -14,7 +14,7 @@ use super::listing::print_lines;
 use super::messages::{BadInput, parse_or_exit};
 use super::options::Options;
 use super::schedule::{Extent, ScheduledTest, SkipReason, schedule};
-use super::suite::Suite;
+use super::suite::{Suite, summarize};
 use crate::dsl::{Declared, declared};
 use crate::outcome::Report;
 use crate::plan::{Plan, Problems};
@@ -115,7 +115,7 @@ fn run(target: Target, args: &Args) -> Result<ExitCode, BadInput> {
         let suite = Suite { options: &options, scheduled: &scheduled, invocation };
         let report = suite.run(&mut output)?;
         if args.format() != Format::Json {
-            suite.summarize(&report);
+            summarize(&report, &options);
         }
         report
     };

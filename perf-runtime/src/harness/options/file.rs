@@ -144,7 +144,7 @@ fn scalar(value: &DeValue<'_>) -> Result<String, KeyError> {
 }
 
 /// Makes a path relative to the file's folder.
-fn resolve_path(option: &Arg, value: String, folder: &Path) -> String {
+pub(super) fn resolve_path(option: &Arg, value: String, folder: &Path) -> String {
     let join = |path: &str| match path.strip_prefix("~/").zip(dirs::home_dir()) {
         Some((rest, home)) => home.join(rest).display().to_string(),
         None => folder.join(path).display().to_string(),

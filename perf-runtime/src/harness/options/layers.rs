@@ -5,17 +5,26 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::FromArgMatches;
 use itertools::Itertools;
 
-use super::catalog::{PARSER, ValueKind};
+use super::catalog::{PARSER, ValueKind, known, name};
 use super::{Flags, Options, RawOption, file, variables};
 use crate::harness::messages::{BadInput, warn};
 use crate::harness::project;
 
 impl Flags {
+    /// Makes the paths among them independent of the working directory, which is `folder`.
+    pub fn with_paths_from(mut self, folder: &Path) -> Flags {
+        for RawOption { name: given, values, .. } in &mut self.0 {
+            let option = known().find(|option| name(option) == given).expect("a flag is known");
+            *values = values.drain(..).map(|it| file::resolve_path(option, it, folder)).collect();
+        }
+        self
+    }
+
     /// Reads the environment and `perf.toml`, and overrides them with these flags.
     pub fn resolve(self) -> Result<Options, BadInput> {
         let environment: BTreeMap<_, _> = env::vars_os()
@@ -52,8 +61,6 @@ fn parse(mut given: Vec<RawOption>) -> Result<Options, BadInput> {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use clap::{Args, Command};
 
     use super::*;

@@ -29,6 +29,11 @@ pub enum Layer {
 }
 
 impl RawOption {
+    /// The variable that gives the option of this name.
+    pub fn variable(name: &str) -> String {
+        format!("PERF_{}", name.to_ascii_uppercase().replace('-', "_"))
+    }
+
     /// Returns the option as arguments of a command line.
     pub fn words(&self) -> Vec<String> {
         let RawOption { name, values, .. } = self;

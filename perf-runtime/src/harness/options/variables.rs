@@ -11,7 +11,7 @@ use super::raw::{Layer, RawOption};
 use crate::harness::messages::{BadInput, closest};
 
 fn variable(option: &Arg) -> String {
-    format!("PERF_{}", name(option).to_ascii_uppercase().replace('-', "_"))
+    RawOption::variable(name(option))
 }
 
 /// An empty variable counts as unset, which is how CI systems spell "no value".

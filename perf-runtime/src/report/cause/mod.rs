@@ -24,6 +24,17 @@ pub fn bisection(query: &QueryOutcome) -> Vec<String> {
     found.map(|line| format!("bisect: {line}")).collect()
 }
 
+/// Such as `first seen in 26.7; fixed in 26.9`, with no server's address or binary's path.
+pub fn releases(query: &QueryOutcome) -> Option<String> {
+    let cause = query.cause.as_ref()?;
+    let is_public = |name: &&str| !name.contains('/');
+    let first =
+        Some(cause.first_release.as_deref()?).filter(is_public).unwrap_or("the tested build");
+    let fix = cause.fixed_in.as_deref().map(|name| Some(name).filter(is_public));
+    let fix = fix.map(|name| format!("; fixed in {}", name.unwrap_or("a later build")));
+    Some(format!("first seen in {first}{}", fix.unwrap_or_default()))
+}
+
 /// Each phase's share of the change, as `("planning", "96%")`, the largest first.
 pub fn shares(query: &QueryOutcome) -> Vec<(String, String)> {
     let phases = Change::of(query).map(|change| phases::split(&change)).unwrap_or_default();
@@ -83,7 +94,8 @@ mod tests {
         let each = Sides { reference: 0, tested: 1 };
         let sides = each.map(|side| {
             let events = events.iter().map(|(name, counts)| (name.to_string(), counts[side]));
-            let events = events.filter(|(_, count)| *count > 0).collect();
+            let events =
+                events.filter(|(_, count)| *count > 0).chain([("Query".into(), 1)]).collect();
             let (rows_read, peak_memory) = (Some(rows[side]), Some(1 << (20 + 5 * side)));
             let usage = Some(Usage { rows_read, peak_memory, events, ..Usage::default() });
             Measured { time: Some(ms([10, 110][side])), usage, ..Measured::default() }
