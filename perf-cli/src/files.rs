@@ -5,18 +5,29 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use perf_runtime::internal::harness::{
-    BadInput, Extent, Invocation, Options, Reporter, Suite, exit_code, print, schedule, summarize,
-    warn,
+    BadInput, BaseTests, Extent, Invocation, Options, Reporter, Suite, exit_code, print, schedule,
+    summarize, warn,
 };
 use perf_runtime::internal::outcome::TestOutcome;
 use perf_runtime::internal::plan::Plan;
 use perf_runtime::internal::report;
 use perf_runtime::internal::source::sql_file;
 
+use crate::inputs;
+
 /// The file of each test, by the test's name.
 struct Files(BTreeMap<String, PathBuf>);
 
-pub fn run_files(
+/// Reads the tests at these paths, also from `--reference-rev`, and runs them.
+pub fn run_paths(paths: &[PathBuf], mut options: Options) -> Result<ExitCode, BadInput> {
+    let tests = inputs::load(paths)?;
+    let names = Vec::from_iter(tests.iter().map(|(_, plan)| plan.name.as_str()));
+    let mut base = BaseTests::of_files(&mut options, paths, &names, inputs::load_any)?;
+    let pair = |(path, plan)| (path, BaseTests::pair(&mut base, plan));
+    run_files(tests.into_iter().map(pair).collect(), inputs::extent(paths), &options)
+}
+
+fn run_files(
     tests: Vec<(PathBuf, Plan)>,
     extent: Extent,
     options: &Options,

@@ -41,6 +41,15 @@ pub fn load(paths: &[PathBuf]) -> Result<Vec<(PathBuf, Plan)>, BadInput> {
     if mistakes.is_empty() { Ok(tests) } else { Err(BadInput::new(mistakes.join("\n\n"))) }
 }
 
+/// As [`load`], but a folder may have no test, as it had none before its first was added.
+pub fn load_any(paths: &[PathBuf]) -> Result<Vec<Plan>, BadInput> {
+    let has_tests = |path: &&PathBuf| {
+        !path.is_dir() || !xml_import::find(std::slice::from_ref(path), &["sql"]).0.is_empty()
+    };
+    let tests = load(&Vec::from_iter(paths.iter().filter(has_tests).cloned()))?;
+    Ok(tests.into_iter().map(|(_, plan)| plan).collect())
+}
+
 fn errors_or_warn(diagnostics: &Diagnostics) -> Option<String> {
     if !diagnostics.is_empty() && !diagnostics.has_errors() {
         let _ = writeln!(anstream::stderr(), "{diagnostics}\n");

@@ -5,8 +5,7 @@ use std::process::ExitCode;
 
 use perf_runtime::internal::harness::{BadInput, Flags};
 
-use crate::files::run_files;
-use crate::inputs;
+use crate::files::run_paths;
 
 /// Prints what `run` would run, as one line of JSON for each test; starts no engine
 #[derive(clap::Args)]
@@ -35,12 +34,12 @@ pub fn run(args: Args) -> ExitCode {
 fn try_run(args: Args) -> Result<ExitCode, BadInput> {
     let mut options = args.options.resolve()?;
     options.output.print_plan = true;
-    run_files(inputs::load(&args.files)?, inputs::extent(&args.files), &options)
+    run_paths(&args.files, options)
 }
 
 fn hide_unless_it_affects_the_plan(option: clap::Arg) -> clap::Arg {
     const SHOWN: &str = "batch job placement nightly calibration param options-file list-queries \
-                         print-queries print-settings";
+                         print-queries print-settings reference-rev";
     let hidden = option.get_long().is_some_and(|name| SHOWN.split(' ').all(|shown| shown != name));
     option.hide(hidden).hide_short_help(hidden)
 }

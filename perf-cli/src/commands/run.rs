@@ -5,8 +5,7 @@ use std::process::ExitCode;
 
 use perf_runtime::internal::harness::{BadInput, Flags};
 
-use crate::files::run_files;
-use crate::inputs;
+use crate::files::run_paths;
 
 /// Runs .xml and .sql files on both sides, and gives each query a verdict
 #[derive(clap::Args)]
@@ -18,6 +17,7 @@ Exit code: 0 green, 1 a regression or a failed expectation, 2 bad input, 3 a bro
 
 Examples:
   chperf run queries.sql --reference embedded:25.8 --tested embedded:26.3
+  chperf run queries.sql --init schema.sql --reference-rev main
   chperf run queries.sql --tested-set max_threads=2
   chperf run joins.xml --reference http://old:8123 --tested http://new:8123
   chperf run tests/performance --nightly --batch 1/4")]
@@ -35,5 +35,5 @@ pub fn run(args: Args) -> ExitCode {
 
 fn try_run(args: Args) -> Result<ExitCode, BadInput> {
     let options = args.options.resolve()?;
-    run_files(inputs::load(&args.files)?, inputs::extent(&args.files), &options)
+    run_paths(&args.files, options)
 }

@@ -24,6 +24,7 @@ mod regressions;
 mod replay;
 mod reports;
 mod results;
+mod revisions;
 mod run;
 mod running;
 mod services;

@@ -88,6 +88,7 @@ fn add_queries(plan: &mut Plan, query: &Query) -> Fallible<()> {
             name: query.name.clone(),
             values: choice.values(),
             disabled: query.disabled,
+            is_new: false,
             reset: reset.iter().map(|sql| sql.render(&choice)).collect::<Result<_, _>>()?,
             expectations: query.expectations.clone(),
             share: query.share,

@@ -63,7 +63,9 @@ fn run() -> Result<ExitCode, BadInput> {
     // A query takes far longer than the functions that criterion's defaults are for.
     let criterion = Criterion::default().sample_size(10).warm_up_time(Duration::from_secs(1));
     let criterion = criterion.configure_from_args();
-    let options = Flags::default().resolve()?;
+    let mut options = Flags::default().resolve()?;
+    // Only the tested side runs.
+    options.sides.reference_rev = None;
     let plans = plans(&options)?;
     // criterion's filter selects the queries.
     let config = RunConfig {

@@ -15,6 +15,7 @@ mod progress;
 mod project;
 mod report_writer;
 mod rerun;
+mod revision;
 mod schedule;
 mod suite;
 
@@ -26,5 +27,6 @@ pub use listing::Listing;
 pub use messages::{BadInput, parse_or_exit, print, print_error, warn, word_without_password};
 pub use options::values::{fraction, limit, pair, seconds};
 pub use options::{Flags, Layer, Options, RawOption, with_password};
+pub use revision::BaseTests;
 pub use schedule::{Extent, schedule};
 pub use suite::{Reporter, Suite, exit_code, summarize};

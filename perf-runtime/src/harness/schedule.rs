@@ -53,6 +53,7 @@ impl SelectionOptions {
 
     pub fn with_parameters(&self, mut plan: Plan) -> Plan {
         plan.parameters.extend(self.param.iter().cloned());
+        plan.base.iter_mut().for_each(|base| base.parameters.extend(self.param.iter().cloned()));
         plan
     }
 

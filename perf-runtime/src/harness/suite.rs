@@ -11,12 +11,12 @@ use super::options::Options;
 use super::progress::Progress;
 use super::report_writer::ReportWriter;
 use super::schedule::ScheduledTest;
-use super::{environment, partial_reports, rerun};
+use super::{environment, partial_reports, rerun, revision};
 use crate::history::{self, Location};
 use crate::outcome::{
     FORMAT, Failure, FailureKind, NotRun, NotRunReason, Report, Run, Status, TestOutcome,
 };
-use crate::plan::{Plan, Role};
+use crate::plan::{Plan, Role, pairing};
 use crate::report;
 use crate::runner::{RunConfig, Runner, Signals};
 use crate::source::captured;
@@ -89,9 +89,12 @@ impl Suite<'_> {
                 fail_if_skipped(&mut test);
             }
             if has_reference && !test.queries.is_empty() {
-                test.differences = report::differences::in_steps(&plan.setup);
+                let settings = pairing::differing_settings(plan);
+                test.differences =
+                    report::differences::in_steps(settings.iter().chain(&plan.setup));
                 test.differences.extend_from_slice(&init_differences);
             }
+            revision::note_removed_queries(plan, &mut test);
             test.run.clone_from(&writer.report.runs[0].id);
             rerun::annotate(&mut test, reporter.select(&plan.name), plan.long, &self.options.given);
             reporter.show(&test);
@@ -147,6 +150,11 @@ impl Suite<'_> {
             nightly: self.options.selection.nightly,
             job: self.options.selection.ci_job()?.label(),
             labels: environment::labels(self.options),
+            reference_revision: self
+                .options
+                .revision
+                .as_ref()
+                .map(|(revision, _)| revision.clone()),
             ..Run::default()
         };
         let placeholder = |entry: &ScheduledTest| TestOutcome {

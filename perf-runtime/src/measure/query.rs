@@ -198,9 +198,10 @@ async fn prewarm(sampler: &mut Sampler<'_>) -> Result<Option<Round>, Vec<Fault>>
     if sampler.earlier % 2 == 1 {
         tested = Some(sampler.prewarm(Role::Tested).await);
     }
+    let query = sampler.planned.query();
     let reference = match sampler.sessions.reference {
-        Some(_) => Some(sampler.prewarm(Role::Reference).await),
-        None => None,
+        Some(_) if query.runs_on_the_reference() => Some(sampler.prewarm(Role::Reference).await),
+        _ => None,
     };
     let tested = match tested {
         Some(tested) => tested,
@@ -208,6 +209,7 @@ async fn prewarm(sampler: &mut Sampler<'_>) -> Result<Option<Round>, Vec<Fault>>
     };
     let reason = match (reference, tested) {
         (Some(Ok(reference)), Ok(tested)) => return Ok(Some(Round { reference, tested })),
+        (None, Ok(_)) if query.is_new => "the query does not exist".to_owned(),
         (None, Ok(_)) => "there is no reference".to_owned(),
         (Some(Err(fault)), Ok(_)) if sampler.consequence(&fault) == Consequence::Partial => {
             fault.failure().message

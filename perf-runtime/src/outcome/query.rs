@@ -19,6 +19,9 @@ pub struct QueryOutcome {
     pub text: String,
     /// The query as the reference ran it, if that differs from `text`.
     pub reference_text: Option<String>,
+    /// Under `--reference-rev`: the revision lacks this query.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_new: bool,
     pub verdict: Verdict,
     /// Tested over reference, less one: 0.1 is 10% slower.
     pub change: Option<f64>,
@@ -312,6 +315,11 @@ impl QueryOutcome {
         self.sides.iter().any(|(_, side)| side.is_censored())
     }
 
+    /// Whether it ran on the tested side alone for no other reason than being new.
+    pub fn is_only_new(&self) -> bool {
+        self.is_new && self.verdict == Verdict::Partial
+    }
+
     pub fn has_changed_its_result(&self) -> bool {
         self.results == Some(Results::Different)
     }
@@ -329,6 +337,7 @@ impl QueryOutcome {
             values: query.values.clone(),
             reference_text: Some(query.text(Role::Reference)).filter(|other| *other != text),
             text,
+            is_new: query.is_new,
             ..QueryOutcome::default()
         }
     }

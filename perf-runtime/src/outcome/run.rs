@@ -41,6 +41,19 @@ pub struct Run {
     /// `N/M`, or a job's name.
     pub job: Option<String>,
     pub labels: Labels,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reference_revision: Option<Revision>,
+}
+
+/// The git revision from which the reference took its tests and init files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Revision {
+    /// As the user named it.
+    pub name: String,
+    pub commit: String,
+    /// The tests that only the revision has.
+    pub removed_tests: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

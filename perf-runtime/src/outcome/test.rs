@@ -32,6 +32,9 @@ pub struct TestOutcome {
     /// The first statements of `--init` and of setup that are not the same on both sides.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<Difference>,
+    /// Under `--reference-rev`: the name or the text of each query that only the revision has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<String>,
     /// The time from before setup until after teardown.
     #[serde(default, with = "seconds")]
     pub elapsed: Duration,

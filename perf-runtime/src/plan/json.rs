@@ -36,6 +36,10 @@ impl Plan {
             self.setup.iter().enumerate().filter_map(|(index, step)| {
                 Some((index.to_string(), json!(step.do_not_check_in_pr?)))
             });
+        let pairs_if_different = |on: fn(&Plan, Role) -> &BTreeMap<String, String>| {
+            let [reference, tested] = Role::BOTH.map(|role| on(self, role));
+            json!((reference != tested).then_some(reference))
+        };
         let rest = informative([
             ("tags", json!(self.tags)),
             ("requires", json!(self.requires)),
@@ -53,6 +57,10 @@ impl Plan {
             ("without_iceberg", json!(attributes.without_iceberg)),
             ("captured", json!(attributes.captured)),
             ("do_not_check_in_pr", pull_requests.collect()),
+            ("new", json!(self.is_new)),
+            ("removed", json!(self.base.as_ref().map(|base| &base.removed))),
+            ("reference_settings", pairs_if_different(Plan::settings_on)),
+            ("reference_parameters", pairs_if_different(Plan::parameters_on)),
             ("reference_setup", reference_if_different(statements(&self.setup))),
             ("reference_teardown", reference_if_different(statements(&self.teardown))),
         ]);
@@ -95,6 +103,7 @@ fn query(query: &Query) -> Fields {
         (&format!("reference_{kind}"), reference),
         ("name", json!(query.name)),
         ("values", json!(query.values)),
+        ("new", json!(query.is_new)),
         ("disabled", json!(query.disabled)),
         ("reset", json!(texts(query.reset.iter(), Role::Tested))),
         ("reference_reset", reference_if_different(query.reset.iter())),

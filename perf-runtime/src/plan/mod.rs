@@ -2,8 +2,10 @@
 
 mod dataset;
 pub mod expand;
+mod from_json;
 mod json;
 mod model;
+pub mod pairing;
 mod problem;
 mod sides;
 

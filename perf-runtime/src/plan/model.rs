@@ -39,6 +39,19 @@ pub struct Plan {
     /// A query's position here is its index, which history is keyed by.
     pub queries: Vec<Query>,
     pub teardown: Vec<Step>,
+    /// Under `--reference-rev`: the revision lacks this test, so only the tested side runs it.
+    pub is_new: bool,
+    /// Under `--reference-rev`: what the revision's test has that no statement above holds.
+    pub base: Option<Base>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Base {
+    /// The reference has these in place of the plan's own.
+    pub settings: BTreeMap<String, String>,
+    pub parameters: BTreeMap<String, String>,
+    /// The name or the text of each query that the test no longer has.
+    pub removed: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -73,7 +86,7 @@ pub enum CapturedData {
 }
 
 /// Something that the test needs. Without it, the test is reported as skipped.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Requirement {
     S3,
@@ -111,6 +124,8 @@ pub struct Query {
     pub values: BTreeMap<String, String>,
     /// A disabled query keeps its index and is listed, but never runs.
     pub disabled: bool,
+    /// Under `--reference-rev`: the revision lacks this query.
+    pub is_new: bool,
     /// These statements run before each run of the query, and are not timed.
     pub reset: Vec<Statement>,
     pub expectations: Vec<Expectation>,
@@ -167,6 +182,20 @@ pub enum Limit {
     TimesReference(f64),
 }
 
+impl Plan {
+    pub fn settings_on(&self, role: Role) -> &BTreeMap<String, String> {
+        self.base_on(role).map_or(&self.settings, |base| &base.settings)
+    }
+
+    pub fn parameters_on(&self, role: Role) -> &BTreeMap<String, String> {
+        self.base_on(role).map_or(&self.parameters, |base| &base.parameters)
+    }
+
+    fn base_on(&self, role: Role) -> Option<&Base> {
+        self.base.as_ref().filter(|_| role == Role::Reference)
+    }
+}
+
 impl Share {
     pub const DEFAULT: Share = Share::Weight(1);
 
@@ -197,6 +226,7 @@ impl Query {
             name: None,
             values: BTreeMap::new(),
             disabled: false,
+            is_new: false,
             reset: Vec::new(),
             expectations: Vec::new(),
             share: Share::DEFAULT,
@@ -228,6 +258,12 @@ impl Query {
     pub fn statements(&self) -> impl Iterator<Item = &Statement> {
         let timed = if let Body::Sql(timed) = &self.body { &timed[..] } else { &[] };
         self.reset.iter().chain(timed)
+    }
+
+    /// A new query has nothing to be compared with. One that writes runs on both sides all the
+    /// same, or the queries after it would find different data.
+    pub fn runs_on_the_reference(&self) -> bool {
+        !self.is_new || self.writes()
     }
 
     /// Whether a run may change what the next one finds.

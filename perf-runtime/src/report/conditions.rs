@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{text, units};
-use crate::outcome::{Machine, Report, Run, SideInfo};
+use crate::outcome::{Machine, Report, Revision, Run, SideInfo};
 use crate::plan::Role;
 
 pub type Condition = (&'static str, String);
@@ -53,7 +53,11 @@ fn distinct(report: &Report, of: fn(&Run) -> Vec<Condition>) -> Vec<Condition> {
 
 fn sides_of(run: &Run) -> Vec<Condition> {
     let sides = [("reference", &run.sides.reference), ("tested", &run.sides.tested)];
-    sides.into_iter().filter_map(|(role, info)| Some((role, side(info.as_ref()?)))).collect()
+    let sides = sides.into_iter().filter_map(|(role, info)| Some((role, side(info.as_ref()?))));
+    let revision = run.reference_revision.as_ref().map(|Revision { name, commit, .. }| {
+        ("revision", format!("the reference ran the SQL of {name} ({commit:.12})"))
+    });
+    sides.chain(revision).collect()
 }
 
 /// The line for a side that differs from the other names that side.

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::text;
 use crate::outcome::{Difference, QueryOutcome, TestOutcome};
 use crate::plan::{NO_STATEMENT, Sides, Step};
+use crate::sql;
 
 const MOST_STORED: usize = 20;
 const MOST_SHOWN: usize = 3;
@@ -17,7 +18,16 @@ const CONTEXT: usize = 2;
 
 pub fn in_steps<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Vec<Difference> {
     let texts = steps.into_iter().map(|step| step.sql.each_ref().map(String::as_str));
-    texts.filter_map(between).take(MOST_STORED).collect()
+    texts.filter(|texts| !loads_one_file(*texts)).filter_map(between).take(MOST_STORED).collect()
+}
+
+/// Each revision has its copy of a data file in a folder of its own.
+fn loads_one_file(texts: Sides<&str>) -> bool {
+    let ends = texts.map(|text| {
+        let file = sql::infile(text)?;
+        Some((&text[..file.offset], &text[file.offset + file.text.rfind('/')?..]))
+    });
+    ends.tested.is_some() && ends.reference == ends.tested
 }
 
 /// A line for each of the first statements that differ.

@@ -194,6 +194,7 @@ fn verdict(query: &QueryOutcome) -> String {
     match query.verdict {
         Verdict::Slower if query.has_changed_its_result() => "slower, result changed".to_owned(),
         _ if query.has_changed_its_result() => "result changed".to_owned(),
+        _ if query.is_only_new() => "new".to_owned(),
         verdict => verdict.to_string(),
     }
 }

@@ -33,6 +33,8 @@ pub fn render(report: &Report, summary: &Summary) -> String {
         out += &headed(section.title(), count, &body, is_dull);
     }
     let (skips, warnings) = (sections::skips(report), sections::warnings(report));
+    let removed = sections::removed(report);
+    out += &headed("Removed", removed.len(), &list(&removed, remark), false);
     out += &headed("Skips", skips.len(), &list(&skips, remark), false);
     out += &headed("Warnings", warnings.len(), &list(&warnings, remark), false);
     out

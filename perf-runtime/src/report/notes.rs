@@ -4,9 +4,7 @@ use itertools::Itertools;
 
 use super::{cause, differences, reproducer, setting, units};
 use crate::outcome::{Confirmation, Failure, FailureKind, QueryOutcome, Verdict};
-
-/// A reader expects a verdict other than `same` from a change of this size.
-const NOTICEABLE_CHANGE: f64 = 0.05;
+use crate::stats::DEFAULT_THRESHOLD;
 
 pub struct Note {
     pub tone: Tone,
@@ -43,12 +41,18 @@ fn explanations(query: &QueryOutcome) -> Vec<String> {
     lines.extend(setting::lines(query));
     lines.extend(cause::headline(query).map(|cause| format!("cause: {cause}")));
     lines.extend(differences::of_query(query));
+    if query.is_new && query.change.is_some() {
+        lines.push("new: since it writes, the reference ran it too".into());
+    }
     lines.extend(reproducer::line(query));
     lines
 }
 
 /// What qualifies the verdict, if anything does.
 fn caveat(query: &QueryOutcome) -> Option<String> {
+    if query.is_only_new() {
+        return None;
+    }
     if query.verdict == Verdict::Partial {
         let reason = query.partial_reason.as_ref().map(|reason| format!(": {reason}"));
         return Some(format!("measured on the tested side alone{}", reason.unwrap_or_default()));
@@ -56,7 +60,7 @@ fn caveat(query: &QueryOutcome) -> Option<String> {
     if let Some(reason) = &query.unsure_reason {
         return Some(format!("unsure: {reason}"));
     }
-    let is_noticeable = query.change.is_some_and(|change| change.abs() > NOTICEABLE_CHANGE);
+    let is_noticeable = query.change.is_some_and(|change| change.abs() > DEFAULT_THRESHOLD);
     match query.confirmation {
         Some(Confirmation::Unconfirmed) => Some(
             "unconfirmed: seen twice, but the engines could not be restarted in between".into(),
@@ -64,7 +68,7 @@ fn caveat(query: &QueryOutcome) -> Option<String> {
         Some(Confirmation::Skipped) => Some("measured once, with no restart to confirm it".into()),
         _ if query.verdict == Verdict::Same
             && is_noticeable
-            && query.threshold > NOTICEABLE_CHANGE =>
+            && query.threshold > DEFAULT_THRESHOLD =>
         {
             Some(format!("a change counts from {} here", units::percent(query.threshold)))
         }

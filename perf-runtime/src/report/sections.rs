@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::notes::{self, Note, Tone};
-use super::{differences, summary};
+use super::{differences, summary, text};
 use crate::outcome::{
     FailureKind, NotRun, NotRunReason, QueryOutcome, Report, Status, TestOutcome, Verdict,
 };
@@ -17,6 +17,7 @@ pub enum Section {
     Faster,
     Measures,
     Unsure,
+    New,
     Partial,
     Censored,
     Same,
@@ -41,7 +42,7 @@ pub struct Remark<'a> {
 }
 
 impl Section {
-    pub const ALL: [Section; 10] = [
+    pub const ALL: [Section; 11] = [
         Section::Results,
         Section::Regressions,
         Section::Expectations,
@@ -49,6 +50,7 @@ impl Section {
         Section::Faster,
         Section::Measures,
         Section::Unsure,
+        Section::New,
         Section::Partial,
         Section::Censored,
         Section::Same,
@@ -63,6 +65,7 @@ impl Section {
             Section::Faster => "Faster",
             Section::Measures => "Changes besides time",
             Section::Unsure => "Unsure",
+            Section::New => "New queries",
             Section::Partial => "Backward-incompatible queries",
             Section::Censored => "Over the time limit on the reference",
             Section::Same => "Same",
@@ -81,6 +84,7 @@ impl Section {
             Verdict::Error => Section::Errors,
             Verdict::Faster => Section::Faster,
             Verdict::Unsure => Section::Unsure,
+            Verdict::Partial if query.is_new => Section::New,
             Verdict::Partial => Section::Partial,
             Verdict::Same if query.has_a_changed_measure() => Section::Measures,
             Verdict::Same => Section::Same,
@@ -112,7 +116,7 @@ impl<'a> Entry<'a> {
     /// The query's own notes and, if anything about it changed, how its test's sides differ.
     pub fn notes(&self) -> Vec<Note> {
         let mut notes = notes::of(self.query);
-        if !matches!(Section::of(self.query), Section::Same | Section::Partial) {
+        if !matches!(Section::of(self.query), Section::Same | Section::New) {
             let differences = differences::of_test(self.test).into_iter();
             notes.extend(differences.map(|text| Note { tone: Tone::Plain, text }));
         }
@@ -143,6 +147,25 @@ pub fn errors(report: &Report) -> Vec<Remark<'_>> {
 fn remarks<'a>(place: &str, messages: Vec<String>, rerun: Option<&'a str>) -> Vec<Remark<'a>> {
     let remark = |message| Remark { place: place.to_owned(), message, rerun, not_run: Vec::new() };
     messages.into_iter().map(remark).collect()
+}
+
+/// The tests, and then the queries, that only the reference's revision has.
+pub fn removed(report: &Report) -> Vec<Remark<'_>> {
+    let tests =
+        removed_tests(report).flat_map(|name| remarks(name, vec!["the whole test".into()], None));
+    let queries =
+        report.tests.iter().flat_map(|test| remarks(&test.name, removed_queries(test), None));
+    tests.chain(queries).collect()
+}
+
+pub fn removed_tests(report: &Report) -> impl Iterator<Item = &String> {
+    let revisions = report.runs.iter().filter_map(|run| run.reference_revision.as_ref());
+    revisions.flat_map(|revision| &revision.removed_tests).unique()
+}
+
+pub fn removed_queries(test: &TestOutcome) -> Vec<String> {
+    const WIDTH: usize = 100;
+    test.removed.iter().map(|query| text::line(query, WIDTH)).collect()
 }
 
 /// Skipped tests, then the queries that did not run in the others.

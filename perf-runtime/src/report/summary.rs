@@ -32,6 +32,10 @@ pub struct Counts {
     pub same: usize,
     pub unsure: usize,
     pub partial: usize,
+    /// Under `--reference-rev`: queries that ran alone, because the revision lacks them.
+    pub new: usize,
+    /// Under `--reference-rev`: queries that only the revision has, in tests that remain.
+    pub removed: usize,
     pub error: usize,
     pub not_run: usize,
     /// Changes that were not seen again on restarted engines.
@@ -105,6 +109,7 @@ impl Counts {
             Status::Red => &mut self.red_tests,
             Status::Skipped => &mut self.skipped_tests,
         } += 1;
+        self.removed += test.removed.len();
         self.not_run += test.not_run.len();
         self.warnings += test.warnings.len();
         test.queries.iter().for_each(|query| self.add_query(query));
@@ -116,6 +121,7 @@ impl Counts {
             Verdict::Faster => &mut self.faster,
             Verdict::Same => &mut self.same,
             Verdict::Unsure => &mut self.unsure,
+            Verdict::Partial if query.is_new => &mut self.new,
             Verdict::Partial => &mut self.partial,
             Verdict::Error => &mut self.error,
         } += 1;
@@ -143,6 +149,7 @@ impl Counts {
                 (self.same, "same"),
                 (self.unsure, "unsure"),
                 (self.partial, "partial"),
+                (self.new, "new"),
                 (self.error, "in error"),
                 (self.not_run, "not run"),
             ],
@@ -172,6 +179,7 @@ impl Counts {
                 units::several(self.unconfirmed, "change") + " not confirmed by a restart",
             ),
             (self.censored, format!("{} over the time limit on the reference", self.censored)),
+            (self.removed, format!("{} removed", self.removed)),
             (self.warnings, units::several(self.warnings, "warning")),
         ];
         let caveats = caveats.into_iter().filter(|(count, _)| *count > 0).map(|(_, text)| text);

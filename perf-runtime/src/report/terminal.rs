@@ -23,9 +23,10 @@ const MOST_RED_TESTS: usize = 20;
 
 /// A test's table, warnings, failures and rerun commands, with ANSI colours for `anstream` to strip.
 pub fn terminal_test(test: &TestOutcome) -> String {
-    let mut out = table(&test.queries);
+    let mut out = differences::of_test(test).iter().map(|line| paragraph(PLAIN, line)).join("");
+    out += &table(&test.queries);
     let mut say = |style, message: &str| out += &paragraph(style, message);
-    differences::of_test(test).iter().for_each(|line| say(PLAIN, line));
+    sections::removed_queries(test).iter().for_each(|it| say(YELLOW, &format!("removed: {it}")));
     match sections::skip_reason(test) {
         Some(reason) => say(YELLOW, &reason),
         None => sections::not_run(test).iter().for_each(|it| say(DIM, &it.message)),
@@ -61,6 +62,10 @@ pub fn terminal_summary(report: &Report, page: &Path) -> String {
     let mut out = String::new();
     for (name, note) in conditions::sides_and_caches(report) {
         out += &paragraph(DIM, &format!("{name:9}  {note}"));
+    }
+    let removed = sections::removed_tests(report).join(", ");
+    if !removed.is_empty() {
+        out += &paragraph(YELLOW, &format!("removed tests: {removed}"));
     }
     let red: Vec<_> =
         report.tests.iter().filter(|test| summary::test_status(test) == Status::Red).collect();

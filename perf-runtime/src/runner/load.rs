@@ -48,7 +48,8 @@ pub(super) fn gather(
     // History tells loads apart by these, and so keeps them from the queries' own series.
     let mut values = BTreeMap::from([("clients".to_owned(), clients.to_string())]);
     values.extend(rate.map(|rate| ("rate".to_owned(), rate.to_string())));
-    let load = Query::new(Body::Load(Load { clients, rate, members }));
+    let load =
+        Query { is_new: plan.is_new, ..Query::new(Body::Load(Load { clients, rate, members })) };
 
     others.push(plan.queries.len());
     plan.to_mut().queries.push(Query { name: Some("load".to_owned()), values, reset, ..load });

@@ -81,7 +81,7 @@ fn verdict_failure(query: &QueryOutcome, config: &RunConfig) -> Option<Failure> 
             Some(Failure::new(FailureKind::Regression, Some(Role::Tested), message))
         }
         Verdict::Unsure if config.strict => Some(strict_failure("the verdict is unsure")),
-        Verdict::Partial if config.strict && config.reference.is_some() => {
+        Verdict::Partial if config.strict && config.reference.is_some() && !query.is_new => {
             Some(strict_failure("only the tested side was measured"))
         }
         Verdict::Error if query.failures.is_empty() => {

@@ -13,11 +13,12 @@ use super::invocation::Invocation;
 use super::listing::print_lines;
 use super::messages::{BadInput, parse_or_exit};
 use super::options::Options;
+use super::revision::BaseTests;
 use super::schedule::{Extent, ScheduledTest, SkipReason, schedule};
 use super::suite::{Suite, summarize};
 use crate::dsl::{Declared, declared};
 use crate::outcome::Report;
-use crate::plan::{Plan, Problems};
+use crate::plan::Problems;
 use args::{Args, Format};
 use output::Output;
 
@@ -67,14 +68,18 @@ pub struct Target {
 
 impl Target {
     /// Names the target, because cargo hands the options to every test binary that it runs.
-    fn command(&self, test: &str) -> Vec<String> {
+    fn selection(&self) -> Vec<&'static str> {
         let file = Path::new(self.file);
         let named = if file.ends_with("main.rs") { file.parent().unwrap_or(file) } else { file };
         let stem = named.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
-        let mut words = vec!["cargo", "test"];
-        words.extend(self.package.into_iter().flat_map(|package| ["-p", package]));
+        let mut words =
+            Vec::from_iter(self.package.into_iter().flat_map(|package| ["-p", package]));
         words.extend(if self.is_integration_test { vec!["--test", stem] } else { vec!["--lib"] });
-        words.extend(["--", test, "--exact"]);
+        words
+    }
+
+    fn command(&self, test: &str) -> Vec<String> {
+        let words = [&["cargo", "test"][..], &self.selection(), &["--", test, "--exact"]].concat();
         words.into_iter().map_into().collect()
     }
 }
@@ -91,16 +96,21 @@ pub fn test_main(target: Target) -> ExitCode {
 }
 
 fn run(target: Target, args: &Args) -> Result<ExitCode, BadInput> {
-    let options = args.options.clone().resolve()?;
+    let mut options = args.options.clone().resolve()?;
     let tests = declared();
-    let total = tests.len();
+    let names = tests.iter().map(|test| test.name).collect_vec();
     let scheduled = select(tests, args, &options)?;
     if args.list {
         // A test placed as `skip` is not listed, so that no flag of nextest's can start it.
         let listed = scheduled.iter().filter(|it| it.skip_reason != Some(SkipReason::Placement));
         return Ok(print_lines(listed.map(|entry| format!("{}: test", entry.test.name))));
     }
-    let scheduled = with_plans(scheduled, &options)?;
+    if scheduled.is_empty() {
+        // There is nothing to build the revision for.
+        options.sides.reference_rev = None;
+    }
+    let base = BaseTests::of_crate(&mut options, &target.selection(), &names)?;
+    let scheduled = with_plans(scheduled, base, &options)?;
     if let Some(listing) = options.output.listing() {
         return Ok(listing.print(scheduled.iter().map(|entry| &entry.test)));
     }
@@ -119,7 +129,7 @@ fn run(target: Target, args: &Args) -> Result<ExitCode, BadInput> {
         }
         report
     };
-    let green = output.finish(&report, total - scheduled.len());
+    let green = output.finish(&report, names.len() - scheduled.len());
     Ok(if green { ExitCode::SUCCESS } else { FAILED.into() })
 }
 
@@ -154,10 +164,11 @@ fn select(
 /// Runs the bodies of these tests only: under nextest there is a process for every test.
 fn with_plans(
     scheduled: Vec<ScheduledTest<Declared>>,
+    mut base: Option<BaseTests>,
     options: &Options,
 ) -> Result<Vec<ScheduledTest>, BadInput> {
     let with_plan = |ScheduledTest { test, skip_reason }: ScheduledTest<Declared>| {
-        let plan: Plan = test.plan()?;
+        let plan = BaseTests::pair(&mut base, test.plan()?);
         Ok(ScheduledTest { test: options.selection.with_parameters(plan), skip_reason })
     };
     let (scheduled, problems): (Vec<_>, Vec<Problems>) =

@@ -13,7 +13,7 @@ use crate::outcome::MeasureKind;
 use crate::plan::{Role, Sides};
 use crate::runner::{Permissions, RunConfig, Safety, ServiceConfig};
 use crate::side::{SideConfig, SideSpec};
-use crate::source::{sql_file, text};
+use crate::source::text;
 
 impl Options {
     /// Reads the files that the options name, and the passwords in the environment.
@@ -23,8 +23,7 @@ impl Options {
         let tested = reference.map_or(tested.clone(), |reference| tested.packaged_like(reference));
         let reference =
             reference.map(|spec| self.side(Role::Reference, &spec.packaged_like(&tested)));
-        let init = sides.init.iter().map(|path| sql_file::read_steps(path));
-        let init: Vec<_> = init.collect::<Result<_, _>>()?;
+        let init = self.init()?;
         Ok(RunConfig {
             reference: reference.transpose()?,
             tested: self.side(Role::Tested, &tested)?,
@@ -35,7 +34,7 @@ impl Options {
                 server_wide: servers.allow_server_wide,
                 shell: servers.allow_shell,
             },
-            init: init.concat(),
+            init,
             dataset: sides.dataset,
             pr_number: lifecycle.pull_request(),
             queries_to_run: Some(selection.queries_to_run.clone()).filter(|list| !list.is_empty()),

@@ -5,6 +5,7 @@ mod catalog;
 mod config;
 mod file;
 mod flags;
+mod init;
 mod layers;
 mod raw;
 pub(super) mod values;
@@ -17,12 +18,14 @@ use std::time::Duration;
 
 pub use config::with_password;
 pub use flags::Flags;
+pub(super) use init::read_init;
 pub use raw::{Layer, RawOption};
 
 use super::batch::{Batch, Placement};
 use crate::history::Location;
 use crate::measure::{MethodChoice, Purge};
-use crate::outcome::MeasureKind;
+use crate::outcome::{MeasureKind, Revision};
+use crate::plan::Step;
 use crate::runner::S3Endpoint;
 use crate::side::SideSpec;
 use values::Reference;
@@ -48,6 +51,9 @@ pub struct Options {
     /// The text that these were parsed from, for the commands that rerun a test.
     #[arg(skip)]
     pub given: Vec<RawOption>,
+    /// What `--reference-rev` named, and the reference's init statements there, once that is read.
+    #[arg(skip)]
+    pub revision: Option<(Revision, Vec<Step>)>,
 }
 
 #[derive(Clone, Debug, clap::Args)]
@@ -79,6 +85,15 @@ pub struct SideOptions {
     /// A .sql file, or a folder of migrations, to run on each side before the first test
     #[arg(long, value_name = "FILE")]
     pub init: Vec<PathBuf>,
+    /// As --init, for the reference alone; it runs after those
+    #[arg(long, value_name = "FILE")]
+    pub reference_init: Vec<PathBuf>,
+    /// As --init, for the tested side alone; it runs after those
+    #[arg(long, value_name = "FILE")]
+    pub tested_init: Vec<PathBuf>,
+    /// The reference takes its tests and init files from this git revision, such as `main`
+    #[arg(long, value_name = "REV")]
+    pub reference_rev: Option<String>,
     /// Generate stand-ins for hits_100m_single, hits_10m_single and test.hits [default rows: 1000000]
     #[arg(long, value_name = "hits[:ROWS]")]
     pub dataset: Option<crate::plan::Dataset>,

@@ -55,6 +55,7 @@ pub fn write(report: &Report, summary: &Summary, to: &mut impl Write) -> io::Res
     let part = |section| Part::of(section, report);
     let [results, regressions, between @ .., same] = Section::ALL;
     let rest = between.into_iter().map(part).chain([
+        listing("Removed", sections::removed(report)),
         listing("Skips", sections::skips(report)),
         listing("Warnings", sections::warnings(report)),
         part(same),

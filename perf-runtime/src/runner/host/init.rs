@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::journal::InitRecord;
 use super::{Host, HostError, checks, mutations, rerun};
-use crate::plan::Step;
+use crate::plan::{NO_STATEMENT, Step};
 use crate::runner::RunConfig;
 use crate::runner::abort::{Abort, error, refused};
 use crate::runner::inventory::Inventory;
@@ -77,7 +77,8 @@ fn is_loaded(host: &Host, record: &InitRecord, now: &Inventory) -> bool {
 /// Says what the statements will have done, as far as their text tells.
 fn record(host: &Host, steps: &[Step], preflight: &Preflight) -> InitRecord {
     let Preflight { work, before, expendable, .. } = preflight;
-    let statements = || steps.iter().map(|step| &step.sql[host.role()]);
+    let statements =
+        || steps.iter().map(|step| &step.sql[host.role()]).filter(|sql| *sql != NO_STATEMENT);
     let add = |hash: Sha256, sql| hash.chain_update(sql).chain_update([0]);
     let is_own = |object: &&_| !before.has(object) || expendable.contains(object);
     let inserts = statements().any(|sql| sql::kind(sql) == StatementKind::Insert);

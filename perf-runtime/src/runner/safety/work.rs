@@ -41,7 +41,7 @@ impl Work {
         role: Role,
         initial_database: &str,
     ) -> Work {
-        let mut work = Work::of_settings(config, role, &plan.settings);
+        let mut work = Work::of_settings(config, role, plan.settings_on(role));
         let mut statements: Vec<_> =
             sources(&plan.setup, role).filter(|(sql, _)| config.runs_in_setup(sql)).collect();
         if !config.use_existing_tables {

@@ -24,7 +24,7 @@ use super::events::stage;
 use super::host::{self, Host};
 use super::signals::{Budget, Signals};
 use crate::outcome::{Teardown, TestOutcome};
-use crate::plan::Sides;
+use crate::plan::{Role, Sides};
 
 /// A signal or the budget may drop the stages at any `await`. They therefore only borrow `sides`,
 /// `sessions` and `outcome`, which hold all that teardown must undo and the report must show.
@@ -36,7 +36,8 @@ pub async fn run(
     outcome: &mut TestOutcome,
 ) -> Result<(), Abort> {
     let budget = Budget::starting_now(test.config.budget());
-    let mut sides = host::present(hosts).map(SideState::new).collect_vec();
+    let takes_part = |host: &&mut Host| host.role() == Role::Tested || !test.plan.is_new;
+    let mut sides = host::present(hosts).filter(takes_part).map(SideState::new).collect_vec();
     let mut sessions = None;
 
     let stages = async {

@@ -149,7 +149,7 @@ async fn opening_drops(test: &TestRun<'_>, host: &Host) {
     if test.plan.teardown.is_empty() {
         return;
     }
-    let parameters = test.plan.parameters.clone();
+    let parameters = test.plan.parameters_on(host.role()).clone();
     let opened = host.session(SessionConfig { parameters, ..SessionConfig::default() }).await;
     let Ok(mut session) = opened else { return };
     for step in &test.plan.teardown {
@@ -161,7 +161,8 @@ async fn opening_drops(test: &TestRun<'_>, host: &Host) {
 }
 
 async fn open_session(test: &TestRun<'_>, host: &Host) -> Result<Session, SetupError> {
-    let (settings, parameters) = (test.plan.settings.clone(), test.plan.parameters.clone());
+    let settings = test.plan.settings_on(host.role()).clone();
+    let parameters = test.plan.parameters_on(host.role()).clone();
     let opened = host.session(SessionConfig { settings, parameters, ..Default::default() }).await;
     let (role, step) = (host.role(), "the test's settings".to_owned());
     opened.map_err(|cause| SetupError::Failed { role, step, cause, excused_in_pr: None })
