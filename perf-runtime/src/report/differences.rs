@@ -11,7 +11,7 @@ use crate::sql;
 
 const MOST_STORED: usize = 20;
 const MOST_SHOWN: usize = 3;
-const START_WIDTH: usize = 40;
+const START_WIDTH: usize = 60;
 const EXCERPT_WIDTH: usize = 80;
 /// An excerpt starts this many words before the first difference.
 const CONTEXT: usize = 2;
@@ -68,7 +68,9 @@ fn between(texts: Sides<&str>) -> Option<Difference> {
         let part = &words[start.saturating_sub(CONTEXT)..words.len() - end.saturating_sub(1)];
         Some(text::line(&part.join(" "), EXCERPT_WIDTH))
     });
-    let statement = text::line(texts.tested, START_WIDTH);
+    // What stands before the first bracket is mostly the kind of statement and its table.
+    let head = texts.tested.split('(').next().unwrap_or_default();
+    let statement = text::line(head, START_WIDTH);
     (reference != tested).then_some(Difference { statement, excerpts })
 }
 
@@ -95,7 +97,7 @@ mod tests {
                 [NO_STATEMENT, "OPTIMIZE TABLE t"],
             ]),
             [
-                "the sides differ in `CREATE t ORDER BY (c, a) TTL b + 1`: `ORDER BY a TTL` → `ORDER BY (c, a) TTL`",
+                "the sides differ in `CREATE t ORDER BY`: `ORDER BY a TTL` → `ORDER BY (c, a) TTL`",
                 "the sides differ in `SELECT a a a`: `a a` → `a a a`",
                 "only the tested side runs `OPTIMIZE TABLE t`",
             ]

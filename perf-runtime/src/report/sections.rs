@@ -1,5 +1,7 @@
 //! Sorts a report's contents under the headings that the page and the Markdown share.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 
 use super::notes::{self, Note, Tone};
@@ -30,6 +32,8 @@ pub struct Entry<'a> {
     pub number: usize,
     pub test: &'a TestOutcome,
     pub query: &'a QueryOutcome,
+    /// Whether its section has no row of the same test above it.
+    pub opens_its_test: bool,
 }
 
 /// Something to say about a test, a query or the whole run.
@@ -104,6 +108,8 @@ impl Section {
         } else {
             held.sort_by_key(|entry| entry.query.warnings.is_empty());
         }
+        let mut seen = HashSet::new();
+        held.iter_mut().for_each(|it| it.opens_its_test = seen.insert(&it.test.name));
         held
     }
 }
@@ -113,10 +119,10 @@ impl<'a> Entry<'a> {
         self.query.rerun.as_deref().or(self.test.rerun.as_deref())
     }
 
-    /// The query's own notes and, if anything about it changed, how its test's sides differ.
+    /// The query's own notes. A test's first changed row also says how the test's sides differ.
     pub fn notes(&self) -> Vec<Note> {
         let mut notes = notes::of(self.query);
-        if !matches!(Section::of(self.query), Section::Same | Section::New) {
+        if self.opens_its_test && !matches!(Section::of(self.query), Section::Same | Section::New) {
             let differences = differences::of_test(self.test).into_iter();
             notes.extend(differences.map(|text| Note { tone: Tone::Plain, text }));
         }
@@ -131,7 +137,12 @@ impl<'a> Entry<'a> {
 pub fn entries(report: &Report) -> impl Iterator<Item = Entry<'_>> {
     let all =
         report.tests.iter().flat_map(|test| test.queries.iter().map(move |query| (test, query)));
-    all.enumerate().map(|(number, (test, query))| Entry { number, test, query })
+    all.enumerate().map(|(number, (test, query))| Entry {
+        number,
+        test,
+        query,
+        opens_its_test: false,
+    })
 }
 
 /// The failures that belong to no one query.

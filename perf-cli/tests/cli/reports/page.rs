@@ -40,6 +40,10 @@ fn the_plot_draws_every_change_and_a_mark_opens_its_query() {
     assert_eq!(browser.texts("#plot a").len(), measured.count());
     let [from, to, low, high] = places(&browser, "#plot .slower i");
     assert!(from < to && to < low && low < high, "{from} {to} {low} {high}");
+    let zero = browser.eval("document.querySelector('.axis .zero').offsetLeft").as_f64().unwrap();
+    assert!(from < zero && zero < to, "{from} {zero} {to}");
+    let ticks = "new Set([...document.querySelectorAll('.axis span')].map(it => it.offsetLeft))";
+    assert!(browser.eval(&format!("{ticks}.size")).as_u64() > Some(2));
     let [from, to, low, high] = places(&browser, "#plot .same i");
     assert!(from <= low && high <= to, "{from} {to} {low} {high}");
 

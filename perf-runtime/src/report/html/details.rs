@@ -9,12 +9,13 @@ use crate::outcome::{Bisection, QueryOutcome, Verdict};
 use crate::report::cause::{self, Comparison};
 use crate::report::sections::Entry;
 use crate::report::text::visible;
-use crate::report::{method, notes};
+use crate::report::{differences, method, notes};
 
 #[derive(Template)]
 #[template(path = "details.html")]
 pub struct Details<'a> {
     query: &'a QueryOutcome,
+    differences: Vec<String>,
     series: Vec<Series>,
     usage: Table<'a>,
     moved_events: Table<'a>,
@@ -48,6 +49,7 @@ impl<'a> Details<'a> {
         };
         Details {
             query,
+            differences: differences::of_test(entry.test),
             series: samples::of(query),
             usage: Table { heading: "", rows: cause::usage(query) },
             moved_events: Table { heading: "events that moved most", rows: moved },

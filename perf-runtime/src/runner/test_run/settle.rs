@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 
 use super::state::{SideState, TestRun};
 use crate::measure::{self, Purge, Sessions};
-use crate::plan::{Plan, Role};
+use crate::plan::{Plan, Sides};
 use crate::runner::abort::{Abort, error};
 use crate::runner::{Safety, host};
 use crate::services::Store;
@@ -51,7 +51,8 @@ pub async fn run(
         }
     }
     measure::purge(&config.rules, sessions, Purge::AfterFill).await;
-    let wrote = plan.setup.iter().any(|step| sql::writes(&step.sql[Role::Tested]));
+    let wrote =
+        plan.setup.iter().flat_map(|step| step.sql.iter()).any(|(_, text)| sql::writes(text));
     if wrote && !config.use_existing_tables {
         match config.safety {
             Safety::Checked => {
@@ -77,7 +78,8 @@ fn switches_merges(test: &TestRun<'_>, sides: &[SideState<'_>]) -> bool {
 fn needs_merges(plan: &Plan) -> bool {
     plan.attributes.keep_merges_running
         || plan.queries.iter().any(|query| {
-            let resets = query.reset.iter().any(|reset| sql::writes(&reset[Role::Tested]));
+            let resets =
+                query.reset.iter().flat_map(Sides::iter).any(|(_, text)| sql::writes(text));
             !query.disabled && (query.writes() || resets)
         })
 }
