@@ -25,6 +25,11 @@ pub fn sentences(query: &QueryOutcome) -> Vec<String> {
             .as_ref()
             .map(|reason| format!("The sides did not share a core, because {reason}.")),
     );
+    let medians = query.sides.reference.time.zip(query.sides.tested.time);
+    all.extend(medians.filter(|_| query.metrics.is_empty()).map(|(reference, tested)| {
+        let [reference, tested] = [reference, tested].map(units::time);
+        format!("The plain medians are {reference} and {tested}. The row's times are fitted to the change, and leave out any wait for a core.")
+    }));
     all.extend(query.process_sd.map(|spread| {
         format!(
             "From one start of the engines to the next, it varies by about {}.",

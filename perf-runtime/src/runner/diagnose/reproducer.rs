@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::measure::PlannedQuery;
 use crate::outcome::{Reproducer, Symptom};
-use crate::plan::{Body, Plan, Query, Share, Statement};
+use crate::plan::{Body, Plan, Query, Share, Statement, pairing};
 use crate::runner::RunConfig;
 use crate::runner::inventory::Inventory;
 use crate::source::sql_file;
@@ -141,7 +141,8 @@ impl<'a> Script<'a> {
         if all.iter().map(|statement| statement.tested.len()).sum::<usize>() > MAX_BYTES {
             return Err(Unwritable::TooLarge);
         }
-        if all.iter().any(|statement| statement.reference != statement.tested) {
+        let has_other_settings = !pairing::differing_settings(planned.plan).is_empty();
+        if has_other_settings || all.iter().any(|it| it.reference != it.tested) {
             return Err(Unwritable::SidesDiffer);
         }
 
