@@ -15,8 +15,8 @@ use perf_runtime::internal::source::sql_file;
 
 use crate::inputs;
 
-/// The file of each test, by the test's name.
-struct Files(BTreeMap<String, PathBuf>);
+/// The file of each test, by the test's name, and the subcommand that runs them.
+struct Files(BTreeMap<String, PathBuf>, &'static str);
 
 /// Reads the tests at these paths, also from `--reference-rev`, and runs them.
 pub fn run_paths(paths: &[PathBuf], mut options: Options) -> Result<ExitCode, BadInput> {
@@ -27,12 +27,13 @@ pub fn run_paths(paths: &[PathBuf], mut options: Options) -> Result<ExitCode, Ba
     run_files(tests.into_iter().map(pair).collect(), inputs::extent(paths), &options)
 }
 
-fn run_files(
+pub fn run_files(
     tests: Vec<(PathBuf, Plan)>,
     extent: Extent,
     options: &Options,
 ) -> Result<ExitCode, BadInput> {
-    let mut files = Files(BTreeMap::new());
+    let ranks = tests.iter().any(|(_, plan)| !plan.candidates.is_empty());
+    let mut files = Files(BTreeMap::new(), if ranks { "rank" } else { "run" });
     for (path, plan) in &tests {
         if let Some(other) = files.0.insert(plan.name.clone(), path.clone()) {
             let (name, other, path) = (&plan.name, other.display(), path.display());
@@ -65,7 +66,7 @@ impl Reporter for Files {
     fn select(&self, test: &str) -> Vec<String> {
         let path = self.0[test].display().to_string();
         let path = if path.starts_with('-') { format!("./{path}") } else { path };
-        vec!["chperf".into(), "run".into(), path]
+        vec!["chperf".into(), self.1.into(), path]
     }
 
     fn show(&mut self, test: &TestOutcome) {

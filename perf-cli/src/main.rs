@@ -30,6 +30,7 @@ Examples:
 enum Command {
     Run(commands::run::Args),
     Bisect(commands::bisect::Args),
+    Rank(commands::rank::Args),
     Plan(commands::plan::Args),
     Capture(commands::capture::Args),
     Init(commands::init::Args),
@@ -46,6 +47,7 @@ fn main() -> ExitCode {
     match parse_or_exit(Cli::try_parse()).command {
         Command::Run(args) => commands::run::run(args),
         Command::Bisect(args) => commands::bisect::run(args),
+        Command::Rank(args) => commands::rank::run(args),
         Command::Plan(args) => commands::plan::run(args),
         Command::Capture(args) => commands::capture::run(args),
         Command::Init(args) => commands::init::run(args),

@@ -21,6 +21,7 @@ pages! {
     architecture "architecture.md",
     from_xml "from-xml.md",
     load "load.md",
+    rank "rank.md",
     workloads "workloads.md",
     writing_tests "writing-tests.md",
 }

@@ -8,6 +8,7 @@ pub mod history;
 pub mod init;
 pub mod perf_py;
 pub mod plan;
+pub mod rank;
 pub mod report;
 pub mod run;
 pub mod ycsb;

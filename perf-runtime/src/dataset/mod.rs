@@ -40,6 +40,7 @@ pub fn uses(plan: &Plan, table: &str) -> bool {
     let resets = plan.queries.iter().flat_map(|query| &query.reset).flat_map(Sides::iter);
     plan.requires.contains(&Requirement::Table(table.to_owned()))
         || steps_use(&plan.setup, table)
+        || plan.candidates.iter().any(|candidate| steps_use(&candidate.setup, table))
         || queries.chain(resets.map(|(_, sql)| sql.clone())).any(|text| names(&text, table))
 }
 

@@ -16,9 +16,9 @@ use crate::plan::Sides;
 #[derive(Clone)]
 #[must_use = "a substitution does nothing until a statement uses it"]
 pub struct Subst<T = &'static str> {
-    name: String,
+    pub(super) name: String,
     /// The declared values as text, which `map` leaves alone.
-    labels: Vec<String>,
+    pub(super) labels: Vec<String>,
     values: Vec<T>,
     /// How number literals were spelt: `1.0` would display as `1`, another type in SQL.
     spellings: Vec<Option<&'static str>>,

@@ -157,6 +157,11 @@ impl Choice {
         other
     }
 
+    /// Whether it has this value of the substitution, or does not use the substitution.
+    pub fn agrees_with(&self, name: &str, position: usize) -> bool {
+        self.0.get(name).is_none_or(|chosen| chosen.position == position)
+    }
+
     pub fn values(&self) -> BTreeMap<String, String> {
         self.0.iter().map(|(name, chosen)| (name.clone(), chosen.label.clone())).collect()
     }

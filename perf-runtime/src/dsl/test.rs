@@ -20,7 +20,15 @@ pub struct Test {
     pub(super) queries: Vec<Query>,
     pub(super) teardown: Vec<Recorded>,
     pub(super) problems: Vec<Problem>,
+    pub(super) ranked: Option<Ranked>,
     substitutions: HashSet<String>,
+}
+
+/// What a test's candidates differ in.
+#[derive(Debug)]
+pub(super) enum Ranked {
+    Values { substitution: String, labels: Vec<String> },
+    Versions(Vec<String>),
 }
 
 /// A statement of a test's setup.
@@ -59,6 +67,7 @@ impl Test {
             queries: Vec::new(),
             teardown: Vec::new(),
             problems: Vec::new(),
+            ranked: None,
             substitutions: HashSet::new(),
         }
     }
@@ -132,6 +141,37 @@ impl Test {
         Subst::new(name, values, Vec::new())
     }
 
+    /// Makes each value of the substitution a candidate, and ranks them by each query's time, insert
+    /// time and size on disk. Each is built once, on an engine of its own, with the statements that
+    /// its value gives. A slower candidate does not fail the test, but a different result does.
+    ///
+    /// ```
+    /// # use perf_runtime::prelude::*;
+    /// #[perf_test]
+    /// fn codecs(t: &mut Test, #[values("LZ4", "ZSTD", "Delta, ZSTD")] codec: Subst) {
+    ///     t.rank(&codec);
+    ///     t.create(sql!("CREATE TABLE tab (id UInt64 CODEC({codec})) ENGINE = MergeTree ORDER BY id"));
+    ///     t.fill(sql!("INSERT INTO tab SELECT number FROM numbers(10000000)"));
+    ///     t.query(sql!("SELECT sum(id) FROM tab"));
+    /// }
+    /// ```
+    #[track_caller]
+    pub fn rank<T>(&mut self, candidates: &Subst<T>) {
+        let (substitution, labels) = (candidates.name.clone(), candidates.labels.clone());
+        self.rank_by(Ranked::Values { substitution, labels });
+    }
+
+    /// As [`rank`](Test::rank), for versions that chperf starts, such as `embedded:26.3` or
+    /// `release:25.8`.
+    #[track_caller]
+    pub fn rank_versions(&mut self, versions: impl IntoIterator<Item = impl Into<String>>) {
+        let versions = Vec::from_iter(versions.into_iter().map(Into::into));
+        if versions.is_empty() {
+            self.report_problem("there are no versions to rank; give at least two".to_owned());
+        }
+        self.rank_by(Ranked::Versions(versions));
+    }
+
     /// Sets a ClickHouse setting for the whole test, in place of any earlier value.
     #[track_caller]
     pub fn set(&mut self, name: &str, value: impl Display) {
@@ -158,6 +198,15 @@ impl Test {
     /// Disables a failpoint before setup.
     pub fn disable_failpoint(&mut self, name: &str) {
         self.plan.failpoints.push(Failpoint { name: name.to_owned(), enable: false });
+    }
+
+    #[track_caller]
+    fn rank_by(&mut self, ranked: Ranked) {
+        if self.ranked.replace(ranked).is_some() {
+            self.report_problem(
+                "a test has one ranking; put the other in a test of its own".into(),
+            );
+        }
     }
 
     #[track_caller]

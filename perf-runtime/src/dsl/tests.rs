@@ -221,3 +221,35 @@ fn each_expectation_and_its_sql_comment_give_equal_plans() {
         assert!(cases.iter().any(|(comment, _)| comment.split(' ').next() == name), "{name:?}");
     }
 }
+
+#[test]
+fn each_value_of_a_ranked_substitution_is_a_candidate_with_its_own_statements() {
+    let plan = record(|t| {
+        let (key, limit) = (t.subst("key", ["a", "b", "a"]), t.subst("limit", [1, 2]));
+        t.rank(&key);
+        t.create(sql!("CREATE {key}"));
+        t.fill(sql!("INSERT"));
+        t.query(sql!("SELECT {} LIMIT {limit}", key.map(|key| key.to_uppercase())));
+    });
+    let candidates = plan.unwrap().candidates;
+    assert_eq!(Vec::from_iter(candidates.iter().map(|it| &it.name)), ["a", "b", "a (2)"]);
+    let (setup, queries) = (&candidates[1].setup, &candidates[1].queries);
+    assert_eq!(Vec::from_iter(setup.iter().map(|step| &step.sql.tested)), ["CREATE b", "INSERT"]);
+    let texts = Vec::from_iter(queries.iter().map(|query| query.text(Role::Tested)));
+    assert_eq!(texts, ["SELECT B LIMIT 1", "SELECT B LIMIT 2"]);
+    assert_eq!(queries[1].values, [("limit".into(), "2".into())].into());
+}
+
+#[test]
+fn a_ranking_has_no_sides_and_no_second_ranking() {
+    assert_refused("remove `Sides`", |t| {
+        t.rank_versions(["embedded:26.5", "embedded:26.7"]);
+        t.query(sql!("SELECT {}", Sides { reference: 1, tested: 2 }));
+    });
+    assert_refused("one ranking", |t| {
+        let key = t.subst("key", ["a", "b"]);
+        t.rank(&key);
+        t.rank_versions(["embedded:26.5", "embedded:26.7"]);
+        t.query(sql!("SELECT 1"));
+    });
+}

@@ -17,6 +17,7 @@ mod unqueued;
 pub(crate) mod unsure;
 mod usage;
 
+pub use cores::Process;
 pub use query::{check, confirm, measure, repeat, settle, time_slices};
 pub use rules::{FailurePolicy, MethodChoice, PlannedQuery, Purge, Rules};
 pub use sessions::{Sessions, purge};

@@ -210,7 +210,7 @@ async fn prewarm(sampler: &mut Sampler<'_>) -> Result<Option<Round>, Vec<Fault>>
     let reason = match (reference, tested) {
         (Some(Ok(reference)), Ok(tested)) => return Ok(Some(Round { reference, tested })),
         (None, Ok(_)) if query.is_new => "the query does not exist".to_owned(),
-        (None, Ok(_)) => "there is no reference".to_owned(),
+        (None, Ok(_)) => QueryOutcome::NO_REFERENCE.to_owned(),
         (Some(Err(fault)), Ok(_)) if sampler.consequence(&fault) == Consequence::Partial => {
             fault.failure().message
         }

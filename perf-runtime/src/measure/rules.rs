@@ -119,6 +119,11 @@ impl<'a> PlannedQuery<'a> {
         self.rules.threshold().max(self.plan.attributes.max_ignored_relative_change.unwrap_or(0.0))
     }
 
+    /// Whether the result of every query that only reads is compared.
+    pub fn compares_results(&self) -> bool {
+        self.rules.compare_results || self.plan.attributes.captured.is_some()
+    }
+
     pub fn run_limit(&self) -> Duration {
         self.plan.attributes.max_query_time.unwrap_or(self.rules.run_limit)
     }

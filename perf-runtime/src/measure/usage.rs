@@ -66,7 +66,7 @@ fn judge(kind: MeasureKind, usages: &Sides<Vec<Usage>>, threshold: f64) -> Optio
     let (tolerance, per_unit) = match kind {
         MeasureKind::Cpu => (CPU_TOLERANCE, 1e6),
         MeasureKind::PeakMemory => (MEMORY_TOLERANCE, 1.0),
-        MeasureKind::RowsRead | MeasureKind::BytesRead => {
+        MeasureKind::RowsRead | MeasureKind::BytesRead | MeasureKind::Disk => {
             (Tolerance { relative: 0.0, absolute: 0 }, 1.0)
         }
     };
@@ -91,5 +91,6 @@ fn value(kind: MeasureKind, usage: &Usage) -> Option<u64> {
         MeasureKind::RowsRead => usage.rows_read,
         MeasureKind::BytesRead => usage.bytes_read,
         MeasureKind::PeakMemory => usage.peak_memory,
+        MeasureKind::Disk => None,
     }
 }

@@ -14,6 +14,8 @@ pub enum MeasureKind {
     RowsRead,
     BytesRead,
     PeakMemory,
+    /// It is a measure of a test, and not of a query.
+    Disk,
 }
 
 /// Each side's median for one run: seconds of CPU time, rows, or bytes.
@@ -36,8 +38,10 @@ pub enum MeasureVerdict {
 }
 
 impl MeasureKind {
-    pub const ALL: [MeasureKind; 4] =
-        [MeasureKind::Cpu, MeasureKind::RowsRead, MeasureKind::BytesRead, MeasureKind::PeakMemory];
+    pub const ALL: [MeasureKind; 5] = {
+        use MeasureKind::*;
+        [Cpu, RowsRead, BytesRead, PeakMemory, Disk]
+    };
 
     /// Its name in `--fail-on`.
     pub fn option_name(self) -> &'static str {
@@ -46,6 +50,7 @@ impl MeasureKind {
             MeasureKind::RowsRead => "rows-read",
             MeasureKind::BytesRead => "bytes-read",
             MeasureKind::PeakMemory => "memory",
+            MeasureKind::Disk => "disk",
         }
     }
 }
@@ -57,6 +62,7 @@ impl fmt::Display for MeasureKind {
             MeasureKind::RowsRead => "rows read",
             MeasureKind::BytesRead => "bytes read",
             MeasureKind::PeakMemory => "peak memory",
+            MeasureKind::Disk => "size on disk",
         })
     }
 }

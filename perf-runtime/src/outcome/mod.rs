@@ -7,8 +7,10 @@ mod diagnosis;
 mod failure;
 mod measure;
 mod query;
+mod ranking;
 mod run;
 mod seconds;
+mod storage;
 mod test;
 
 pub use cause::*;
@@ -16,5 +18,7 @@ pub use diagnosis::*;
 pub use failure::*;
 pub use measure::*;
 pub use query::*;
+pub use ranking::*;
 pub use run::*;
+pub use storage::*;
 pub use test::*;

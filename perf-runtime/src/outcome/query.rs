@@ -310,6 +310,9 @@ impl Measured {
 }
 
 impl QueryOutcome {
+    /// The `partial_reason` in a run that has only the tested side.
+    pub const NO_REFERENCE: &str = "there is no reference";
+
     /// Whether a timed run hit its limit, so that the figures are only bounds.
     pub fn is_censored(&self) -> bool {
         self.sides.iter().any(|(_, side)| side.is_censored())

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, QueryOutcome, seconds};
-use crate::plan::Sides;
+use super::{Failure, Measures, QueryOutcome, Ranking, Storage, Verdict, seconds};
+use crate::plan::{CapturedData, Plan, Sides};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TestOutcome {
@@ -41,6 +41,20 @@ pub struct TestOutcome {
     /// The command that runs this test again.
     #[serde(default)]
     pub rerun: Option<String>,
+    /// The size on disk of its tables, where both sides report it.
+    #[serde(default, skip_serializing_if = "Measures::is_empty")]
+    pub measures: Measures,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
+    /// For a captured workload: what its tables hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub captured: Option<CapturedData>,
+    /// For a captured workload of which any query was timed on both sides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total_time: Option<TotalTime>,
+    /// A test that ranks candidates has this in place of `queries`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ranking: Option<Ranking>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +84,21 @@ pub struct Difference {
     pub excerpts: Sides<Option<String>>,
 }
 
+/// The time of all a workload's queries, each as often as its weight says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TotalTime {
+    /// Seconds on the reference.
+    pub reference: f64,
+    pub change: f64,
+    pub interval: Option<[f64; 2]>,
+    /// It is `unsure` if any query is left out.
+    pub verdict: Verdict,
+    /// The indexes of the queries that were not timed on both sides.
+    pub left_out: Vec<usize>,
+    /// Their share of the weights.
+    pub left_out_share: f64,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NotRun {
     pub index: usize,
@@ -96,6 +125,12 @@ impl fmt::Display for Status {
 }
 
 impl TestOutcome {
+    /// An outcome with nothing run yet.
+    pub fn of(plan: &Plan) -> TestOutcome {
+        let captured = plan.attributes.captured;
+        TestOutcome { name: plan.name.clone(), captured, ..TestOutcome::default() }
+    }
+
     /// Its own failures, then its queries'.
     pub fn all_failures(&self) -> impl Iterator<Item = &Failure> {
         self.failures.iter().chain(self.queries.iter().flat_map(|query| &query.failures))

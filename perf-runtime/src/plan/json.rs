@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use super::{Body, Expectation, Limit, Plan, Query, Role, Share, Statement, Step};
+use super::{Body, Candidate, Expectation, Limit, Plan, Query, Role, Share, Statement, Step};
 
 type Fields = Map<String, Value>;
 
@@ -63,6 +63,7 @@ impl Plan {
             ("reference_parameters", pairs_if_different(Plan::parameters_on)),
             ("reference_setup", reference_if_different(statements(&self.setup))),
             ("reference_teardown", reference_if_different(statements(&self.teardown))),
+            ("candidates", self.candidates.iter().map(candidate).collect()),
         ]);
         let plan = PlanJson {
             name: &self.name,
@@ -112,6 +113,15 @@ fn query(query: &Query) -> Fields {
     ]);
     fields.insert(kind.to_owned(), tested);
     fields
+}
+
+fn candidate(candidate: &Candidate) -> Fields {
+    informative([
+        ("name", json!(candidate.name)),
+        ("version", json!(candidate.version)),
+        ("setup", json!(texts(statements(&candidate.setup), Role::Tested))),
+        ("queries", candidate.queries.iter().map(query).collect()),
+    ])
 }
 
 fn expectation(expectation: &Expectation) -> Value {

@@ -39,6 +39,8 @@ pub struct Plan {
     /// A query's position here is its index, which history is keyed by.
     pub queries: Vec<Query>,
     pub teardown: Vec<Step>,
+    /// If there are any, they are ranked, and their setups and queries run in place of the plan's.
+    pub candidates: Vec<Candidate>,
     /// Under `--reference-rev`: the revision lacks this test, so only the tested side runs it.
     pub is_new: bool,
     /// Under `--reference-rev`: what the revision's test has that no statement above holds.
@@ -52,6 +54,17 @@ pub struct Base {
     pub parameters: BTreeMap<String, String>,
     /// The name or the text of each query that the test no longer has.
     pub removed: Vec<String>,
+}
+
+/// One of the schemas or versions that a test ranks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Candidate {
+    pub name: String,
+    /// The side that it runs on, in place of the tested one.
+    pub version: Option<String>,
+    pub setup: Vec<Step>,
+    /// Every candidate has the same queries, though their texts may differ.
+    pub queries: Vec<Query>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -196,8 +209,25 @@ impl Plan {
     }
 }
 
+impl Candidate {
+    /// The test as it stands.
+    pub fn of(name: &str, test: &Plan) -> Candidate {
+        let (setup, queries) = (test.setup.clone(), test.queries.clone());
+        Candidate { name: name.to_owned(), version: None, setup, queries }
+    }
+
+    pub fn on_version(version: &str, test: &Plan) -> Candidate {
+        Candidate { version: Some(version.to_owned()), ..Candidate::of(version, test) }
+    }
+}
+
 impl Share {
     pub const DEFAULT: Share = Share::Weight(1);
+
+    /// How often the query counts in a total.
+    pub fn weight(self) -> u32 {
+        if let Share::Weight(weight) = self { weight } else { 1 }
+    }
 
     pub fn is_background(self) -> bool {
         matches!(self, Share::Background { .. })

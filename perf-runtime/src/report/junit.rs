@@ -42,12 +42,26 @@ fn test_suite(test: &TestOutcome) -> TestSuite {
         let name = format!("#{} {}", query.index, text::line(&query.text, NAME_WIDTH));
         TestCase::new(name, skipped(sections::why_not_run(query)))
     });
-    let cases = [own_case(test)].into_iter().chain(test.queries.iter().map(query_case));
+    let cases = summary_case(test)
+        .into_iter()
+        .chain([own_case(test)])
+        .chain(test.queries.iter().map(query_case));
     for mut case in cases.chain(not_run) {
         case.set_classname(&*name);
         suite.add_test_case(case);
     }
     suite
+}
+
+/// What is known of the test as a whole. Any failure is in the case of its cause.
+fn summary_case(test: &TestOutcome) -> Option<TestCase> {
+    let overview = super::overview::lines(test).into_iter();
+    let lines = overview.map(|(label, text)| format!("{label}: {text}"));
+    let ranking = test.ranking.as_ref().map(super::ranking::plain);
+    let text = lines.chain(ranking).chain(super::disk::lines(test)).join("\n");
+    let mut case = TestCase::new("summary", TestCaseStatus::success());
+    case.set_system_out(&*text);
+    (!text.is_empty()).then_some(case)
 }
 
 fn own_case(test: &TestOutcome) -> TestCase {

@@ -4,11 +4,11 @@ use itertools::Itertools;
 
 use super::figures::{self, Figures};
 use super::sections::{self, Entry, Remark, Section};
-use super::{Summary, conditions, text};
-use crate::outcome::{Report, Status};
+use super::{Summary, conditions, disk, overview, ranking, text};
+use crate::outcome::{Report, Status, TestOutcome};
 
-/// No list is longer, and there are at most sixteen: GitHub takes 65,536 characters in a comment.
-const LIST_BYTES: usize = 3_800;
+/// No list is longer, and there are at most eighteen: GitHub takes 65,536 characters in a comment.
+const LIST_BYTES: usize = 3_400;
 const NAME_WIDTH: usize = 60;
 const MESSAGE_WIDTH: usize = 300;
 const MOST_NOTES: usize = 6;
@@ -21,6 +21,7 @@ pub fn render(report: &Report, summary: &Summary) -> String {
         Status::Skipped => "⚪",
     };
     let mut out = format!("### {mark} chperf {}\n\n", summary.sentence());
+    out += &list(&report.tests.iter().flat_map(opening).collect_vec(), String::clone);
     let conditions = conditions::brief(report);
     out += &list(&conditions, |(name, value)| format!("- {name}: {}\n", message(value)));
     for section in Section::ALL {
@@ -32,12 +33,35 @@ pub fn render(report: &Report, summary: &Summary) -> String {
             section == Section::Same && entries.iter().all(|it| it.query.warnings.is_empty());
         out += &headed(section.title(), count, &body, is_dull);
     }
+    let sizes = disk::remarks(report);
+    out += &headed("Size on disk", sizes.len(), &list(&sizes, remark), false);
     let (skips, warnings) = (sections::skips(report), sections::warnings(report));
     let removed = sections::removed(report);
     out += &headed("Removed", removed.len(), &list(&removed, remark), false);
     out += &headed("Skips", skips.len(), &list(&skips, remark), false);
     out += &headed("Warnings", warnings.len(), &list(&warnings, remark), false);
     out
+}
+
+/// The lines of a captured workload's overview, or of a ranking.
+fn opening(test: &TestOutcome) -> Vec<String> {
+    let line = |(label, text): (_, String)| format!("- **{label}:** {}\n", code(&text));
+    let mut lines = overview::lines(test).into_iter().map(line).collect_vec();
+    if let Some(table) = &test.ranking {
+        let names = ranking::names(table).into_iter().map(|name| code(&name));
+        lines.push(format!("{} {}\n\n", ranking::LEGEND, message(&ranking::versions(table))));
+        lines.push(row([String::new()].into_iter().chain(names)));
+        lines.push(format!("|---|{}\n", "--:|".repeat(table.candidates.len())));
+        lines.extend(table.rows.iter().map(|it| {
+            let cells = it.scores.iter().map(|score| ranking::cell(it, score));
+            row([code(&ranking::label(it))].into_iter().chain(cells))
+        }));
+    }
+    if !lines.is_empty() {
+        lines.insert(0, format!("#### {}\n\n", name(&test.name)));
+        lines.push("\n---\n\n".to_owned());
+    }
+    lines
 }
 
 fn headed(title: &str, count: usize, body: &str, is_folded: bool) -> String {

@@ -3,12 +3,15 @@
 mod cause;
 mod conditions;
 pub(crate) mod differences;
+mod disk;
 mod figures;
 pub(crate) mod html;
 pub(crate) mod junit;
 pub(crate) mod markdown;
 mod method;
 mod notes;
+mod overview;
+mod ranking;
 pub(crate) mod reproducer;
 mod sections;
 mod setting;

@@ -38,6 +38,8 @@ pub struct Counts {
     pub removed: usize,
     pub error: usize,
     pub not_run: usize,
+    /// Queries on which candidates were ranked.
+    pub ranked: usize,
     /// Changes that were not seen again on restarted engines.
     pub unconfirmed: usize,
     /// Queries that are not slower, but use more CPU time or memory, or read more.
@@ -76,7 +78,8 @@ impl Summary {
 
     /// Whether there were tests, and no query of any of them got as far as a verdict.
     pub(crate) fn measured_nothing(report: &Report) -> bool {
-        !report.tests.is_empty() && report.tests.iter().all(|test| test.queries.is_empty())
+        let is_blank = |test: &TestOutcome| test.queries.is_empty() && test.ranking.is_none();
+        !report.tests.is_empty() && report.tests.iter().all(is_blank)
     }
 }
 
@@ -111,6 +114,7 @@ impl Counts {
         } += 1;
         self.removed += test.removed.len();
         self.not_run += test.not_run.len();
+        self.ranked += test.ranking.as_ref().map_or(0, |it| it.query_indexes().count());
         self.warnings += test.warnings.len();
         test.queries.iter().for_each(|query| self.add_query(query));
     }
@@ -151,6 +155,7 @@ impl Counts {
                 (self.partial, "partial"),
                 (self.new, "new"),
                 (self.error, "in error"),
+                (self.ranked, "ranked"),
                 (self.not_run, "not run"),
             ],
         );

@@ -23,8 +23,10 @@ const MOST_RED_TESTS: usize = 20;
 
 /// A test's table, warnings, failures and rerun commands, with ANSI colours for `anstream` to strip.
 pub fn terminal_test(test: &TestOutcome) -> String {
-    let mut out = differences::of_test(test).iter().map(|line| paragraph(PLAIN, line)).join("");
+    let mut out = opening(test);
+    out += &differences::of_test(test).iter().map(|line| paragraph(PLAIN, line)).join("");
     out += &table(&test.queries);
+    out.extend(super::disk::lines(test).iter().map(|line| paragraph(PLAIN, line)));
     let mut say = |style, message: &str| out += &paragraph(style, message);
     sections::removed_queries(test).iter().for_each(|it| say(YELLOW, &format!("removed: {it}")));
     match sections::skip_reason(test) {
@@ -80,6 +82,15 @@ pub fn terminal_summary(report: &Report, page: &Path) -> String {
     out += &format!("report: {}\n", page.display());
     let summary = Summary::of(report);
     out + &painted(status_style(summary.status), &summary.sentence())
+}
+
+/// The overview of a captured workload, or a ranking.
+fn opening(test: &TestOutcome) -> String {
+    let lines = super::overview::lines(test);
+    let line = |(label, text): &(_, _)| paragraph(PLAIN.bold(), &format!("{label:14}  {text}"));
+    let gap = if lines.is_empty() { "" } else { "\n" };
+    let ranking = test.ranking.as_ref().map(super::ranking::plain).unwrap_or_default();
+    lines.iter().map(line).join("") + gap + &ranking
 }
 
 fn status_style(status: Status) -> Style {

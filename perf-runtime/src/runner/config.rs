@@ -36,6 +36,7 @@ pub struct RunConfig {
     /// Whether to search for the settings behind a regression.
     pub diagnose: bool,
     pub strict: bool,
+    pub disk: DiskCheck,
     /// How long one test may take. The default is 4 hours.
     pub test_budget: Option<Duration>,
     /// How long a test has for its teardown once it is asked to stop. The default is 60 s.
@@ -55,6 +56,15 @@ pub struct Permissions {
     pub write_outside: bool,
     pub server_wide: bool,
     pub shell: bool,
+}
+
+/// What is done about the size on disk of a test's tables.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DiskCheck {
+    #[default]
+    Off,
+    Report,
+    FailOnGrowth,
 }
 
 /// Whether the runner protects the objects on a server.

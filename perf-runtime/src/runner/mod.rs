@@ -12,6 +12,7 @@ mod host;
 mod inventory;
 mod load;
 mod measurement;
+mod ranking;
 mod safety;
 mod selection;
 mod signals;
@@ -26,7 +27,7 @@ use itertools::Itertools;
 use tokio::sync::mpsc;
 
 use abort::{Abort, error};
-pub use config::{Permissions, RunConfig, Safety};
+pub use config::{DiskCheck, Permissions, RunConfig, Safety};
 use events::Observer;
 pub use events::{Event, stage};
 use host::Host;
@@ -62,7 +63,10 @@ impl Runner {
 
     /// Runs one test. It never fails or panics: whatever went wrong is in the outcome.
     pub async fn run(&mut self, plan: &Plan, observe: &mut dyn FnMut(Event<'_>)) -> TestOutcome {
-        let mut outcome = TestOutcome { name: plan.name.clone(), ..TestOutcome::default() };
+        if !plan.candidates.is_empty() {
+            return Box::pin(ranking::run(self, plan, observe)).await;
+        }
+        let mut outcome = TestOutcome::of(plan);
         let mut plan = Cow::Borrowed(plan);
         outcome.stand_in = dataset::is_stand_in(&plan, self.config.dataset);
         if let Some(own) = plan.dataset.filter(|_| self.config.dataset.is_none()) {

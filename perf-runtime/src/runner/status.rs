@@ -7,6 +7,7 @@ use crate::outcome::{
     TestOutcome, Verdict,
 };
 use crate::plan::{Plan, Role};
+use crate::stats;
 
 pub(super) fn conclude(
     outcome: &mut TestOutcome,
@@ -55,6 +56,11 @@ pub(super) fn conclude(
                 false => query.warnings.push(message),
             }
         }
+    }
+
+    if outcome.captured.is_some() {
+        let weights = Vec::from_iter(plan.queries.iter().map(|query| query.share.weight()));
+        outcome.total_time = stats::total_time(&weights, &outcome.queries);
     }
 
     let failed = outcome.all_failures().next().is_some();

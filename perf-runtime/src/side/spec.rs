@@ -98,6 +98,21 @@ impl fmt::Display for Endpoint {
 }
 
 impl SideSpec {
+    /// Reads the version that a candidate of a ranking names.
+    pub fn of_candidate(text: &str) -> Result<SideSpec, SideError> {
+        const CANDIDATES: &str = "a candidate is a .sql file, a folder of migrations, or a \
+                                  ClickHouse that chperf starts, such as embedded:26.3";
+        match text.parse()? {
+            SideSpec(Kind::Server { .. }) => Err(SideError(format!(
+                "a server cannot be a candidate, but --tested builds schemas on one; {CANDIDATES}"
+            ))),
+            SideSpec(Kind::Binary(path)) if text != "clickhouse" && !path.is_file() => {
+                Err(SideError(format!("there is no file {text}; {CANDIDATES}")))
+            }
+            spec => Ok(spec),
+        }
+    }
+
     /// Whether we start it, and so may do anything to it.
     pub fn is_ours(&self) -> bool {
         !matches!(self.0, Kind::Server { .. })

@@ -1,5 +1,6 @@
 //! Reads the files that users write, and checks the plans that come of them.
 
+pub mod candidates;
 #[cfg(feature = "workloads")]
 pub mod properties_file;
 pub mod quantity;
@@ -8,6 +9,7 @@ pub mod settings_file;
 pub mod sql_file;
 pub mod text;
 mod validate;
+mod validate_ranking;
 
 pub use sql_file::captured;
 pub use validate::validate;

@@ -37,6 +37,7 @@ pub fn validate(plan: &Plan) -> Result<(), Problems> {
         }
     }
     problems.extend(name_clashes(&plan.queries));
+    problems.extend(super::validate_ranking::mistakes(plan));
     Problems::check(problems)
 }
 

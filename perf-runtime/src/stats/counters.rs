@@ -19,7 +19,7 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
-    fn is_passed(self, low: u64, high: u64) -> bool {
+    pub fn is_passed(self, low: u64, high: u64) -> bool {
         high.saturating_sub(low) > self.absolute && high as f64 > low as f64 * (1.0 + self.relative)
     }
 }

@@ -11,7 +11,7 @@ use crate::history::Location;
 use crate::measure::{ClassicRule, FailurePolicy, Rules};
 use crate::outcome::MeasureKind;
 use crate::plan::{Role, Sides};
-use crate::runner::{Permissions, RunConfig, Safety, ServiceConfig};
+use crate::runner::{DiskCheck, Permissions, RunConfig, Safety, ServiceConfig};
 use crate::side::{SideConfig, SideSpec};
 use crate::source::text;
 
@@ -48,6 +48,10 @@ impl Options {
             skip_confirmation: measuring.no_confirm || selection.nightly,
             diagnose: !measuring.no_diagnose && !selection.nightly,
             strict: measuring.strict,
+            disk: match measuring.fail_on.contains(&MeasureKind::Disk) {
+                true => DiskCheck::FailOnGrowth,
+                false => DiskCheck::Report,
+            },
             test_budget: lifecycle.test_budget,
             profile_time: measuring.profile_seconds.filter(|time| !time.is_zero()),
             profile_all_queries: measuring.profile_all_queries,
@@ -104,7 +108,12 @@ impl Options {
             run_limit: options.max_query_seconds.unwrap_or(defaults.run_limit),
             prewarm_limit: options.prewarm_max_query_seconds.unwrap_or(defaults.prewarm_limit),
             failure_policy,
-            fail_on: options.fail_on.iter().copied().collect(),
+            fail_on: options
+                .fail_on
+                .iter()
+                .copied()
+                .filter(|it| *it != MeasureKind::Disk)
+                .collect(),
             compare_results: options.compare_results,
             digest_results: false,
             format: options.result_format.clone(),

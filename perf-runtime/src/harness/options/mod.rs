@@ -153,7 +153,7 @@ pub struct MeasuringOptions {
     /// Also make the run red if a query is unsure or partial, a test is skipped, or a check cannot be decided
     #[arg(long)]
     pub strict: bool,
-    /// Also make the run red if a query uses more of these: cpu, memory, rows-read, bytes-read
+    /// Also make the run red if one of these grows: cpu, memory, rows-read, bytes-read, disk
     #[arg(long, value_name = "MEASURES", value_delimiter = ',', value_parser = values::measure)]
     pub fail_on: Vec<MeasureKind>,
     /// Run each query at least this often on each side

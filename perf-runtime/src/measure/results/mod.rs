@@ -60,7 +60,7 @@ pub async fn compare(sampler: &mut Sampler<'_>) -> Result<(), Fault> {
     let query = sampler.planned.query();
     let expected = query.expectations.contains(&Expectation::SameResult);
     let Body::Sql(statements) = &query.body else { return Ok(()) };
-    if !expected && (!sampler.planned.rules.compare_results || query.writes()) {
+    if !expected && (!sampler.planned.compares_results() || query.writes()) {
         return Ok(());
     }
     let mut firsts = Sides::from_fn(|_| {

@@ -1,5 +1,6 @@
 //! `report.html`: one file that loads nothing. The templates escape every value.
 
+mod answers;
 mod details;
 mod flames;
 mod plot;
@@ -28,6 +29,7 @@ const NOTE_WIDTH: usize = 1000;
 struct Page<'a> {
     summary: &'a Summary,
     sides: Vec<Condition>,
+    answers: answers::Answers<'a>,
     /// The sections above the plot, and those below it.
     first: Vec<Part<'a>>,
     plot: Option<Plot>,
@@ -55,6 +57,7 @@ pub fn write(report: &Report, summary: &Summary, to: &mut impl Write) -> io::Res
     let part = |section| Part::of(section, report);
     let [results, regressions, between @ .., same] = Section::ALL;
     let rest = between.into_iter().map(part).chain([
+        listing("Size on disk", super::disk::remarks(report)),
         listing("Removed", sections::removed(report)),
         listing("Skips", sections::skips(report)),
         listing("Warnings", sections::warnings(report)),
@@ -63,6 +66,7 @@ pub fn write(report: &Report, summary: &Summary, to: &mut impl Write) -> io::Res
     let page = Page {
         summary,
         sides: conditions::sides_and_caches(report),
+        answers: answers::Answers::of(report),
         first: [part(results), part(regressions)]
             .into_iter()
             .filter(|part| part.count() > 0)

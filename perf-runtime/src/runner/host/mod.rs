@@ -4,11 +4,12 @@ pub mod checks;
 pub mod cleanup;
 mod error;
 mod flush;
-mod init;
+pub mod init;
 mod journal;
 pub mod mutations;
 mod rerun;
 mod scratch;
+pub mod sizes;
 mod start;
 
 use std::time::Duration;
@@ -27,6 +28,7 @@ use crate::outcome::Failure;
 use crate::plan::{Role, Sides};
 pub use crate::side::within;
 use crate::side::{QueryError, Session, SessionConfig, Side, SideConfig};
+use crate::sql::Object;
 
 pub struct Host {
     pub side: Side,
@@ -44,6 +46,8 @@ pub struct Host {
     /// The session of an `--init` that has not finished.
     loading: Option<Session>,
     scratch: Option<Scratch>,
+    /// The table that we have made to learn a size.
+    copy: Option<Object>,
     journal: CleanupJournal,
     prepared: bool,
 }

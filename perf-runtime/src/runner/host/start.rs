@@ -76,6 +76,7 @@ async fn connect(
         admin,
         loading: None,
         scratch,
+        copy: None,
         journal,
         prepared,
     })

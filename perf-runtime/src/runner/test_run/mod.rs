@@ -3,6 +3,7 @@
 mod confirmation;
 mod criterion_bridge;
 mod diagnosis;
+mod disk;
 mod matching;
 mod preflight;
 mod queries;
@@ -48,13 +49,20 @@ pub async fn run(
         if let Some(requests) = requests {
             return criterion_bridge::serve(test, sides, sessions, requests, outcome).await;
         }
+        if disk::is_due_first(test) {
+            Box::pin(disk::measure(test, sides, sessions, outcome)).await;
+        }
         Box::pin(queries::measure_all(test, sides, sessions, outcome)).await?;
+        if !disk::is_due_first(test) {
+            Box::pin(disk::measure(test, sides, sessions, outcome)).await;
+        }
         Box::pin(confirmation::run(test, sides, sessions, outcome)).await?;
         Box::pin(diagnosis::run(test, sides, sessions, outcome, budget.remaining() / 2)).await;
         Ok(())
     };
     // These futures are large, and a debug build would copy them into every frame on the way.
     let ended = signals.supervise(Box::pin(stages), Some(budget)).await;
+    disk::check(test, outcome);
 
     let was_over_budget = budget.is_spent();
     let teardown = Box::pin(async {

@@ -97,6 +97,7 @@ async fn undo(
         notes.errors.push(HostError::Restart(why));
         return notes;
     }
+    notes.errors.extend(side.host.drop_copy().await.err());
     if side.merges_stopped {
         notes.errors.extend(execute(side.host, "SYSTEM START MERGES").await.err());
         side.merges_stopped = false;
