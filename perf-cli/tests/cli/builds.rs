@@ -121,6 +121,23 @@ fn a_release_runs_against_a_pull_request_and_then_from_the_cache() {
 }
 
 #[test]
+#[ignore = "needs clickhouse-server"]
+fn bisect_steps_over_a_release_that_cannot_be_fetched() {
+    let (mirror, binary) = (Mirror::new(), fs::read(Server::PROGRAM).unwrap());
+    for version in ["18.16.1", "25.10.1.3"] {
+        let path = format!("tgz/stable/clickhouse-common-static-{version}-amd64.tgz");
+        mirror.publish_package(&path, &binary);
+    }
+    mirror.sandbox.write("q.sql", "SELECT 1");
+    let bisect =
+        ["bisect", "q.sql", "--reference=release:18.16", "--threshold=2000", "--no-inspect"];
+    Ran::of(&mut mirror.command(&bisect))
+        .expect_code(0)
+        .expect_text("bisect: no change was found from 18.16 to 25.10")
+        .expect_text("bisect: 25.8 cannot run it: ");
+}
+
+#[test]
 fn a_series_is_its_newest_release_or_else_the_newest_in_the_cache() {
     let mirror = Mirror::new();
     mirror.publish_package(PACKAGE, b"newest");

@@ -80,6 +80,8 @@ fn try_run(args: Args) -> Result<ExitCode, BadInput> {
     }
     let options = flags.resolve()?;
     check(&options)?;
+    // Every step would find the same mistakes.
+    options.run_config()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(BadInput::new)?;
     let builds = runtime.block_on(Builds::choose(listed, &options))?;

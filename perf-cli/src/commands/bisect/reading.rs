@@ -26,7 +26,7 @@ pub enum Change {
 /// What a step says about one kind of change. A size is the logarithm of a ratio.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Evidence {
-    Seen { size: f64 },
+    Seen { size: f64, at_most: f64 },
     Absent,
     Unsure { at_most: f64 },
 }
@@ -47,6 +47,12 @@ pub fn outcome_of(report: &Report, index: usize) -> Option<&QueryOutcome> {
     queries.find(|query| query.index == index || query.members.contains(&index))
 }
 
+impl Evidence {
+    pub fn exactly(size: f64) -> Evidence {
+        Evidence::Seen { size, at_most: size }
+    }
+}
+
 impl Reading {
     pub fn of(report: &Report, index: usize, fail_on: &[MeasureKind]) -> Reading {
         let Some(query) = outcome_of(report, index) else { return Reading::unreached(report) };
@@ -58,7 +64,7 @@ impl Reading {
                 Reading::Failed { sides: vec![Role::Reference], why }
             }
             Verdict::Error if query.failures.iter().all(is_timeout) => {
-                Reading::Measured(vec![(Change::Slower, Evidence::Seen { size: TIMED_OUT.ln() })])
+                Reading::Measured(vec![(Change::Slower, Evidence::exactly(TIMED_OUT.ln()))])
             }
             Verdict::Error => Reading::failed(query.failures.iter()),
             _ => {
@@ -101,7 +107,7 @@ impl Reading {
     /// The changes that were seen, each with its size.
     pub fn seen(&self) -> impl Iterator<Item = (Change, f64)> {
         self.evidence().iter().filter_map(|(change, evidence)| match evidence {
-            Evidence::Seen { size } => Some((*change, *size)),
+            Evidence::Seen { size, .. } => Some((*change, *size)),
             _ => None,
         })
     }
@@ -109,7 +115,7 @@ impl Reading {
     /// Whether the change is there, with at least this size. It is `None` if the step cannot tell.
     pub fn shows(&self, change: Change, least: f64) -> Option<bool> {
         match self.evidence().iter().find(|(kind, _)| *kind == change)?.1 {
-            Evidence::Seen { size } => Some(size >= least),
+            Evidence::Seen { size, .. } => Some(size >= least),
             Evidence::Absent => Some(false),
             Evidence::Unsure { at_most } => (at_most < least).then_some(false),
         }
@@ -122,13 +128,21 @@ impl Reading {
             _ => false,
         })
     }
+
+    /// Whether a slowdown that seemed smaller than this could be larger.
+    pub fn may_exceed(&self, other: f64) -> bool {
+        self.evidence().iter().any(|evidence| match evidence {
+            (Change::Slower, Evidence::Seen { size, at_most }) => *size < other && *at_most > other,
+            _ => false,
+        })
+    }
 }
 
 fn result(query: &QueryOutcome) -> Option<(Change, Evidence)> {
     let evidence = match query.results? {
         Results::Same => Evidence::Absent,
         Results::Unsure => Evidence::Unsure { at_most: f64::INFINITY },
-        Results::Different => Evidence::Seen { size: f64::INFINITY },
+        Results::Different => Evidence::exactly(f64::INFINITY),
     };
     Some((Change::Result, evidence))
 }
@@ -138,7 +152,7 @@ fn time(query: &QueryOutcome) -> [(Change, Evidence); 2] {
     let [low, high] = query.interval.unwrap_or([-1.0, f64::INFINITY]).map(f64::ln_1p);
     let evidence = |verdict, at_most| match query.verdict {
         Verdict::Unsure => Evidence::Unsure { at_most },
-        found if found == verdict => Evidence::Seen { size },
+        found if found == verdict => Evidence::Seen { size, at_most },
         _ => Evidence::Absent,
     };
     [
@@ -150,7 +164,7 @@ fn time(query: &QueryOutcome) -> [(Change, Evidence); 2] {
 fn growth(measure: &Measure, threshold: f64) -> Evidence {
     let ratio = (measure.tested / measure.reference).min(TIMED_OUT);
     match measure.verdict {
-        MeasureVerdict::More => Evidence::Seen { size: ratio.ln() },
+        MeasureVerdict::More => Evidence::exactly(ratio.ln()),
         MeasureVerdict::Unsure if ratio > 1.0 + threshold => {
             Evidence::Unsure { at_most: (ratio * MEASURE_DOUBT).ln() }
         }

@@ -119,8 +119,8 @@ impl Search<'_> {
             .unique()
     }
 
-    /// Returns the changes in these pairs, the worst first. An `unsure` step is repeated only if
-    /// it could hide a worse one.
+    /// Returns the changes in these pairs, the worst first. A step is repeated only if it is too
+    /// imprecise to rule out a worse one.
     fn survey(&self, pairs: &[Pair]) -> Result<Vec<Suspect>, Step> {
         for pair in pairs {
             self.ask(*pair, Effort::Quick, |_| Some(()))?;
@@ -130,6 +130,9 @@ impl Search<'_> {
         let size = worst.map_or(0.0, |worst| worst.size);
         for pair in pairs {
             self.ask(*pair, Effort::Quick, |reading| (!reading.may_hide(size)).then_some(()))?;
+            if self.last_measured(*pair).is_some_and(|reading| reading.may_exceed(size)) {
+                self.ask(*pair, Effort::Full, |_| Some(()))?;
+            }
         }
         Ok(suspects)
     }

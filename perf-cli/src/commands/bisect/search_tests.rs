@@ -10,7 +10,7 @@ fn compare(times: &[f64], pair: Pair) -> Reading {
     if !sides.is_empty() {
         return Reading::Failed { sides, why: "broken".into() };
     }
-    let evidence = |size: f64| if size > 0.05 { Evidence::Seen { size } } else { Evidence::Absent };
+    let evidence = |size: f64| if size > 0.05 { Evidence::exactly(size) } else { Evidence::Absent };
     let size = (times[pair.tested] / times[pair.reference]).ln();
     Reading::Measured(vec![(Change::Slower, evidence(size)), (Change::Faster, evidence(-size))])
 }
@@ -99,6 +99,17 @@ fn an_unsure_step_is_repeated_only_if_it_could_matter() {
         _ => compare(&times, step.pair),
     });
     assert_eq!(steps.iter().filter(|step| step.pair.tested == 1).count(), 1);
+}
+
+#[test]
+fn a_rough_figure_does_not_hide_the_larger_regression() {
+    let rough =
+        Reading::Measured(vec![(Change::Slower, Evidence::Seen { size: 0.5, at_most: 2.0 })]);
+    let (finding, _) = run(3, |step| match (step.pair.tested, step.effort) {
+        (2, Effort::Quick) => rough.clone(),
+        _ => compare(&[10.0, 20.0, 100.0], step.pair),
+    });
+    assert_eq!(since(finding).0, [1, 2]);
 }
 
 #[test]
