@@ -64,6 +64,20 @@ fn results_and_measures_are_followed_past_a_build_that_cannot_run() {
 }
 
 #[test]
+fn the_size_on_disk_is_followed_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "q.sql",
+        "CREATE TABLE t ENGINE = MergeTree ORDER BY () AS
+         SELECT rand64() AS n FROM numbers(if(version() LIKE '26.7%', 300000, 1000));
+         SELECT count() FROM t",
+    );
+    let bisect = ["bisect", "q.sql", "--sides=embedded:26.5,embedded:26.7", "--fail-on=disk"];
+    let ran = Ran::of(sandbox.command(&bisect).args(RESULTS_ONLY).arg("--compare-results=false"));
+    ran.expect_code(1).expect_text("larger on disk since 26.7");
+}
+
+#[test]
 fn a_newest_build_that_fails_is_not_a_clean_search() {
     let sandbox = Sandbox::new();
     sandbox.write("q.sql", "SELECT throwIf(version() LIKE '26.7%')");

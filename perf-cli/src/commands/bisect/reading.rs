@@ -69,7 +69,10 @@ impl Reading {
             Verdict::Error => Reading::failed(query.failures.iter()),
             _ => {
                 let measures = fail_on.iter().filter_map(|kind| {
-                    Some((Change::More(*kind), growth(query.measures.get(kind)?, query.threshold)))
+                    // The size on disk is the whole test's.
+                    let of_test = report.tests.iter().find_map(|test| test.measures.get(kind));
+                    let measure = query.measures.get(kind).or(of_test)?;
+                    Some((Change::More(*kind), growth(measure, query.threshold)))
                 });
                 Reading::Measured(
                     result(query).into_iter().chain(time(query)).chain(measures).collect(),
@@ -189,6 +192,7 @@ impl fmt::Display for Change {
         match self {
             Change::Result => f.write_str("another result"),
             Change::Slower => f.write_str("slower"),
+            Change::More(MeasureKind::Disk) => f.write_str("larger on disk"),
             Change::More(kind) => write!(f, "more {kind}"),
             Change::Faster => f.write_str("faster"),
         }

@@ -133,10 +133,10 @@ impl Test {
 
         let parts = self.queries.iter().map(|index| &all[*index]).chain([&self.plan]);
         let mut fields = parts.filter_map(Value::as_object).flat_map(|part| part.keys());
-        if fields.any(|field| field.starts_with("reference_")) {
+        if fields.any(|field| field.starts_with("reference_") || field == "candidates") {
             return Err(BadInput::new(format!(
                 "{name} gives each side its own SQL, so every build would seem to differ from the \
-                 one before; choose a test without `Sides` with --test"
+                 one before; choose a test without `Sides` or candidates with --test"
             )));
         }
         Ok(())
