@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use std::{mem, slice};
 
 use itertools::Itertools;
-use perf_runtime::internal::harness::{BadInput, Extent, Flags, Layer, RawOption};
+use perf_runtime::internal::harness::{BadInput, Extent, Flags, Layer, RawOption, read_init};
 use perf_runtime::internal::plan::{Candidate, Plan};
 use perf_runtime::internal::side::SideSpec;
-use perf_runtime::internal::source::{candidates, sql_file, validate};
+use perf_runtime::internal::source::{candidates, validate};
 
 use crate::files::run_files;
 use crate::inputs;
@@ -52,8 +52,7 @@ fn try_run(args: Args) -> Result<ExitCode, BadInput> {
     })?;
     // A candidate may replace a table of `--init`, so that becomes a part of each one's setup.
     let init = [&mut options.sides.init, &mut options.sides.tested_init].map(mem::take).concat();
-    let init: Vec<_> = init.iter().map(|path| sql_file::read_steps(path)).try_collect()?;
-    plan.setup.splice(..0, init.concat());
+    plan.setup.splice(..0, read_init(&init)?);
 
     let read = |given: &String| candidate(given, &args.candidate, &plan);
     plan.candidates = args.candidate.iter().map(read).try_collect()?;

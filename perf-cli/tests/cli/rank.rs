@@ -50,13 +50,13 @@ fn a_trade_off_is_green_and_twins_tie() {
     // This threshold is far above any noise, and far below what these schemas change.
     let ran = rank(&sandbox, &candidates, &["--threshold=50", "--max-runs=8", "--no-confirm"]);
     let ran = ran.expect_code(0).expect_text("1 ranked");
-    assert_eq!(ranks(&sandbox, is_disk), [1, 1, 4, 1]);
+    assert_eq!(ranks(&sandbox, is_disk), [1, 2, 4, 2]);
     let times = ranks(&sandbox, is_query);
     assert!(times[1] == times[3] && times[1] > 0, "{ran}");
     let files =
         ["report.md", "report.html", "junit.xml"].map(|it| sandbox.read(&format!("out/{it}")));
     for text in files.iter().chain([&ran.stdout]) {
-        let wanted = ["by_user", "#0 one user", "insert", "size on disk", "iB (1=)", "MiB (4)"];
+        let wanted = ["by_user", "#0 one user", "insert", "size on disk", "iB (2=)", "MiB (4)"];
         assert!(wanted.iter().all(|it| text.contains(it)), "{text}");
     }
     assert!(files[1].contains("<title>plain: "), "the page has no plot");
@@ -103,6 +103,16 @@ fn on_a_server_a_broken_candidate_is_named_and_nothing_is_left() {
     rank(&sandbox, &candidates, &["--tested", &named])
         .expect_code(2)
         .expect_text("scratch database");
+}
+
+#[test]
+fn a_timed_insert_is_ranked_and_is_not_in_the_size() {
+    let sandbox = Sandbox::new();
+    let insert = "-- chperf: reset\nTRUNCATE TABLE sink;\n-- chperf: query\nINSERT INTO sink SELECT * FROM t";
+    sandbox.write("q.sql", format!("{TEST}\nCREATE TABLE sink AS t;\n{insert}"));
+    rank(&sandbox, &[("a", ""), ("b", "")], &["--max-runs=1"]).expect_code(0);
+    assert_eq!(ranks(&sandbox, |it| matches!(it, Subject::Query { index: 1, .. })), [1, 1, 1]);
+    assert_eq!(ranks(&sandbox, is_disk), [1, 1, 1]);
 }
 
 #[test]

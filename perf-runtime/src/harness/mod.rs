@@ -26,7 +26,7 @@ pub use libtest::{Target, test_main};
 pub use listing::Listing;
 pub use messages::{BadInput, parse_or_exit, print, print_error, warn, word_without_password};
 pub use options::values::{fraction, limit, pair, seconds};
-pub use options::{Flags, Layer, Options, RawOption, with_password};
+pub use options::{Flags, Layer, Options, RawOption, read_init, with_password};
 pub use revision::BaseTests;
 pub use schedule::{Extent, schedule};
 pub use suite::{Reporter, Suite, exit_code, summarize};

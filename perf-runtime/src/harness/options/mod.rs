@@ -18,7 +18,7 @@ use std::time::Duration;
 
 pub use config::with_password;
 pub use flags::Flags;
-pub(super) use init::read_init;
+pub use init::read_init;
 pub use raw::{Layer, RawOption};
 
 use super::batch::{Batch, Placement};

@@ -76,6 +76,12 @@ impl Host {
         _ = self.journal.save();
     }
 
+    /// Lets the next test empty the tables that `--init` has made, as if they were its own.
+    pub fn give_init_to_test(&mut self) {
+        let CleanupJournal { kept, init, .. } = &mut self.journal;
+        kept.extend(init.iter().flat_map(|init| init.made.iter().cloned()));
+    }
+
     /// Fails if the engine has started without some of the rows in `--data`.
     pub(super) async fn check_data(&mut self) -> Result<(), HostError> {
         if self.journal.file.is_none() {

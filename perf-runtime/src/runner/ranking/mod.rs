@@ -13,6 +13,7 @@ use itertools::{EitherOrBoth, Itertools};
 
 use self::build::Built;
 use super::abort::{Abort, error, refused};
+use super::host::{self, Host};
 use super::{DiskCheck, Event, RunConfig, Runner, selection, status};
 use crate::dataset;
 use crate::measure::Rules;
@@ -107,6 +108,7 @@ async fn compare_all(
         match build::run(pairs, Role::Tested, plan, candidate, observe, &mut warnings).await {
             Ok(built) => {
                 entry.built = Some(built);
+                host::present(&mut pairs.hosts).for_each(Host::give_init_to_test);
                 entry.compared = Box::pin(pairs.run(&pair(plan, candidate), observe)).await;
             }
             Err(failures) => entry.compared.failures = failures,

@@ -17,6 +17,8 @@ use crate::stats::{Term, Total, comparable_intervals, median, ranks};
 const INSERT_FACTOR: f64 = 2.0;
 /// The setup's time includes our own checks, which take up to this many seconds.
 const INSERT_OVERHEAD: f64 = 0.25;
+/// Merged tables have no noise in their size, so the threshold for times does not apply.
+const SIZE_FACTOR: f64 = 1.01;
 const MOST_COLUMNS: usize = 3;
 
 /// A candidate's time over that of the first.
@@ -68,7 +70,7 @@ pub fn of(plan: &Plan, entries: &[Entry], threshold: f64) -> Ranking {
     if setups.any(|step| !sql::kind(&step.sql.tested).is_set_or_use()) {
         rows.push(insert_row(&built));
     }
-    rows.extend(size_rows(&built, threshold));
+    rows.extend(size_rows(&built));
     let candidates = plan.candidates.iter().zip(built).map(|(candidate, built)| RankedCandidate {
         name: candidate.name.clone(),
         version: built.map(|built| built.version.clone()),
@@ -132,7 +134,7 @@ fn insert_row(built: &[Option<&Built>]) -> RankingRow {
 }
 
 /// The size on disk, and the columns in which the candidates differ most.
-fn size_rows(built: &[Option<&Built>], threshold: f64) -> Vec<RankingRow> {
+fn size_rows(built: &[Option<&Built>]) -> Vec<RankingRow> {
     let sizes = built.iter().flatten().map(|built| &built.sizes).collect_vec();
     if sizes.iter().all(|sizes| sizes.is_empty()) {
         return Vec::new();
@@ -143,7 +145,7 @@ fn size_rows(built: &[Option<&Built>], threshold: f64) -> Vec<RankingRow> {
     let row = |(subject, bytes): (Subject, Vec<u64>)| {
         let mut bytes = bytes.into_iter().map(|bytes| bytes as f64);
         let values = built.iter().map(|built| built.and_then(|_| bytes.next())).collect();
-        figures_row(subject, values, |low| low * (1.0 + threshold))
+        figures_row(subject, values, |low| low * SIZE_FACTOR)
     };
     [(Subject::Disk, totals)].into_iter().chain(columns).map(row).collect()
 }
