@@ -26,7 +26,7 @@ struct Args {
     #[arg(long, value_delimiter = ',', default_value = "4,8")]
     candidates: Vec<usize>,
     /// The rows of each candidate's table
-    #[arg(long, default_value_t = 1_000_000)]
+    #[arg(long, default_value_t = 500_000)]
     rows: u64,
     /// Passed by `cargo bench`. Without it nothing is measured, so `cargo test --benches` is quick.
     #[arg(long, hide = true)]
