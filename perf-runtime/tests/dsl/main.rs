@@ -29,6 +29,7 @@ fn queries(name: &str) -> Vec<String> {
     run_all_queries,
     profile_all_queries,
     keep_merges_running,
+    no_diagnose,
     without_iceberg,
 )]
 fn every_option(t: &mut Test) {
@@ -63,6 +64,7 @@ fn every_option_reaches_the_plan() {
         "run_all_queries": true,
         "profile_all_queries": true,
         "keep_merges_running": true,
+        "no_diagnose": true,
         "without_iceberg": true,
         "setup": ["CREATE t", "INSERT 2"],
         "reference_setup": ["CREATE t", "INSERT 1"],

@@ -35,12 +35,16 @@ pub fn write(
     selected: &[usize],
     config: &RunConfig,
     existing: &Inventory,
-) -> Reproducer {
+) -> Option<Reproducer> {
     let name = format!("{}.{}", planned.plan.name, planned.index);
     let script = Script::of(planned, selected, config);
     let sql = match script.text(planned, symptoms.contains(&Symptom::Result)) {
         Ok(sql) => sql,
-        Err(why) => return Reproducer { name, notes: vec![why.to_string()], ..Default::default() },
+        // Nobody expects one for these, so their absence needs no note.
+        Err(Unwritable::NotSql | Unwritable::SidesDiffer) => return None,
+        Err(why) => {
+            return Some(Reproducer { name, notes: vec![why.to_string()], ..Default::default() });
+        }
     };
 
     let mut options = Vec::new();
@@ -75,7 +79,7 @@ pub fn write(
     for (role, _) in config.sides().filter(|(_, side)| !side.extra_config.is_empty()) {
         notes.push(format!("it needs the same --{role}-config"));
     }
-    Reproducer { name, sql: Some(sql), options, notes }
+    Some(Reproducer { name, sql: Some(sql), options, notes })
 }
 
 /// The statements that a query depends on, in their order.
@@ -322,8 +326,8 @@ mod tests {
         let (index, rules) = (plan.queries.len() - 1, &Rules::default());
         let (selected, config) = (Vec::from_iter(0..=index), RunConfig::default());
         let planned = PlannedQuery { plan: &plan, index, rules };
-        let sql = write(planned, &[Symptom::Time], &selected, &config, &Inventory::default()).sql;
-        let sql = sql.unwrap();
+        let sql = write(planned, &[Symptom::Time], &selected, &config, &Inventory::default());
+        let sql = sql.unwrap().sql.unwrap();
         for line in lines {
             assert_eq!(sql.contains(&line[1..]), line.starts_with('+'), "{line} in\n{sql}");
         }

@@ -45,7 +45,7 @@ pub async fn run(
         }
         let existing = &tested.preflight.before;
         query.cause.get_or_insert_default().reproducer =
-            Some(reproducer::write(planned, &symptoms, test.selected, test.config, existing));
+            reproducer::write(planned, &symptoms, test.selected, test.config, existing);
         symptoms.retain(|&symptom| is_wanted && is_established(symptom, query));
         cases.extend(symptoms.into_iter().map(|symptom| Case { position, symptom }));
     }
