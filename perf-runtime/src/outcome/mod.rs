@@ -12,6 +12,7 @@ mod run;
 mod seconds;
 mod storage;
 mod test;
+mod verdict;
 
 pub use cause::*;
 pub use diagnosis::*;
@@ -22,3 +23,4 @@ pub use ranking::*;
 pub use run::*;
 pub use storage::*;
 pub use test::*;
+pub use verdict::*;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Failure, MeasureVerdict, Measures, seconds};
+use super::{Cause, Failure, Measures, Verdict, seconds};
 use crate::plan::{Query, Role, Sides};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -78,19 +78,6 @@ pub struct QueryOutcome {
     pub elapsed: Duration,
     /// The command that runs just this query again.
     pub rerun: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Slower,
-    Faster,
-    Same,
-    Unsure,
-    /// Measured on the tested side alone.
-    Partial,
-    #[default]
-    Error,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -252,29 +239,6 @@ impl Metric {
         }
         self.slices_by_pair.push(new.tested.len());
         new.iter().for_each(|(role, values)| self.slices[role].extend(values));
-    }
-}
-
-impl Verdict {
-    pub fn is_change(self) -> bool {
-        matches!(self, Verdict::Slower | Verdict::Faster)
-    }
-}
-
-impl From<Verdict> for MeasureVerdict {
-    fn from(time: Verdict) -> MeasureVerdict {
-        match time {
-            Verdict::Slower => MeasureVerdict::More,
-            Verdict::Faster => MeasureVerdict::Less,
-            Verdict::Same => MeasureVerdict::Same,
-            Verdict::Unsure | Verdict::Partial | Verdict::Error => MeasureVerdict::Unsure,
-        }
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 

@@ -22,7 +22,7 @@ const MEASURE_ERROR: f64 = 0.04;
 const MEMORY_OFFSET: f64 = 1e6;
 /// A full verdict may take as many rounds as the query did. A cure of a large change makes them
 /// cheap, so it may then take more, up to this many times as many.
-const MAX_ROUNDS_FACTOR: f64 = 3.0;
+const MAX_ROUNDS_FACTOR: f64 = 2.0;
 /// Where the symptom is not in a clock, the time is only shown.
 const ROUNDS_FOR_A_TIME: usize = 12;
 
@@ -77,7 +77,7 @@ impl Gauge {
         (rules.inspect, rules.compare_results) = (false, symptom == Symptom::Result);
         rules.max_runs = rules.max_runs.or(Some(match symptom {
             Symptom::Time | Symptom::Measure(MeasureKind::Cpu) => {
-                let factor = (1.0 + first.change.unwrap_or_default()) / 2.0;
+                let factor = (2.0 + first.change.unwrap_or_default()) / 5.0;
                 (first.runs as f64 * factor.clamp(1.0, MAX_ROUNDS_FACTOR)) as usize
             }
             _ => ROUNDS_FOR_A_TIME,
