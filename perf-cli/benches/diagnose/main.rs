@@ -25,6 +25,9 @@ struct Args {
     seed: u64,
     #[arg(long, default_value_t = 20)]
     cases: u64,
+    /// Only these of the real regressions
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
     /// Keep each core busy in random bursts
     #[arg(long)]
     loaded: bool,
@@ -60,7 +63,7 @@ fn main() {
     for part in args.part.iter().filter(|_| args.bench) {
         match part {
             Part::Seeded => runtime.block_on(seeded_cases(args.seed..args.seed + args.cases)),
-            Part::Regressions => runtime.block_on(regressions()),
+            Part::Regressions => runtime.block_on(regressions(&args.only)),
             Part::Unchanged => runtime.block_on(unchanged()),
         }
     }
@@ -92,7 +95,7 @@ async fn seeded_cases(seeds: Range<u64>) {
     }
 }
 
-async fn regressions() {
+async fn regressions(only: &[String]) {
     let side = |spec: &str, settings: &[(&str, &str)]| SideConfig {
         spec: spec.parse().expect("a side"),
         settings: settings
@@ -112,6 +115,9 @@ async fn regressions() {
         ("lost_skip_index", no_index),
         ("more_memory", blocks),
     ] {
+        if !only.is_empty() && !only.iter().any(|it| it == name) {
+            continue;
+        }
         let mut config = RunConfig { reference: Some(reference), tested, ..config() };
         config.rules.fail_on.extend((name == "more_memory").then_some(MeasureKind::PeakMemory));
         let mut first = config.clone();

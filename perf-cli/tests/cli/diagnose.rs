@@ -52,9 +52,22 @@ fn a_pair_is_named_in_every_report_and_its_reproducer_runs_alone() {
         .expect_code(1)
         .expect_text("more rows read than on the reference");
 
-    sandbox.write("out/reproducers/t.0.md", "My own notes.");
-    sandbox.chperf(&["report", "out"]).expect_code(3).expect_text("t.0.md");
-    assert_eq!(sandbox.read("out/reproducers/t.0.md"), "My own notes.");
+    let edited = sql.replace("200000", "100000");
+    sandbox.write("out/reproducers/t.0.sql", &edited);
+    let (ran, _) = run(&sandbox, LOOKUPS, &format!("{NO_KEY} --no-confirm"));
+    ran.expect_code(1).expect_text("t.0.sql has been edited, so it was not replaced");
+    assert_eq!(sandbox.read("out/reproducers/t.0.sql"), edited);
+    assert!(!sandbox.read("out/reproducers/t.0.md").contains(line));
+}
+
+#[test]
+fn a_load_is_searched_and_reproduced_as_one() {
+    let sql = "-- chperf: concurrency 2\nSELECT 1;
+        SELECT toTypeName(toTime(toDateTime(0, 'UTC')));";
+    let flags = format!("--compare-results --tested-set=use_legacy_to_time=1 {HARMLESS}");
+    let (_, cause) = run(&Sandbox::new(), sql, &flags);
+    assert_eq!(cause.settings, [("use_legacy_to_time".into(), "0".into())].into(), "{cause:?}");
+    assert!(cause.reproducer.unwrap().sql.unwrap().contains("-- chperf: concurrency 2"));
 }
 
 #[test]

@@ -77,6 +77,8 @@ impl ReportWriter {
             // Whichever files can still be written must be red too.
             let _ = self.publish(&self.report);
         }
+        // Every write of the report has tried these. What failed is said once, here.
+        store::write_reproducers(&self.report, &self.folder).into_iter().for_each(warn);
         self.report
     }
 

@@ -13,7 +13,10 @@ const MAX_NAME: usize = 100;
 pub fn line(query: &QueryOutcome) -> Option<String> {
     let reproducer = query.cause.as_ref()?.reproducer.as_ref()?;
     let start = match reproducer.sql {
-        Some(_) => format!("{FOLDER}/{}.sql and .md, which hold your SQL", stem(reproducer)),
+        Some(_) => format!(
+            "{FOLDER}/{}.sql and .md, which hold your SQL, as the report does",
+            stem(reproducer)
+        ),
         None => "none".to_owned(),
     };
     Some(format!("reproducer: {}", [&start].into_iter().chain(&reproducer.notes).join("; ")))
@@ -28,5 +31,9 @@ pub fn stem(reproducer: &Reproducer) -> String {
     if safe == reproducer.name {
         return safe;
     }
-    format!("{safe}-{:02x}", Sha256::digest(&reproducer.name).iter().take(4).format(""))
+    format!("{safe}-{}", checksum(&reproducer.name))
+}
+
+pub fn checksum(text: &str) -> String {
+    format!("{:02x}", Sha256::digest(text).iter().take(4).format(""))
 }

@@ -6,16 +6,13 @@ use itertools::Itertools;
 
 use super::figures::{self, Figures};
 use super::markdown::{code, row};
-use super::reproducer::stem;
+use super::reproducer::{checksum, stem};
 use super::{cause, conditions, method, notes, setting, text};
-use crate::outcome::{QueryOutcome, Report, Reproducer, Run, SideInfo};
+use crate::outcome::{FailureKind, QueryOutcome, Report, Reproducer, Run, SideInfo};
 use crate::plan::Role;
 use crate::side::SideSpec;
 
-/// Each file has this in its first line.
-pub const MARK: &str = "Written by chperf.";
-const WARNING: &str =
-    "It holds your SQL, with any data and secrets in it: read it before you share it.";
+const WARNING: &str = "It holds your SQL, with any data in it, and secrets that were not recognised: read it before you share it.";
 /// GitHub takes 65,536 characters in an issue.
 const MAX_QUOTED_BYTES: usize = 50_000;
 
@@ -28,21 +25,34 @@ pub fn files(report: &Report) -> impl Iterator<Item = (String, String)> {
         let run = report.runs.iter().find(|run| run.id == test.run)?;
         let (sql, stem) = (reproducer.sql.as_deref()?, stem(reproducer));
         let command = command(run, &stem, reproducer);
-        let remarks = [format!("{MARK} {WARNING}"), format!("$ {command}")];
-        let notes = reproducer.notes.iter().map(|note| format!("Note: {note}."));
-        let head = remarks.into_iter().chain(notes).map(|it| format!("-- {}\n", one_line(&it)));
+        let notes = notes(run, reproducer).map(|note| format!("Note: {note}."));
+        let head = [format!("$ {command}")].into_iter().chain(notes);
+        let sql = format!(
+            "{}\n{sql}",
+            String::from_iter(head.map(|it| format!("-- {}\n", one_line(&it))))
+        );
+        let issue = issue(run, query, reproducer, &stem);
         Some([
-            (format!("{stem}.sql"), format!("{}\n{sql}", String::from_iter(head))),
-            (format!("{stem}.md"), issue(run, query, reproducer, &stem)),
+            (format!("{stem}.sql"), format!("-- {}\n{sql}", first_line(&sql))),
+            (format!("{stem}.md"), format!("<!-- {} -->\n{issue}", first_line(&issue))),
         ])
     });
     pairs.flatten()
 }
 
+/// The checksum of the rest tells a later run whether it may replace the file.
+fn first_line(rest: &str) -> String {
+    format!("Written by chperf ({}). {WARNING}", checksum(rest))
+}
+
+pub fn is_unedited(text: &str) -> bool {
+    text.split_once('\n').is_some_and(|(first, rest)| first.contains(&first_line(rest)))
+}
+
 fn command(run: &Run, stem: &str, reproducer: &Reproducer) -> String {
     let mut words = Vec::new();
     for (role, side) in run.sides.iter().filter_map(|(role, side)| Some((role, side.as_ref()?))) {
-        words.push(format!("--{role}={}", public_name(side)));
+        words.push(format!("--{role}={}", public_name(run, side)));
         words.extend(
             side.settings.iter().map(|(name, value)| format!("--{role}-set={name}={value}")),
         );
@@ -51,13 +61,29 @@ fn command(run: &Run, stem: &str, reproducer: &Reproducer) -> String {
     format!("chperf run {stem}.sql {}", words.format(" "))
 }
 
-/// A server or a binary is replaced by the release of its version, which anybody can fetch.
-fn public_name(side: &SideInfo) -> String {
+/// A server or a binary is replaced by a build that anybody can fetch. Two builds of one version
+/// are told apart only by their commits.
+fn public_name(run: &Run, side: &SideInfo) -> String {
     let is_fetched = ["embedded", "release:", "commit:", "pr:"];
     let is_public = is_fetched.iter().any(|kind| side.address.starts_with(kind))
         && !side.address.contains('/')
         && side.address.parse::<SideSpec>().is_ok();
-    if is_public { side.address.clone() } else { format!("release:{}", side.version) }
+    let mut sides = run.sides.iter().filter_map(|(_, side)| side.as_ref());
+    let needs_commit = sides.any(|it| it.version == side.version && it.commit != side.commit);
+    match side.commit.as_ref().filter(|_| needs_commit) {
+        _ if is_public => side.address.clone(),
+        Some(commit) => format!("commit:{commit}"),
+        None => format!("release:{}", side.version),
+    }
+}
+
+fn notes(run: &Run, reproducer: &Reproducer) -> impl Iterator<Item = String> {
+    let replaced = run.sides.iter().filter_map(|(role, side)| {
+        let name = Some(public_name(run, side.as_ref()?))
+            .filter(|it| Some(it) != side.as_ref().map(|it| &it.address))?;
+        Some(format!("the {role} side was a server or a binary, for which {name} stands in"))
+    });
+    reproducer.notes.iter().cloned().chain(replaced)
 }
 
 /// The headings follow ClickHouse's form for a performance issue.
@@ -65,10 +91,15 @@ fn issue(run: &Run, query: &QueryOutcome, reproducer: &Reproducer, stem: &str) -
     let item = |line: String| format!("- {}\n", code(&one_line(&line)));
     let versions = Role::BOTH.into_iter().filter_map(|role| {
         let side = run.sides[role].as_ref()?;
-        let shown = SideInfo { address: public_name(side), ..side.clone() };
+        let shown = SideInfo { address: public_name(run, side), ..side.clone() };
         Some(format!("- {role}: {}\n", code(&one_line(&conditions::side(&shown)))))
     });
-    let mut out = format!("<!-- {MARK} {WARNING} -->\n\n### Describe the situation\n\n");
+    let mut out = "\n### Describe the situation\n\n".to_owned();
+    // An error's message may name a server, and so may the note on a search that met one.
+    let mut query = query.clone();
+    query.failures.retain(|failure| failure.kind != FailureKind::Error);
+    query.cause.iter_mut().flat_map(|cause| &mut cause.searches).for_each(|it| it.notes.clear());
+    let query = &query;
     out.extend(notes::failures(&query.failures).into_iter().map(item));
     out += &format!("\n{}\n", table(query));
     out.extend(setting::lines(query).into_iter().map(item));
@@ -79,7 +110,9 @@ fn issue(run: &Run, query: &QueryOutcome, reproducer: &Reproducer, stem: &str) -
     match cause::releases(query) {
         Some(releases) => out += &item(releases),
         None => {
-            let command = format!("chperf bisect {stem}.sql");
+            let options = reproducer.options.iter().map(|it| format!(" {}", text::shell_word(it)));
+            let command = format!("chperf bisect {stem}.sql{}", String::from_iter(options));
+            let command = one_line(&command).replace('>', "");
             out +=
                 &format!("\n<!-- To add the first release that is affected, run: {command} -->\n");
         }
@@ -93,7 +126,7 @@ fn issue(run: &Run, query: &QueryOutcome, reproducer: &Reproducer, stem: &str) -
     out += &format!("\n{}", block("sh", &one_line(&command(run, stem, reproducer))));
 
     out += "\n### Additional context\n\n";
-    out.extend(reproducer.notes.iter().cloned().chain(method::sentences(query)).map(item));
+    out.extend(notes(run, reproducer).chain(method::sentences(query)).map(item));
     let conditions = conditions::all(run).into_iter();
     let public = ["timing settings", "method", "machine", "chperf"];
     let conditions = conditions.filter(|(name, _)| public.contains(name));

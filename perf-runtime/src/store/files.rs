@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{JSON, ReportError, reproducers};
+use super::{JSON, ReportError, write_reproducers};
 use crate::draft::Draft;
 use crate::outcome::{Failure, FailureKind, Report};
 use crate::report::{Summary, html, junit, markdown};
@@ -38,8 +38,8 @@ pub fn check_folder(folder: &Path) -> Result<(), ReportError> {
 pub fn write_all(report: &Report, folder: &Path) -> Result<(), ReportError> {
     fs::create_dir_all(folder)
         .map_err(|cause| ReportError::Write { path: folder.to_owned(), cause })?;
-    let written = reproducers::write(report, folder);
-    written.and_then(|()| write_together(&ALL, report, folder)).inspect_err(|error| {
+    write_reproducers(report, folder);
+    write_together(&ALL, report, folder).inspect_err(|error| {
         let mut broken = report.clone();
         broken.failures.push(Failure::new(FailureKind::Error, None, error.to_string()));
         for file in ALL {
@@ -51,7 +51,7 @@ pub fn write_all(report: &Report, folder: &Path) -> Result<(), ReportError> {
 
 /// Writes all but `report.json`, which may hold fields that only a later release knows.
 pub fn write_renderings(report: &Report, folder: &Path) -> Result<(), ReportError> {
-    reproducers::write(report, folder)?;
+    write_reproducers(report, folder);
     write_together(&ALL[1..], report, folder)
 }
 

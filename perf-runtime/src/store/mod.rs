@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 pub use files::{check_folder, remove_stale, write_all, write_renderings};
 pub use merge::{jobs, merge, require_jobs};
+pub use reproducers::write_reproducers;
 
 use crate::outcome::{FORMAT, Report};
 
@@ -22,6 +23,8 @@ pub enum ReportError {
     Write { path: PathBuf, cause: io::Error },
     #[error("{path} is not a report that chperf wrote; move it away, or give another --out")]
     NotOurs { path: PathBuf },
+    #[error("{path} has been edited, so it was not replaced; remove it to get a new one")]
+    Edited { path: PathBuf },
     #[error("cannot read {path}: {cause}")]
     Read { path: PathBuf, cause: io::Error },
     #[error("{path} is not UTF-8; save it as UTF-8, the way chperf wrote it")]

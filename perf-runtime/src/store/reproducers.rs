@@ -1,4 +1,4 @@
-//! Writes each regression's reproducer and tracker text, and never over a file of the user's.
+//! Writes each regression's reproducer and tracker text, and never over a file that was edited.
 
 use std::fs;
 use std::io::Write;
@@ -9,24 +9,25 @@ use crate::draft::Draft;
 use crate::outcome::Report;
 use crate::report::{reproducer, tracker};
 
-/// Those of earlier runs stay, since one of them may be what this run is measuring.
-pub fn write(report: &Report, folder: &Path) -> Result<(), ReportError> {
+/// Returns why some could not be written. That breaks no run, since the report holds the SQL too.
+///
+/// The files of earlier runs stay, because one of them may be what this run is measuring.
+pub fn write_reproducers(report: &Report, folder: &Path) -> Vec<ReportError> {
     let folder = folder.join(reproducer::FOLDER);
-    for (name, text) in tracker::files(report) {
-        let path = folder.join(name);
-        match fs::read(&path) {
-            // A run writes its report many times.
-            Ok(old) if old == text.as_bytes() => continue,
-            Ok(old) if !is_ours(&old) => return Err(ReportError::NotOurs { path }),
-            _ => {}
-        }
-        let written = fs::create_dir_all(&folder)
-            .and_then(|()| Draft::write(&path, |to| to.write_all(text.as_bytes()))?.publish(&path));
-        written.map_err(|cause| ReportError::Write { path, cause })?;
-    }
-    Ok(())
+    tracker::files(report).filter_map(|(name, text)| write(&folder, &name, &text).err()).collect()
 }
 
-fn is_ours(content: &[u8]) -> bool {
-    String::from_utf8_lossy(content).lines().next().is_none_or(|it| it.contains(tracker::MARK))
+fn write(folder: &Path, name: &str, text: &str) -> Result<(), ReportError> {
+    let path = folder.join(name);
+    if let Ok(found) = path.symlink_metadata() {
+        match found.is_file().then(|| fs::read_to_string(&path)) {
+            // A run writes its report many times.
+            Some(Ok(old)) if old == text => return Ok(()),
+            Some(Ok(old)) if tracker::is_unedited(&old) => {}
+            _ => return Err(ReportError::Edited { path }),
+        }
+    }
+    let written = fs::create_dir_all(folder)
+        .and_then(|()| Draft::write(&path, |to| to.write_all(text.as_bytes()))?.publish(&path));
+    written.map_err(|cause| ReportError::Write { path, cause })
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use crate::measure::PlannedQuery;
+use crate::measure::{PlannedQuery, Rules};
 use crate::outcome::{Reproducer, Symptom};
 use crate::plan::{Body, Plan, Query, Share, Statement, pairing};
 use crate::runner::RunConfig;
@@ -56,11 +56,12 @@ pub fn write(
     if let Some(threshold) = planned.rules.threshold {
         options.push(format!("--threshold={}", (threshold * 1e6).round() / 1e4));
     }
-    if let Some(limit) = planned.plan.attributes.max_query_time {
-        options.push(format!("--max-query-seconds={}", limit.as_secs_f64()));
+    if planned.run_limit() != Rules::default().run_limit {
+        options.push(format!("--max-query-seconds={}", planned.run_limit().as_secs_f64()));
     }
     options.extend(planned.rules.format.iter().map(|format| format!("--result-format={format}")));
-    options.extend(config.stop_merges.then(|| "--stop-merges".to_owned()));
+    let stops_merges = config.stop_merges && !planned.plan.attributes.keep_merges_running;
+    options.extend(stops_merges.then(|| "--stop-merges".to_owned()));
 
     let created: HashSet<_> =
         script.setup.iter().flat_map(|it| created_names(&it.tested)).collect();
@@ -76,6 +77,9 @@ pub fn write(
     if script.setup.iter().any(reads_a_file) {
         notes.push("it needs the files that its INSERTs read".to_owned());
     }
+    if sql.contains(sql::HIDDEN) {
+        notes.push(format!("it needs a password or a key in place of each {}", sql::HIDDEN));
+    }
     for (role, _) in config.sides().filter(|(_, side)| !side.extra_config.is_empty()) {
         notes.push(format!("it needs the same --{role}-config"));
     }
@@ -89,6 +93,8 @@ struct Script<'a> {
     /// The number of statements at the start of `setup` that come from `--init`.
     from_init: usize,
     teardown: Vec<&'a Statement>,
+    /// Whether a needed statement differs between the sides, even one that became a setting.
+    differs: bool,
     /// Every word of the query and of its setup that may name an object.
     names: HashSet<String>,
 }
@@ -107,6 +113,8 @@ impl<'a> Script<'a> {
         let words = own.flat_map(|it| words(&it.tested)).chain(plan.parameters.values().cloned());
         let (needed, names) = dependencies(&all, words.collect(), query.writes());
 
+        let differs =
+            all.iter().zip(&needed).any(|(it, &needed)| needed && it.reference != it.tested);
         let (mut settings, mut setup, mut from_init) = (BTreeMap::new(), Vec::new(), 0);
         let mut own_settings = plan.settings.clone();
         own_settings.extend(plan.parameters.iter().map(|(k, v)| (format!("param_{k}"), v.clone())));
@@ -131,7 +139,7 @@ impl<'a> Script<'a> {
             let subjects = subjects(&statement.tested);
             subjects.is_empty() || subjects.iter().any(|name| names.contains(name))
         });
-        Script { settings, setup, from_init, teardown: teardown.collect(), names }
+        Script { settings, setup, from_init, teardown: teardown.collect(), differs, names }
     }
 
     fn text(&self, planned: PlannedQuery<'_>, compares: bool) -> Result<String, Unwritable> {
@@ -146,7 +154,7 @@ impl<'a> Script<'a> {
             return Err(Unwritable::TooLarge);
         }
         let has_other_settings = !pairing::differing_settings(planned.plan).is_empty();
-        if has_other_settings || all.iter().any(|it| it.reference != it.tested) {
+        if self.differs || has_other_settings || all.iter().any(|it| it.reference != it.tested) {
             return Err(Unwritable::SidesDiffer);
         }
 
@@ -156,7 +164,7 @@ impl<'a> Script<'a> {
             out.extend(load.rate.map(|rate| format!("-- chperf: rate {rate}\n")));
         }
         for (name, value) in &self.settings {
-            out += &format!("SET {};\n", sql::assignments([(&**name, &**value)]));
+            out += &terminated(&format!("SET {}", sql::assignments([(&**name, &**value)])));
         }
         let (init, setup) = self.setup.split_at(self.from_init);
         out.extend(init.iter().map(|statement| for_setup(&statement.tested)));
@@ -301,7 +309,7 @@ fn marked(directive: &str, statement: &str) -> String {
     format!("-- chperf: {directive}\n{}", terminated(statement))
 }
 
-/// A comment or a row of data would swallow a semicolon on its own line.
+/// Hides the secrets too. A comment or a row of data would swallow a semicolon on its own line.
 fn terminated(statement: &str) -> String {
     let data = sql::insert(statement).and_then(|insert| insert.data);
     let end = match sql::tokens(statement).last() {
@@ -310,13 +318,12 @@ fn terminated(statement: &str) -> String {
         Some(last) if last.is(";") => "",
         _ => ";",
     };
-    format!("{statement}{end}\n")
+    format!("{}{end}\n", sql::without_secrets(statement))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::measure::Rules;
 
     /// The reproducer of the file's last query must hold exactly the lines that start with `+`.
     #[track_caller]

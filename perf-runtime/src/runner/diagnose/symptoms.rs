@@ -55,7 +55,7 @@ pub struct Gauge {
     symptom: Symptom,
     /// Whether the engines' CPU clocks show the symptom. Other load moves them least.
     by_cpu: bool,
-    /// The query alone, without the expectations that would cost further runs.
+    /// Its last query is the one to measure, without the expectations that would cost further runs.
     plan: Plan,
     for_round: Rules,
     for_verdict: Rules,
@@ -63,13 +63,19 @@ pub struct Gauge {
 
 impl Gauge {
     pub fn new(symptom: Symptom, planned: PlannedQuery<'_>, first: &QueryOutcome) -> Gauge {
-        let mut query = planned.query().clone();
-        query.expectations =
-            Vec::from_iter((symptom == Symptom::Result).then_some(Expectation::SameResult));
+        // A load finds its members by their indexes in the plan, so the queries before it stay.
+        let is_load = matches!(planned.query().body, Body::Load(_));
+        let from = if is_load { 0 } else { planned.index };
+        let mut queries = planned.plan.queries[from..=planned.index].to_vec();
+        for query in &mut queries {
+            query
+                .expectations
+                .retain(|it| symptom == Symptom::Result && *it == Expectation::SameResult);
+        }
         let plan = Plan {
             name: format!("{}.diagnose{}", planned.plan.name, planned.index),
             attributes: planned.plan.attributes.clone(),
-            queries: vec![query],
+            queries,
             ..Plan::default()
         };
 
@@ -111,11 +117,15 @@ impl Gauge {
 
     /// The rules of this measurement leave only the prewarm, which is one run of each side.
     pub fn for_round(&self) -> PlannedQuery<'_> {
-        PlannedQuery { plan: &self.plan, index: 0, rules: &self.for_round }
+        self.planned(&self.for_round)
     }
 
     pub fn for_verdict(&self) -> PlannedQuery<'_> {
-        PlannedQuery { plan: &self.plan, index: 0, rules: &self.for_verdict }
+        self.planned(&self.for_verdict)
+    }
+
+    fn planned<'a>(&'a self, rules: &'a Rules) -> PlannedQuery<'a> {
+        PlannedQuery { plan: &self.plan, index: self.plan.queries.len() - 1, rules }
     }
 
     /// What the query's own measurement says of the symptom.
@@ -131,7 +141,7 @@ impl Gauge {
         });
         let ratios = tested.iter().zip(&reference).map(|(a, b)| a - b).collect_vec();
         // A load has no round that is cheaper than its verdict.
-        let noise = match self.plan.queries[0].body {
+        let noise = match self.for_round().query().body {
             Body::Sql(_) if ratios.len() > 1 => ratios.std_dev().max(MIN_TIME_NOISE),
             _ => f64::INFINITY,
         };

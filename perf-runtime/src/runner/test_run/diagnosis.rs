@@ -9,9 +9,10 @@ use itertools::Itertools;
 use super::state::{SideState, TestRun, TestSessions};
 use super::trials::{Engines, Experiment};
 use crate::outcome::{
-    Confirmation, Cure, QueryOutcome, Setting, SettingLevel, SettingSearch, Symptom, TestOutcome,
+    Confirmation, Cure, FailureKind, QueryOutcome, Setting, SettingLevel, SettingSearch, Symptom,
+    TestOutcome,
 };
-use crate::plan::{Body, Sides};
+use crate::plan::{Body, Role, Sides};
 use crate::runner::diagnose::candidates::{self, Candidates, Listing};
 use crate::runner::diagnose::reproducer;
 use crate::runner::diagnose::search::{Finding, MAX_SETTINGS, Search};
@@ -23,8 +24,11 @@ use crate::sql;
 /// One search may take this many times as long as its query did, and at least `MIN_TIME`.
 const TIME_FACTOR: u32 = 10;
 const MIN_TIME: Duration = Duration::from_secs(120);
+const MAX_TIME: Duration = Duration::from_secs(24 * 60 * 60);
+const KILL_WAIT: Duration = Duration::from_secs(2);
 
 /// Takes no longer than `limit`, so that a search never ends a test that was within its budget.
+/// No trial starts in the second half of that time.
 pub async fn run(
     test: &TestRun<'_>,
     sides: &mut [SideState<'_>],
@@ -40,7 +44,9 @@ pub async fn run(
     for (position, query) in outcome.queries.iter_mut().enumerate() {
         let planned = test.planned_query(query.index);
         let mut symptoms = symptoms::of(planned, query);
-        if symptoms.is_empty() {
+        let timeouts = query.failures.iter().filter(|it| it.kind == FailureKind::Timeout);
+        let is_too_slow = timeouts.map(|it| it.side).dedup().eq([Some(Role::Tested)]);
+        if symptoms.is_empty() && !is_too_slow {
             continue;
         }
         let existing = &tested.preflight.before;
@@ -61,8 +67,13 @@ pub async fn run(
         let notes = vec!["the test was stopped, or its budget ran short".to_owned()];
         case.record(outcome, SettingSearch { notes, ..case.blank() });
     }
-    let mut engines = Engines::new(test, sides, sessions, outcome);
-    _ = tokio::time::timeout(limit, Box::pin(search_all(&mut engines, &cases))).await;
+    let mut engines =
+        Engines::new(test, sides, sessions, outcome, Instant::now() + limit.min(MAX_TIME) / 2);
+    if tokio::time::timeout(limit, Box::pin(search_all(&mut engines, &cases))).await.is_err() {
+        // A dropped trial kills its query in the background. Teardown must not find it running.
+        tokio::time::sleep(KILL_WAIT).await;
+    }
+    engines.note_crashes().await;
 }
 
 /// A difference in results has been repeated already. A figure must have been measured twice.
@@ -127,7 +138,12 @@ async fn search_all(engines: &mut Engines<'_, '_, '_>, cases: &[Case]) {
     let all = settings.iter().cloned().chain(for_setup).collect_vec();
     let has_table_settings = all.iter().any(|it| it.level == SettingLevel::Table);
     for (case, mut first) in uncured {
-        match engines.obstacle_to_rebuilding() {
+        let (test, index) = (engines.test, engines.outcome.queries[case.position].index);
+        let mut earlier = test.selected.iter().take_while(|&&at| at < index);
+        let follows_a_write = earlier.any(|&at| test.plan.queries[at].writes());
+        let lost_writes =
+            follows_a_write.then_some("new tables would lack what earlier queries wrote");
+        match engines.obstacle_to_rebuilding().or(lost_writes) {
             None if all.is_empty() => {}
             None => {
                 let second = search(engines, case, all.clone(), &mut suspects).await;
@@ -150,7 +166,9 @@ fn better(mut first: SettingSearch, mut second: SettingSearch) -> SettingSearch 
     }
     let notes = first.notes.drain(..).chain(second.notes.drain(..)).unique().collect();
     match (first.cure, second.cure) {
-        (Cure::Partial, Cure::None | Cure::Unknown) => SettingSearch { elapsed, notes, ..first },
+        (Cure::Partial, Cure::None) | (_, Cure::Unknown) => {
+            SettingSearch { elapsed, notes, ..first }
+        }
         _ => SettingSearch { elapsed, notes, ..second },
     }
 }
@@ -190,7 +208,10 @@ async fn list_candidates(engines: &mut Engines<'_, '_, '_>) -> Result<Candidates
         // A table that is built again here is never a SharedMergeTree, which only Cloud has.
         let has_no_table = setting.name.starts_with("shared_merge_tree_")
             || !creates_merge_trees && engines.obstacle_to_rebuilding().is_none();
-        setting.level != SettingLevel::Table || !has_no_table
+        // These limits hold for other people's queries on the server too.
+        let is_shared = ["_for_user", "_for_all_users"].iter().any(|it| setting.name.ends_with(it));
+        (setting.level != SettingLevel::Table || !has_no_table)
+            && (!is_shared || engines.are_ours())
     });
     Ok(found)
 }

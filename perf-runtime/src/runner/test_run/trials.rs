@@ -6,7 +6,7 @@ use std::time::Instant;
 use itertools::Itertools;
 
 use super::setup::{self, Tables};
-use super::state::{SideState, TestRun, TestSessions, new_crashes};
+use super::state::{Progress, SideState, TestRun, TestSessions, new_crashes};
 use super::teardown::{self, Keep};
 use crate::measure::PlannedQuery;
 use crate::outcome::{Failure, FailureKind, QueryOutcome, Setting, SettingLevel, TestOutcome};
@@ -27,6 +27,10 @@ pub struct Engines<'a, 't, 's> {
     pub outcome: &'a mut TestOutcome,
     /// The settings with which the tested side's tables were built. It is `None` after a failed build.
     built_with: Option<Vec<Setting>>,
+    /// No trial starts after this.
+    deadline: Instant,
+    /// An engine has crashed, or a teardown has failed.
+    is_unfit: bool,
 }
 
 /// One search's use of the engines.
@@ -59,7 +63,7 @@ impl Experiment<'_, '_, '_, '_> {
         planned: PlannedQuery<'_>,
         set: &[usize],
     ) -> Result<QueryOutcome, Stop> {
-        if Instant::now() > self.deadline {
+        if Instant::now() > self.deadline.min(self.engines.deadline) {
             return Err(Stop::GaveUp("the search ran out of time".to_owned()));
         }
         let settings = set.iter().map(|&at| &self.candidates[at]).collect_vec();
@@ -68,10 +72,7 @@ impl Experiment<'_, '_, '_, '_> {
             Ok(outcome) => return Ok(outcome),
             Err(failure) => failure,
         };
-        if let Some(crash) = new_crashes(self.engines.sides).await.pop() {
-            let warning = format!("while other settings were tried, {}", crash.message);
-            self.engines.outcome.warnings.push(warning);
-        }
+        self.engines.note_crashes().await;
         if !self.engines.are_fit() || failure.side != Some(Role::Tested) {
             return Err(Stop::GaveUp(failure.message));
         }
@@ -89,8 +90,17 @@ impl<'a, 't, 's> Engines<'a, 't, 's> {
         sides: &'a mut [SideState<'s>],
         sessions: &'a mut TestSessions,
         outcome: &'a mut TestOutcome,
+        deadline: Instant,
     ) -> Self {
-        Engines { test, sides, sessions, outcome, built_with: Some(Vec::new()) }
+        Engines {
+            test,
+            sides,
+            sessions,
+            outcome,
+            built_with: Some(Vec::new()),
+            deadline,
+            is_unfit: false,
+        }
     }
 
     pub fn are_ours(&self) -> bool {
@@ -115,7 +125,19 @@ impl<'a, 't, 's> Engines<'a, 't, 's> {
     }
 
     fn are_fit(&self) -> bool {
-        self.outcome.failures.is_empty() && self.sides.iter().all(|side| !side.crashed)
+        !self.is_unfit && self.sides.iter().all(|side| !side.crashed)
+    }
+
+    pub async fn note_crashes(&mut self) {
+        let crashes = new_crashes(self.sides).await;
+        self.give_up_after(crashes);
+    }
+
+    /// What goes wrong under settings of our choosing is no failure of the test.
+    fn give_up_after(&mut self, failures: Vec<Failure>) {
+        self.is_unfit |= !failures.is_empty();
+        let warning = |it: Failure| format!("while other settings were tried: {}", it.message);
+        self.outcome.warnings.extend(failures.into_iter().map(warning));
     }
 
     async fn measure(
@@ -150,7 +172,7 @@ impl<'a, 't, 's> Engines<'a, 't, 's> {
 
     /// The reference keeps its tables, unless a query has written to them.
     async fn rebuild(&mut self, settings: &[Setting]) -> Result<(), Abort> {
-        let Engines { test, sessions, outcome, .. } = self;
+        let Engines { test, sessions, .. } = self;
         let mut queries = test.selected.iter().map(|&index| &test.plan.queries[index]);
         let has_writes = queries.any(|query| query.writes() || !query.reset.is_empty());
         let sides = &mut self.sides[usize::from(!has_writes)..];
@@ -159,8 +181,14 @@ impl<'a, 't, 's> Engines<'a, 't, 's> {
         let (selected, config, observer) = (test.selected, test.config, Observer::new(&mut ignore));
         let test = &TestRun { plan: &plan, selected, config, store: None, observer };
 
-        teardown::run(test, sides, Some(sessions), Keep::Nothing, outcome).await;
-        Abort::if_any(outcome.failures.iter().cloned())?;
+        let mut torn_down = TestOutcome::default();
+        teardown::run(test, sides, Some(sessions), Keep::Nothing, &mut torn_down).await;
+        if !torn_down.failures.is_empty() {
+            // The test's own teardown tries again.
+            sides.iter_mut().for_each(|side| side.setup = Progress::Begun);
+            self.give_up_after(torn_down.failures.clone());
+            return Err(Abort::Failed(torn_down.failures));
+        }
         let begun = setup::begin(test, sides, None, &mut warnings).await?.measured;
         sessions.measured.reference = begun.reference.or(sessions.measured.reference.take());
         sessions.measured.tested = begun.tested;
