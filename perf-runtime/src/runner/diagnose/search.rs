@@ -277,7 +277,8 @@ impl<'a, T: Trials> Search<'a, T> {
         let least = threshold.min(size.value) * 0.6;
         let is_worse = |it: Reading| it.is_above(all, TO_CLAIM_BY_ROUNDS, least);
         let rounds_may_show_it = TO_CLAIM_BY_ROUNDS * noise < 2.0 * size.value;
-        if rounds_may_show_it && is_worse(self.rounds(others, 2, 4, is_worse).await?) {
+        // Two disturbed runs in a row are common enough to pass a harmless setting as needed.
+        if rounds_may_show_it && is_worse(self.rounds(others, 3, 4, is_worse).await?) {
             return Ok(None);
         }
         let trial = self.verdict(others).await?;
