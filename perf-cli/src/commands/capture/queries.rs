@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use itertools::Itertools;
+use perf_runtime::internal::report::text;
 use perf_runtime::internal::source::sql_file;
-use perf_runtime::internal::sql::{self, StatementKind};
+use perf_runtime::internal::sql::{self, StatementKind, Token, TokenKind};
 
 use super::engine::Vocabulary;
 use super::error::Reason;
@@ -91,7 +92,7 @@ pub fn prepare(logged: &LoggedQuery, context: &Context<'_>) -> Result<Query, Rea
         local.replace_range(sql::format_range(&local).unwrap_or_default(), "");
     }
     Ok(Query {
-        name: format!("{:06x}", logged.key >> 40),
+        name: name(logged.key, &text),
         text: local,
         database,
         settings,
@@ -101,6 +102,16 @@ pub fn prepare(logged: &LoggedQuery, context: &Context<'_>) -> Result<Query, Rea
         removed_settings,
         rewrites,
     })
+}
+
+/// The name keeps a query's history over later captures, so no literal is part of it.
+fn name(key: u64, text: &str) -> String {
+    let is_literal =
+        |it: &Token| it.kind == TokenKind::String || it.text.starts_with(char::is_numeric);
+    let literals =
+        sql::code(text).filter(is_literal).map(|it| (syntax::span(&[it]), "?".to_owned()));
+    let shape = syntax::edited(text, literals.collect());
+    format!("{:04x} {}", key >> 48, text::line(shape.trim_start_matches("SELECT"), 40))
 }
 
 /// A server logs a query with its values filled in, but other logs keep `{name:Type}`. A parameter
@@ -137,15 +148,7 @@ pub fn select<'a>(
     let (mut usable, mut left_out) = (Vec::new(), Vec::new());
     for (logged, query) in prepared {
         match query.clone().and_then(|it| catalog.needs(&it.text, &it.database).map(|_| it)) {
-            Ok(mut query) => {
-                let references = catalog.references(&query.text, &query.database);
-                let mut objects = references.iter().flat_map(|reference| &reference.objects);
-                let table = objects.rfind(|object| object.database().is_some());
-                let table = table.map_or("query", |table| table.name());
-                let table = table.replace(|c: char| !c.is_alphanumeric(), "_");
-                query.name = format!("{table}_{}", query.name);
-                usable.push(query);
-            }
+            Ok(query) => usable.push(query),
             Err(reason) => left_out.push((*logged, reason)),
         }
     }
