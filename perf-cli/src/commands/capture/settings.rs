@@ -9,8 +9,8 @@ use super::engine::Vocabulary;
 use super::syntax::{self, is_at};
 
 /// A setting is left out if its name holds one of these. It is then about the cluster, the
-/// connection, access, limits or logging, or would let a cache answer a repeated query.
-const OF_THE_SERVER: [&str; 38] = [
+/// client, access, limits or logging, or would let a cache answer a repeated query.
+const OF_THE_SERVER: [&str; 42] = [
     "readonly",
     "allow_ddl",
     "allow_introspection",
@@ -49,6 +49,10 @@ const OF_THE_SERVER: [&str; 38] = [
     "transaction",
     "dialect",
     "input_format",
+    "output_format_arrow",
+    "output_format_pretty",
+    "storage_file",
+    "implicit_select",
 ];
 
 /// Any other setting that holds text may hold an address, a path or a secret.

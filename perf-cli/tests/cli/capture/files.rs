@@ -200,6 +200,18 @@ fn a_stopped_capture_leaves_nothing() {
 }
 
 #[test]
+fn only_the_reference_may_lack_a_captured_setting() {
+    let sandbox = Sandbox::new();
+    sandbox.write("w/schema.sql", "");
+    sandbox.write("w/data.sql", "");
+    let set = "SET query_plan_merge_expression_into_join = 1";
+    sandbox.write("w/queries.sql", format!("-- chperf: captured sample\n{set};\nSELECT 1"));
+    run(&sandbox, "w", &["--reference=embedded:26.5"]).expect_text("the reference has no setting");
+    let downgrade = sandbox.chperf(&["run", "w", "--tested=embedded:26.5", "--history=off"]);
+    downgrade.expect_code(3).expect_text("settings failed on the tested side");
+}
+
+#[test]
 fn a_schema_for_a_cluster_gets_a_hint() {
     let sandbox = Sandbox::new();
     sandbox.write("schema.sql", TABLE);

@@ -56,9 +56,10 @@ pub async fn begin(
     }
 
     test.begin(stage::SETTINGS);
+    let too_new = settings_that_the_reference_lacks(test, sides, warnings).await;
     let measured =
         sides.iter().filter(|side| side.host.role() == Role::Tested || dropout.is_none());
-    let opened = join_all(measured.map(|side| open_session(test, side.host))).await;
+    let opened = join_all(measured.map(|side| open_session(test, side.host, &too_new))).await;
     let (mut opened, errors): (Vec<_>, Vec<_>) = opened.into_iter().partition_result();
     let dropout = triage(errors, test.config, sides, warnings).await?.or(dropout);
     let tested = opened.pop().expect("the tested side comes last, and never drops out");
@@ -160,8 +161,40 @@ async fn opening_drops(test: &TestRun<'_>, host: &Host) {
     }
 }
 
-async fn open_session(test: &TestRun<'_>, host: &Host) -> Result<Session, SetupError> {
-    let settings = test.plan.settings_on(host.role()).clone();
+/// A workload may have been captured from a newer release than the reference. A setting that the
+/// tested side lacks is still an error, since the application would meet it too.
+async fn settings_that_the_reference_lacks(
+    test: &TestRun<'_>,
+    sides: &mut [SideState<'_>],
+    warnings: &mut Vec<String>,
+) -> Vec<String> {
+    let reference = sides.iter_mut().find(|side| side.host.role() == Role::Reference);
+    let Some(reference) = reference.filter(|_| test.plan.attributes.captured.is_some()) else {
+        return Vec::new();
+    };
+    let Ok(known) = reference.host.rows("SELECT name FROM system.settings").await else {
+        return Vec::new();
+    };
+    let wanted = test.plan.settings_on(Role::Reference).keys();
+    let lacking =
+        wanted.filter(|name| !known.iter().flatten().contains(name)).cloned().collect_vec();
+    for name in &lacking {
+        let warning =
+            format!("the reference has no setting {name}, so only the tested side gets it");
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+    lacking
+}
+
+async fn open_session(
+    test: &TestRun<'_>,
+    host: &Host,
+    too_new: &[String],
+) -> Result<Session, SetupError> {
+    let mut settings = test.plan.settings_on(host.role()).clone();
+    settings.retain(|name, _| host.role() == Role::Tested || !too_new.contains(name));
     let parameters = test.plan.parameters_on(host.role()).clone();
     let opened = host.session(SessionConfig { settings, parameters, ..Default::default() }).await;
     let (role, step) = (host.role(), "the test's settings".to_owned());
