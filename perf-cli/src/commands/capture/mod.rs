@@ -39,7 +39,7 @@ No row leaves it without --sample. The queries keep their literals.
 
 Examples:
   chperf capture http://reader@db:8123 --out workload
-  chperf capture http://reader@db:8123 --sample 100000 --out workload
+  chperf capture http://reader@db:8123 --sample --out workload
   chperf capture --schema migrations --query-log log.parquet --out workload
   chperf run workload --reference embedded:26.3 --tested embedded:26.7")]
 pub struct Args {
@@ -75,8 +75,9 @@ pub struct Args {
     /// A value for a {name:Type} parameter that the log has no value for
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
     param: Vec<(String, String)>,
-    /// Copy up to this many rows of each table from the server, in place of stand-in data
-    #[arg(long, value_name = "ROWS", value_parser = rows, conflicts_with_all = ["schema", "rows", "seed"])]
+    /// Copy up to this many rows of each table from the server, in place of stand-in data [default: 1000000]
+    #[arg(long, value_name = "ROWS", value_parser = rows, num_args = 0..=1,
+        default_missing_value = "1000000", conflicts_with_all = ["schema", "rows", "seed"])]
     sample: Option<u64>,
     /// The number of stand-in rows in the largest table
     #[arg(long, value_name = "ROWS", default_value = "1000000", value_parser = rows)]
