@@ -1,11 +1,13 @@
-//! What the embedded engine costs: to start, to stream a large result, and for each sample.
+//! What the embedded engine costs: to start, to stream a large result, for each sample, and to
+//! generate a dataset.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use perf_runtime::internal::plan::Role;
+use perf_runtime::internal::dataset;
+use perf_runtime::internal::plan::{Dataset, Role};
 use perf_runtime::internal::side::libraries::{Cache, DEFAULT, Library, Package};
 use perf_runtime::internal::side::{
     Request, Session, SessionConfig, Side, SideConfig, chdb, serve_if_engine,
@@ -22,6 +24,9 @@ struct Args {
     /// The share of the full number of starts, bytes and samples
     #[arg(long, default_value_t = 1.0)]
     size: f64,
+    /// Measure only generating hits_100m_single, with these rows and with ten times as many
+    #[arg(long, value_name = "hits:ROWS")]
+    dataset: Option<Dataset>,
     /// Passed by `cargo bench`. Without it nothing is measured, so `cargo test --benches` is quick.
     #[arg(long, hide = true)]
     bench: bool,
@@ -38,6 +43,9 @@ fn main() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.expect("a runtime").block_on(async {
         let spec = &format!("embedded:{}", args.release);
+        if let Some(dataset) = args.dataset {
+            return generating(spec, dataset).await;
+        }
         starting(spec, scaled(10)).await;
         if cfg!(target_os = "linux") {
             idling(spec).await;
@@ -116,6 +124,26 @@ async fn streaming(spec: &str, megabytes: usize) {
         println!(
             "  {megabytes:4} MB result  {:3.0} MB  {:3.0} MB  ×{ratio:.2}",
             peaks[0], peaks[1]
+        );
+    }
+}
+
+/// Each size has a new engine, whose peak memory is then that of generating it.
+async fn generating(spec: &str, Dataset { rows }: Dataset) {
+    let mut baseline = None;
+    for rows in [rows, 10 * rows] {
+        let mut session = ready(spec).await;
+        let started = Instant::now();
+        for step in dataset::steps(Dataset { rows }, |table| table == "hits_100m_single") {
+            session.execute(&step.sql.tested).await.expect("a generated table");
+        }
+        let (time, peak) = (started.elapsed(), peak_mb(session.side().pid().expect("a process")));
+        let count = session.rows("SELECT count() FROM hits_100m_single").await.expect("a count");
+        assert_eq!(count.concat(), [rows.to_string()]);
+        let (least_time, least_peak) = *baseline.get_or_insert((time, peak));
+        let (slower, larger) = (time.div_duration_f64(least_time), peak / least_peak);
+        println!(
+            "{rows:10} rows  {time:7.1?} ×{slower:.1}  peak memory {peak:4.0} MB ×{larger:.2}"
         );
     }
 }

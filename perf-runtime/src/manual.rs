@@ -19,6 +19,7 @@ mod readme {}
 
 pages! {
     architecture "architecture.md",
+    datasets "datasets.md",
     from_xml "from-xml.md",
     load "load.md",
     rank "rank.md",

@@ -34,6 +34,7 @@ mod sides;
 mod size_on_disk;
 mod sql_files;
 mod sql_parser;
+mod stand_in;
 pub mod support;
 mod verdicts;
 mod xml;

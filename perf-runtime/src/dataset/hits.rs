@@ -125,7 +125,11 @@ impl Hits {
             (Values::List(values), distinct, filled)
         };
         match name {
-            "WatchID" | "HID" => hashes(rows, 1.0),
+            // None is small, since a query may divide by it.
+            "WatchID" => {
+                sql("bitOr(bitShiftRight(intHash64({}), 1), 0x4000000000000000)", rows, 1.0)
+            }
+            "HID" => hashes(rows, 1.0),
             "UserID" | "ClientIP" | "RemoteIP" => hashes(rows / 3, 1.0),
             "FUniqID" => hashes(rows * 100, 0.9),
             "YCLID" | "CLID" | "WindowName" | "OpenerName" => hashes(rows / 100, 0.02),

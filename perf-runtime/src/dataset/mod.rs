@@ -7,7 +7,6 @@ mod hits;
 pub use self::data_type::DataType;
 use self::hits::{Hits, TABLES};
 use crate::plan::{CapturedData, Dataset, Plan, Requirement, Role, Sides, Step};
-use crate::sql;
 
 /// Blocks of the default size would hold a gigabyte of these wide rows.
 const SMALL_BLOCKS: &str = "min_insert_block_size_rows = 130000";
@@ -60,22 +59,34 @@ pub fn has(table: &str) -> bool {
     TABLES.iter().any(|hits| hits.full_name() == table)
 }
 
-/// Makes the tables that the test uses part of its own setup.
+/// Makes the tables that the test uses part of its own setup. Teardown removes what a test made
+/// without being told, and a DROP here could remove the real data.
 pub fn add_to(plan: &mut Plan, dataset: Dataset) {
     let steps = steps(dataset, |table| uses(plan, table));
-    let used = TABLES.iter().map(Hits::full_name).filter(|table| uses(plan, table));
-    let drops: Vec<_> =
-        used.map(|table| step(dataset, format!("DROP TABLE IF EXISTS {table}"))).collect();
     plan.setup.splice(..0, steps);
-    plan.teardown.extend(drops);
     plan.requires.retain(|need| !matches!(need, Requirement::Table(table) if has(table)));
 }
 
 /// Strings are searched too, since a script or a table function has the name in one.
 fn names(text: &str, table: &str) -> bool {
-    let quoted = table.split('.').map(sql::identifier).collect::<Vec<_>>().join(".");
-    let is_whole = |(at, _): (usize, &str)| {
-        !text[at + table.len()..].starts_with(|c: char| c.is_alphanumeric() || c == '_')
-    };
-    text.match_indices(table).any(is_whole) || text.contains(&quoted)
+    let text = text.replace(['`', '"'], "");
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    text.match_indices(table).any(|(at, _)| {
+        let before = text[..at].trim_end_matches("default.");
+        !before.ends_with(|c| is_word(c) || c == '.')
+            && !text[at + table.len()..].starts_with(is_word)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::names;
+
+    #[test]
+    fn only_the_whole_name_counts() {
+        assert!(names("FROM \"test\".`hits`", "test.hits"));
+        assert!(names("FROM default.hits_10m_single", "hits_10m_single"));
+        assert!(!names("FROM latest.hits, test.hits2", "test.hits"));
+        assert!(!names("FROM my_hits_10m_single, real.hits_10m_single", "hits_10m_single"));
+    }
 }

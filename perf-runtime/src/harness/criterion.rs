@@ -68,12 +68,13 @@ fn run() -> Result<ExitCode, BadInput> {
     options.sides.reference_rev = None;
     let plans = plans(&options)?;
     // criterion's filter selects the queries.
-    let config = RunConfig {
+    let mut config = RunConfig {
         reference: None,
         queries_to_run: None,
         max_queries: None,
         ..options.run_config()?
     };
+    config.generate_dataset(&plans.iter().collect::<Vec<_>>());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(BadInput::new)?;
     let lock = || lock::acquire(options.output.lock.as_deref());

@@ -17,6 +17,23 @@ fn queries(name: &str) -> Vec<String> {
     plan(name)["queries"].as_array().unwrap().iter().map(text).collect()
 }
 
+#[perf_test(dataset = "hits:2_000")]
+fn on_hits(t: &mut Test) {
+    t.query(sql!("SELECT count() FROM test.hits"));
+}
+
+#[perf_test(dataset = "visits")]
+fn unknown_dataset(t: &mut Test) {
+    on_hits(t);
+}
+
+#[test]
+fn a_dataset_reaches_the_plan_or_is_refused() {
+    assert_eq!(plan("on_hits")["dataset"], "hits:2000");
+    let unknown = declared().into_iter().find(|test| test.name == "unknown_dataset").unwrap();
+    assert!(unknown.plan().unwrap_err().to_string().contains("there is no dataset `visits`"));
+}
+
 #[perf_test(
     name = "Every-option",
     long,

@@ -16,6 +16,11 @@ pub async fn check(planned: PlannedQuery<'_>, session: &mut Session, outcome: &m
         return;
     }
     let Some(select) = sql::select_of(&statement.tested) else { return };
+    // These return rows whatever the tables hold.
+    let has_from = sql::top_level(&select).any(|token| token.is("FROM"));
+    if !has_from || sql::code(&select).any(|token| token.is("FILL")) {
+        return;
+    }
     // Without the setting, an aggregate of no rows is still a row.
     let any_row = format!(
         "SELECT 1 FROM ({}\n) LIMIT 1 SETTINGS empty_result_for_aggregation_by_empty_set = 1",

@@ -91,6 +91,21 @@ impl Catalog {
         }
         Ok(Catalog { tables })
     }
+
+    /// Whether a `dictGet` or a `joinGet` reads the table's rows, directly or through views.
+    pub fn is_looked_up(&self, object: &Object) -> bool {
+        let mut read = BTreeSet::from([object]);
+        loop {
+            let names_one = |select: &String| {
+                sql::code(select).any(|token| read.iter().any(|it| token.name() == Some(it.name())))
+            };
+            let mut readers = self.tables.iter().filter(|(reader, _)| !read.contains(reader));
+            match readers.find(|(_, table)| table.definitions.iter().any(names_one)) {
+                Some((reader, _)) => read.insert(reader),
+                None => return read.iter().any(|it| !self.tables[*it].lookup_key.is_empty()),
+            };
+        }
+    }
 }
 
 impl Table {

@@ -91,12 +91,14 @@ impl Constant {
         }
         let tokens = sql::code(&value).collect_vec();
         let items = tokens.split(|token| token.is_any(&[",", "(", ")", "[", "]"]));
-        let is_date = |name| sql::code(data_type).any(|token| token.is(name));
+        let mut families = sql::code(data_type).filter_map(|token| token.name());
+        let has_only_dates =
+            families.all(|it| ["Date", "Date32", "Tuple", "Array", "Nullable"].contains(&it));
         let text = |item: &[sql::Token]| match item {
             [] => None,
             [token] if token.kind == TokenKind::String => Some(sql::unquoted(token.text)),
-            [days] if is_date("Date") || is_date("Date32") => {
-                Some((days.text.parse::<i64>().ok()? * 86_400).to_string())
+            [days] if has_only_dates => {
+                Some(days.text.parse::<i64>().ok()?.checked_mul(86_400)?.to_string())
             }
             _ => Some(item.iter().map(|token| token.text).collect()),
         };

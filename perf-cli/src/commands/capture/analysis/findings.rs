@@ -100,7 +100,9 @@ impl Findings {
                 }
             }
         }
-        let is_condition = ["UInt8", "Bool"].contains(&DataType::of(node.result_type()).family);
+        // `indexOf` gives a number, but has been read as a search for its value.
+        let is_condition = ["UInt8", "Bool"].contains(&DataType::of(node.result_type()).family)
+            || name == "indexOf";
         if let Expression::Call(name, arguments) = call
             && is_condition
         {
@@ -117,7 +119,8 @@ impl Findings {
     }
 
     fn add_use(&mut self, expression: &Expression, function: &str) {
-        if let Expression::Field(field) = expression {
+        if let Some(field) = expression.field() {
+            let function = if matches!(expression, Expression::Field(_)) { function } else { "" };
             self.uses.insert((field.clone(), function.to_owned()));
         }
     }

@@ -147,6 +147,10 @@ impl Resolver<'_> {
         {
             return self.named(*source, attribute.texts.first()?, "");
         }
+        // Its SQL would name a dictionary of this engine, and conditions are sent to the server.
+        if name.starts_with("dict") || name.starts_with("joinGet") {
+            return None;
+        }
         let call = Expression::Call(name.to_owned(), arguments);
         Some(part_read_by(&call, node.result_type()).unwrap_or(call))
     }
@@ -187,6 +191,11 @@ fn part_read_by(call: &Expression, result_type: &str) -> Option<Expression> {
         ("hasAny" | "hasAll", "Array") => among("in"),
         _ if !has_keys => None,
         ("arrayElement", "Map") | ("tupleElement", _) => key(&keys),
+        ("has" | "mapContains" | "mapContainsKey", "Map") => {
+            let sql = format!("toString({}[{}])", field.sql, rest.first()?.sql(None));
+            let value = Expression::Field(field.key(&keys, sql, "String"));
+            Some(Expression::Call("notEmpty".into(), vec![value]))
+        }
         ("getSubcolumn", _) => subcolumn(field, keys.first()?, call.sql(None), result_type),
         ("CAST" | "_CAST", "Dynamic") => key(&[]),
         // Its last argument is a type.

@@ -147,6 +147,8 @@ impl Evidence<'_> {
                 let range = measured.map(|it| (it.range.0 as i64, it.range.1 as i64));
                 let (from, to) =
                     range.filter(|(from, _)| *from > 0).unwrap_or_else(|| self.period(path));
+                let is_cut_short = self.statistics.is_some_and(Statistics::may_lack_the_end);
+                let to = if is_cut_short { to.max(self.period(path).1) } else { to };
                 distinct = self.rows;
                 Values::Times { from, to }
             }

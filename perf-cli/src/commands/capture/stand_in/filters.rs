@@ -143,8 +143,7 @@ impl Filters<'_> {
     /// Gives the solution's values the rows that the server has for them, or else a likely share.
     fn give_share(&mut self, filter: &Filter, solution: &mut Solution) {
         let (field, (table, condition)) = (filter[0].0, key_of(filter));
-        let measured =
-            self.statistics.get(&table).and_then(|it| it.shares.get(&condition)).copied();
+        let measured = self.statistics.get(&table).and_then(|it| it.share(&condition));
         let rows = self.tables.rows(&table);
         let Some(column) = self.tables.column_mut(&field.column, &field.path) else { return };
         let count = solution.values.len() as f64;

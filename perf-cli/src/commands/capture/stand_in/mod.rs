@@ -61,7 +61,19 @@ pub async fn generate(
         };
         match measure(server, source, table, analysis, options).await {
             Ok(found) => statistics.extend(found.map(|found| (table.clone(), found))),
-            Err(why) => stand_in.notes.push(format!("the statistics of {source} could not be read, so its data follows from its types: {}", first_line(&why))),
+            Err(why) => {
+                // The server's message may quote a value of the table.
+                let why = match why {
+                    QueryError::Server { code, .. } => {
+                        format!("error {}", code.unwrap_or_default())
+                    }
+                    other => other.to_string(),
+                };
+                let note = format!(
+                    "{source} has no statistics ({why}), so its data follows from its types"
+                );
+                stand_in.notes.push(note);
+            }
         }
     }
 
@@ -74,8 +86,11 @@ pub async fn generate(
     keys::share_values(analysis, &statistics, &mut tables);
     Filters { analysis, statistics: &statistics, tables: &mut tables }.satisfy(local).await;
 
-    // A materialized view may look its rows up in smaller tables, so those are filled first.
-    for (object, mut table) in tables.0.into_iter().sorted_by_key(|(_, table)| table.rows) {
+    // A dictionary keeps what it first loads, and an INSERT may load it or join a smaller table.
+    let order = |(object, table): &(Object, generator::Table)| {
+        (!analysis.catalog.is_looked_up(object), table.rows)
+    };
+    for (object, mut table) in tables.0.into_iter().sorted_by_key(order) {
         let schema = &analysis.catalog.tables[&object];
         match insert(local, &mut table, schema, &mut stand_in.notes).await {
             Ok(insert) => {

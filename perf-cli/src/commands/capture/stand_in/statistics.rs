@@ -18,6 +18,8 @@ const SAMPLE_ROWS: u64 = 1_000_000;
 const MOST_STRIDE: u64 = 100;
 /// The columns and conditions in one query.
 const BATCH: usize = 16;
+/// The codes of limits on rows, time, quotas, queries, memory and bytes. Asking again would not help.
+const OVERLOADED: [u32; 6] = [158, 160, 201, 202, 241, 307];
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Default)]
@@ -57,7 +59,17 @@ impl ColumnStatistics {
 impl Statistics {
     /// Whether every row was read, and none meets the condition.
     pub fn rules_out(&self, condition: &str) -> bool {
-        self.rows <= SAMPLE_ROWS && self.shares.get(condition) == Some(&0.0)
+        self.share(condition) == Some(0.0)
+    }
+
+    /// A condition that no sampled row meets may still hold for many of the others.
+    pub fn share(&self, condition: &str) -> Option<f64> {
+        self.shares.get(condition).copied().filter(|share| *share > 0.0 || self.rows <= SAMPLE_ROWS)
+    }
+
+    /// Whether the sample may have ended before the table's latest rows.
+    pub fn may_lack_the_end(&self) -> bool {
+        self.rows > SAMPLE_ROWS * MOST_STRIDE
     }
 
     /// `columns` are SQL and types. A table that could lose rows or reach elsewhere when it is
@@ -77,7 +89,7 @@ impl Statistics {
             "SELECT engine FROM system.tables WHERE database = {database} AND name = {name}"
         );
         let engine = ask(server, &engine).await?.concat();
-        if !holds_rows(&engine) && engine != "Distributed" {
+        if !holds_rows(&engine) {
             return Ok(None);
         }
         let rows = ask(server, &format!("SELECT count() FROM {table}")).await?.concat();
@@ -204,6 +216,11 @@ async fn measure<'a>(
                 measured.extend(
                     batch.iter().map(|(sql, it)| (*sql, numbers.by_ref().take(it.len()).collect())),
                 );
+            }
+            Err(why @ QueryError::Server { code: Some(code), .. })
+                if OVERLOADED.contains(&code) =>
+            {
+                return Err(why);
             }
             // One column may be of a type that has no such statistics, or hidden from this user.
             Err(QueryError::Server { .. }) if batch.len() > 1 => batches.extend(batch.chunks(1)),
