@@ -67,6 +67,12 @@ impl Build {
         Ok(Build { name: name.to_owned(), side, is_ours: spec.is_ours() })
     }
 
+    /// Whether its name may mean other code by the time that a search is resumed.
+    pub fn can_move(&self) -> bool {
+        let is_series = self.side.starts_with("release:") && self.side.split('.').count() < 4;
+        !self.is_ours || is_series || self.side.starts_with("pr:") && !self.side.contains('@')
+    }
+
     fn release(name: impl ToString, side: String) -> Build {
         Build { name: name.to_string(), side, is_ours: true }
     }

@@ -1,7 +1,7 @@
 //! Puts what the search found for a query into words, and into the query's cause.
 
 use itertools::Itertools;
-use perf_runtime::internal::outcome::{Bisection, BisectionStep, Cause};
+use perf_runtime::internal::outcome::{Bisection, BisectionStep, Cause, Failure, FailureKind};
 use perf_runtime::internal::plan::Sides;
 
 use super::builds::Builds;
@@ -45,6 +45,17 @@ impl Conclusion<'_> {
         position.unwrap_or(all.len() - 1)
     }
 
+    /// A search that found nothing worse proves nothing if it never saw the newest build.
+    pub fn failure(&self) -> Option<Failure> {
+        let is_regression = matches!(
+            self.finding,
+            Finding::Since { found, .. } | Finding::Gradual(found) if found.change != Change::Faster
+        );
+        let why = self.search.fault(self.search.last).filter(|_| !is_regression)?;
+        let message = format!("the search could not test {}: {why}", self.name(self.search.last));
+        Some(Failure::new(FailureKind::Error, None, message))
+    }
+
     pub fn write_to(&self, cause: &mut Cause) {
         if let Finding::Since { found, fix } = self.finding {
             cause.first_release = Some(self.name(found.pair.tested).to_owned());
@@ -68,7 +79,7 @@ impl Conclusion<'_> {
                 let between = self.names(pair.reference + 1..pair.tested);
                 let or =
                     between.map(|names| format!(", or since {names}, which could not be judged"));
-                let fix = fix.map(|fix| format!("; {}", self.fix(fix, pair.reference, change)));
+                let fix = fix.map(|fix| format!("; {}", self.fix(fix, pair, change)));
                 format!(
                     "{change} since {first}{} (the last without it is {before}){}",
                     or.unwrap_or_default(),
@@ -91,7 +102,8 @@ impl Conclusion<'_> {
         }
     }
 
-    fn fix(&self, fix: Fix, before: usize, change: Change) -> String {
+    fn fix(&self, fix: Fix, found: Pair, change: Change) -> String {
+        let before = found.reference;
         let tested = match fix {
             Fix::NotUpTo(build) => return format!("not fixed up to {}", self.name(build)),
             Fix::In(build) => build,
@@ -100,7 +112,9 @@ impl Conclusion<'_> {
         let rest = rest.iter().find(|it| it.change == change).map(|it| {
             format!(", which is still {} against {}", change.with_size(it.size), self.name(before))
         });
-        format!("fixed in {}{}", self.name(tested), rest.unwrap_or_default())
+        let previous = self.search.suspects(&[Sides { reference: before, tested: tested - 1 }]);
+        let or = if previous.iter().any(|it| it.change == change) { "" } else { " or earlier" };
+        format!("fixed in {}{or}{}", self.name(tested), rest.unwrap_or_default())
     }
 
     fn other_changes(&self) -> impl Iterator<Item = String> {

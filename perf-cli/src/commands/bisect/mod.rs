@@ -58,11 +58,12 @@ pub struct Args {
 }
 
 /// These options have no meaning in a search, each for this reason.
-const REFUSED: [(&str, &str); 5] = [
+const REFUSED: [(&str, &str); 6] = [
     ("data", "one release would open the files of another; each step runs the setup itself"),
     ("batch", "choose a test with --test"),
     ("job", "choose a test with --test"),
     ("nightly", "a finding has to be confirmed"),
+    ("no-confirm", "a finding has to be confirmed"),
     ("reference-rev", "both sides must run the same test"),
 ];
 
@@ -109,7 +110,11 @@ fn check(options: &Options) -> Result<(), BadInput> {
     };
     for given in &options.given {
         let (name, place) = (given.name.as_str(), &given.place);
-        let is_off = name == "nightly" && !options.selection.nightly;
+        let is_off = match name {
+            "nightly" => !options.selection.nightly,
+            "no-confirm" => !options.measuring.no_confirm,
+            _ => false,
+        };
         if let Some((_, why)) = REFUSED.iter().find(|(refused, _)| *refused == name && !is_off) {
             return Err(BadInput::new(format!("{place} cannot be used with bisect: {why}")));
         }

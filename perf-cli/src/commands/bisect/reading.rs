@@ -10,7 +10,7 @@ use perf_runtime::internal::plan::Role;
 use perf_runtime::internal::report::units;
 
 /// A run that hit its time limit counts as this many times slower.
-const TIMED_OUT: f64 = 1e4;
+pub const TIMED_OUT: f64 = 1e4;
 /// A measure has no interval, so one that is `unsure` is taken to be off by up to this factor.
 const MEASURE_DOUBT: f64 = 1.25;
 

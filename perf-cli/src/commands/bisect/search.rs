@@ -9,7 +9,7 @@ use itertools::Itertools;
 use perf_runtime::internal::plan::{Role, Sides};
 use serde::{Deserialize, Serialize};
 
-use super::reading::{Change, Reading};
+use super::reading::{Change, Reading, TIMED_OUT};
 
 /// Up to this many builds are all measured, so no change between them can be missed.
 pub const FEW_BUILDS: usize = 8;
@@ -25,6 +25,8 @@ const LEAST_QUICK_SIZE: f64 = 0.14;
 const CHANGED_FRACTION: f64 = 0.5;
 /// A later build has fixed it if less than this fraction of its size is left.
 const FIXED_FRACTION: f64 = 0.25;
+/// Other builds are held against a timeout as against a slowdown of this factor.
+const ASSUMED_TIMEOUT_RATIO: f64 = 4.0;
 
 /// Two positions in the list of builds.
 pub type Pair = Sides<usize>;
@@ -83,6 +85,14 @@ pub struct Search<'a> {
     pub observations: &'a [Observation],
 }
 
+impl Suspect {
+    /// A timeout ranks above every slowdown, but its true size is unknown.
+    fn known_size(self) -> f64 {
+        let is_timeout = self.change == Change::Slower && self.size >= TIMED_OUT.ln();
+        if is_timeout { ASSUMED_TIMEOUT_RATIO.ln() } else { self.size }
+    }
+}
+
 fn pair(reference: usize, tested: usize) -> Pair {
     Sides { reference, tested }
 }
@@ -92,16 +102,21 @@ impl Search<'_> {
         let usable = self.usable(0..=self.last);
         let [first, .., last] = usable[..] else { return Ok(Finding::Untestable) };
         let ends = vec![pair(first, last)];
-        let surveys = if self.last < FEW_BUILDS {
+        let surveys: Vec<_> = if self.last < FEW_BUILDS {
             vec![usable.iter().tuple_windows().map(|(a, b)| pair(*a, *b)).collect(), ends]
         } else {
             let inner = self.spread(first, last).map(|inner| vec![pair(first, inner)]);
             [ends].into_iter().chain(inner).collect()
         };
-        for pairs in surveys {
-            for suspect in self.survey(&pairs)? {
-                if let Some(finding) = self.pursue(suspect)? {
-                    return Ok(finding);
+        // A speed-up is the finding only if no survey shows anything worse.
+        for wants_gain in [false, true] {
+            for pairs in &surveys {
+                for suspect in self.survey(pairs)? {
+                    if (suspect.change == Change::Faster) == wants_gain
+                        && let Some(finding) = self.pursue(suspect)?
+                    {
+                        return Ok(finding);
+                    }
                 }
             }
         }
@@ -149,7 +164,7 @@ impl Search<'_> {
 
     /// Returns `None` if the change does not hold in an ordinary run.
     fn pursue(&self, suspect: Suspect) -> Result<Option<Finding>, Step> {
-        let Suspect { pair: outer, change, size } = suspect;
+        let (outer, change, size) = (suspect.pair, suspect.change, suspect.known_size());
         let has_it =
             |build| self.shows(pair(outer.reference, build), change, size * CHANGED_FRACTION);
         if let Some(found) = self.prove(self.halve(outer, has_it)?, change)? {
@@ -172,7 +187,7 @@ impl Search<'_> {
         let Sides { reference: before, tested: first } = found.pair;
         let is_fixed = |build| {
             let shows =
-                self.shows(pair(before, build), found.change, found.size * FIXED_FRACTION)?;
+                self.shows(pair(before, build), found.change, found.known_size() * FIXED_FRACTION)?;
             Ok(shows.map(|shows| !shows))
         };
         let later = self.usable(first + 1..=self.builds - 1);

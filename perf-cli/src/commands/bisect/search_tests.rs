@@ -137,3 +137,17 @@ fn a_creeping_change_is_laid_on_no_build() {
     let (finding, _) = exact(&[100.0, 104.0, 108.0, 112.0, 116.0]);
     assert!(matches!(finding, Finding::Gradual(it) if it.pair == pair(0, 4)), "{finding:?}");
 }
+
+#[test]
+fn a_speed_up_hides_no_regression() {
+    let (finding, _) = exact(&[100.0, 104.0, 108.0, 112.0, 104.0, 108.0, 112.0, 116.0]);
+    assert!(matches!(finding, Finding::Gradual(it) if it.change == Change::Slower), "{finding:?}");
+    let times = levels(&[(20, 10.0), (20, 30.0), (20, 5.0)]);
+    assert_eq!(since(exact(&times).0), ([19, 20], Some(Fix::In(40))));
+}
+
+#[test]
+fn a_build_just_within_the_time_limit_has_not_fixed_a_timeout() {
+    let times = [2.0, 4.0 * TIMED_OUT, 14.0, 2.0];
+    assert_eq!(since(exact(&times).0), ([0, 1], Some(Fix::In(3))));
+}

@@ -90,6 +90,9 @@ impl<'a> Steps<'a> {
             let request = serde_json::from_slice(&fs::read(place.join(REQUEST_FILE)).ok()?).ok()?;
             Some(Taken { request, report: store::read(place).ok()? })
         });
+        let moves =
+            |it: &Taken| it.request.step.pair.iter().any(|(_, at)| builds.all[*at].can_move());
+        let taken = taken.filter(|it| !moves(it));
         let (taken, next_number) = (taken.collect(), places.len());
         Ok((
             Steps {
@@ -202,7 +205,8 @@ fn fingerprint(test: &Test, builds: &Builds, options: &Options) -> u64 {
         .hash(&mut hasher);
     let given = options.given.iter().filter(|it| !["out", "lock", "history"].contains(&&*it.name));
     let words = given.flat_map(|it| [&it.name].into_iter().chain(&it.values));
-    for word in words.chain(builds.all.iter().map(|build| &build.side)) {
+    let program = test.command[0].to_string_lossy().into_owned();
+    for word in words.chain([&program]).chain(builds.all.iter().map(|build| &build.side)) {
         word.hash(&mut hasher);
         let path = Path::new(word.strip_prefix("embedded:").unwrap_or(word));
         let inside = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());

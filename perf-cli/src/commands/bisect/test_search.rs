@@ -107,6 +107,7 @@ impl<'a> TestSearch<'a> {
             let step = history.steps[conclusion.shown()];
             let report = shown.entry(step).or_insert_with(|| without_queries(&self.reports[step]));
             let Some(test) = report.tests.first_mut() else { continue };
+            test.failures.extend(conclusion.failure().filter(|it| !test.failures.contains(it)));
             match outcome_of(&self.reports[step], *index).cloned() {
                 // The queries of a load share one outcome.
                 Some(query) if test.queries.iter().any(|it| it.index == query.index) => {}
@@ -139,7 +140,9 @@ fn without_queries(report: &Report) -> Report {
 /// The step may have been red for a query that another step stands for.
 fn recolour(test: &mut TestOutcome) {
     let is_clean = test.all_failures().next().is_none() && test.teardown == Teardown::Complete;
-    if test.status == Status::Red && is_clean {
-        test.status = Status::Green;
-    }
+    test.status = match test.status {
+        _ if !is_clean => Status::Red,
+        Status::Red => Status::Green,
+        status => status,
+    };
 }

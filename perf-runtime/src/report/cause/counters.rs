@@ -35,6 +35,8 @@ const UNIT_COSTS: [(&str, f64); 21] = [
 /// Clocks with these in their name run for a whole query or thread, so they only repeat the verdict.
 const WHOLE_CLOCKS: [&str; 7] =
     ["QueryTime", "RealTime", "UserTime", "SystemTime", "OSCPU", "Thread", "ConcurrencyControl"];
+/// A usual cost is this fraction of the one in [`UNIT_COSTS`].
+const USUAL_COST: f64 = 0.05;
 /// A counter is named if it can explain this fraction of the change.
 const LEAST_SHARE: f64 = 0.5;
 /// A clock is read in a single run, so it must also be this fraction lower on the faster side.
@@ -56,6 +58,12 @@ impl<'a> Growth<'a> {
             .filter(|_| !WHOLE_CLOCKS.iter().any(|whole| counter.name.contains(whole)));
         let unit_seconds = listed.map(|(_, cost)| *cost).or(clock.map(f64::recip))?;
         (slow? > fast?).then_some(Growth { counter, unit_seconds })
+    }
+
+    /// Whether it takes this long even at a usual cost for each unit, and not a generous one.
+    pub fn surely_takes(&self, seconds: f64) -> bool {
+        let usual = USUAL_COST * self.counter.gap() * self.unit_seconds;
+        usual >= seconds && self.counter.relative_gap() >= LEAST_SHARE
     }
 
     /// The most of the slower side's `seconds` that it stands for. A tenth more rows can explain

@@ -121,6 +121,8 @@ mod tests {
             said(slower([1, 1], [8_192, 2_000_000], &[])),
             "reading (100% of the change); rows read 8,192 → 2,000,000"
         );
+        let subquery = said(slower([1, 101], [8_192, 20_000_000], &[]));
+        assert!(subquery.starts_with("reading (100% of the change); rows read"), "{subquery}");
         let index = [("FilteringMarksWithPrimaryKeyMicroseconds", [0, 400_000])];
         assert!(said(slower([1, 101], [1, 1], &index)).starts_with("index analysis (100% of"));
     }

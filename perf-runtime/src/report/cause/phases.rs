@@ -36,6 +36,13 @@ pub fn split(change: &Change<'_>) -> Vec<(Phase, f64)> {
     if slow.noise.max(fast.noise).as_secs_f64() > MOST_NOISE * change.seconds {
         return Vec::new();
     }
+    // ClickHouse runs scalar subqueries and the sets of a key while it prepares a query.
+    let preparing = |side: Preparation| (side.analysis + side.planning).as_secs_f64();
+    let growth = preparing(slow) - preparing(fast);
+    let is_subquery = growth > change.seconds / 2.0
+        && counters::data(change).iter().any(|data| data.surely_takes(growth));
+    let slow = if is_subquery { fast } else { slow };
+
     let analysis = slow.analysis.as_secs_f64() - fast.analysis.as_secs_f64();
     let planning = slow.planning.as_secs_f64() - fast.planning.as_secs_f64();
     let running = (change.seconds - analysis - planning).max(0.0);
@@ -49,8 +56,7 @@ pub fn split(change: &Change<'_>) -> Vec<(Phase, f64)> {
     let running = running - indexes_in_running;
 
     // No clock covers decompression, so more data counts as reading with all the time that it takes.
-    let slow_running =
-        (change.slow_seconds - (slow.analysis + slow.planning).as_secs_f64()).max(running);
+    let slow_running = (change.slow_seconds - preparing(slow)).max(running);
     let more_data = counters::data(change).into_iter().map(|it| it.can_explain(slow_running));
     let reading =
         more_data.fold(counters::clock_growth(change, &READ_CLOCKS), f64::max).min(running);

@@ -104,7 +104,9 @@ impl Step {
         match key {
             "Type" if self.name.contains("Join") => self.join_kind = Some(value.to_uppercase()),
             "Strictness" if !["ALL", "UNSPECIFIED"].contains(&&*value.to_uppercase()) => {
-                self.join_kind.iter_mut().for_each(|kind| *kind = format!("{kind} {value}"));
+                self.join_kind
+                    .iter_mut()
+                    .for_each(|kind| *kind = format!("{kind} {}", value.to_uppercase()));
             }
             // Since 26.7 every hash join is wrapped so, whether it spills or not.
             "Algorithm" => {
