@@ -45,6 +45,9 @@ pub fn run(args: Args) -> ExitCode {
 
 fn try_run(args: Args) -> Result<ExitCode, BadInput> {
     let mut options = args.options.resolve()?;
+    if !options.sides.reference_init.is_empty() {
+        return Err(BadInput::new("a ranking has no --reference-init; make that file a candidate"));
+    }
     let tests = inputs::load(slice::from_ref(&args.queries))?;
     let (path, mut plan) = tests.into_iter().exactly_one().map_err(|tests| {
         let (path, count) = (args.queries.display(), tests.count());
@@ -52,10 +55,12 @@ fn try_run(args: Args) -> Result<ExitCode, BadInput> {
     })?;
     // A candidate may replace a table of `--init`, so that becomes a part of each one's setup.
     let init = [&mut options.sides.init, &mut options.sides.tested_init].map(mem::take).concat();
-    plan.setup.splice(..0, read_init(&init)?);
+    let init = read_init(&init)?;
+    plan.setup.splice(..0, init.clone());
 
     let read = |given: &String| candidate(given, &args.candidate, &plan);
     plan.candidates = args.candidate.iter().map(read).try_collect()?;
+    plan.candidates.iter_mut().for_each(|candidate| candidate.init.clone_from(&init));
     candidates::number_repeats(&mut plan.candidates);
     validate(&plan).map_err(|problems| BadInput::new(problems.or_at(path.display())))?;
 

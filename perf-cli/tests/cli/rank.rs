@@ -82,6 +82,7 @@ fn a_different_result_is_red_and_the_rerun_finds_it_again() {
     let ran = rank(&sandbox, &[("lossy", &lossy)], &["--max-runs=1"])
         .expect_code(1)
         .expect_text("#0 on lossy (tested) against now (reference): the results differ");
+    assert_eq!(ranks(&sandbox, is_query), [1, 0]);
     let (_, rerun) = ran.stdout.split_once("rerun: chperf ").unwrap();
     let words = Vec::from_iter(rerun.lines().next().unwrap().split(' '));
     sandbox.chperf(&words).expect_code(1).expect_text("the results differ");
@@ -116,6 +117,18 @@ fn a_timed_insert_is_ranked_and_is_not_in_the_size() {
 }
 
 #[test]
+fn an_alter_waits_for_its_table_and_the_settings_of_init_stay_there() {
+    let sandbox = Sandbox::new();
+    let init =
+        "SET max_block_size = 777; CREATE TABLE d (x UInt8) ENGINE = Log; INSERT INTO d SELECT 1";
+    sandbox.write("init.sql", init);
+    sandbox.write("q.sql", format!("{TEST}\nSELECT throwIf(getSetting('max_block_size') = 777)"));
+    let plain = "ALTER TABLE t MODIFY COLUMN text CODEC(NONE)";
+    rank(&sandbox, &[("plain", plain)], &["--init=init.sql", "--max-runs=1"]).expect_code(0);
+    assert_eq!(ranks(&sandbox, is_disk), [1, 2]);
+}
+
+#[test]
 fn versions_are_ranked() {
     let sandbox = Sandbox::new();
     sandbox.write("q.sql", TEST);
@@ -143,4 +156,9 @@ fn mistakes_are_refused_before_anything_is_built() {
     }
     sandbox.write("q.sql", format!("{TEST}\n-- chperf: query\nINSERT INTO t SELECT * FROM t"));
     rank(&sandbox, &[("a", "")], &[]).expect_code(2).expect_text("q.sql:6: this query writes");
+    let codec = "ALTER TABLE t MODIFY COLUMN text CODEC(NONE)";
+    sandbox.write("q.sql", TEST.replace("INSERT", &format!("{codec};\nINSERT")));
+    rank(&sandbox, &[("a", BY_USER)], &[]).expect_code(2).expect_text("q.sql:2: `t` is changed");
+    sandbox.write("q.sql", "CREATE TABLE t ORDER BY text AS SELECT '' AS text; SELECT * FROM t");
+    rank(&sandbox, &[("a", codec)], &[]).expect_code(2).expect_text("a.sql:1: `t` is filled");
 }

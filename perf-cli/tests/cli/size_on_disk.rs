@@ -51,6 +51,9 @@ fn the_size_is_taken_before_a_query_that_writes_and_leaves_the_parts_as_they_are
     sandbox.write("q.sql", [QUERY, "-- chperf: query", FILL].join("\n"));
     run(&sandbox, &["--init=init.sql", "--no-confirm"]).expect_code(0);
     assert!(disk(&sandbox)["tested"].as_u64().unwrap() < 900_000, "{}", disk(&sandbox));
+
+    sandbox.write("q.sql", "CREATE VIEW v AS SELECT * FROM t; SELECT count() FROM v");
+    run(&sandbox, &["--init=init.sql", "--fail-on=disk"]).expect_code(1);
 }
 
 #[test]

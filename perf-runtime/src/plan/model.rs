@@ -63,6 +63,8 @@ pub struct Candidate {
     /// The side that it runs on, in place of the tested one.
     pub version: Option<String>,
     pub setup: Vec<Step>,
+    /// The steps of `setup` that come from `--init`, whose `SET` and `USE` do not reach the queries.
+    pub init: Vec<Step>,
     /// Every candidate has the same queries, though their texts may differ.
     pub queries: Vec<Query>,
 }
@@ -213,7 +215,7 @@ impl Candidate {
     /// The test as it stands.
     pub fn of(name: &str, test: &Plan) -> Candidate {
         let (setup, queries) = (test.setup.clone(), test.queries.clone());
-        Candidate { name: name.to_owned(), version: None, setup, queries }
+        Candidate { name: name.to_owned(), version: None, setup, init: Vec::new(), queries }
     }
 
     pub fn on_version(version: &str, test: &Plan) -> Candidate {

@@ -97,7 +97,10 @@ fn total(test: &TestOutcome) -> String {
         None => format!("{}: {figures}", total.verdict),
         Some(names) => format!(
             "incomplete: {figures}; it leaves out {} of the workload's runs: {names}",
-            units::percent(total.left_out_share)
+            match total.left_out_share {
+                ..0.0001 => "under 0.01%".to_owned(),
+                share => units::percent(share),
+            }
         ),
     }
 }

@@ -11,8 +11,8 @@ use crate::outcome::{Ranking, RankingRow, Score, Subject};
 const LABEL_WIDTH: usize = 36;
 const NAME_WIDTH: usize = 40;
 
-pub const LEGEND: &str =
-    "Each figure has its rank; 1 is the best. = marks a tie, where no difference was shown.";
+pub const LEGEND: &str = "1 is the best rank, and = marks figures too close to put in order. \
+     Query times are estimated from each candidate's ratio to the first.";
 
 /// The candidates' names, which head the columns.
 pub fn names(ranking: &Ranking) -> Vec<String> {

@@ -25,7 +25,44 @@ pub fn read(path: &Path, name: &str, test: &Plan) -> Result<Candidate, Problem> 
             return Err(Problem { origin: step.origin.clone(), message });
         }
     }
-    Ok(candidate)
+    match own.iter().find_map(|step| undoing(step, &own, &candidate.setup)) {
+        Some(problem) => Err(problem),
+        None => Ok(candidate),
+    }
+}
+
+/// Finds a shared statement that would leave a candidate's statement without effect.
+fn undoing(step: &Step, own: &[Step], setup: &[Step]) -> Option<Problem> {
+    let table = created(step).or_else(|| altered(step)).filter(|it| it.database().is_some())?;
+    let (before, after) = setup.split_at(setup.iter().position(|other| other == step)?);
+    let is_it = |other: Option<Object>| other.is_some_and(|other| other.name() == table.name());
+    let has = |step: &Step, words: &[&str]| {
+        sql::code(sql::without_data(&step.sql.tested)).any(|word| word.is_any(words))
+    };
+    let definition = before.iter().rfind(|other| is_it(created(other)));
+    let is_filled = definition.is_some_and(|it| !own.contains(it) && has(it, &["SELECT"]));
+    let (origin, why) = if altered(step).is_some() && is_filled {
+        (&step.origin, "is filled by its CREATE, before this ALTER; give the whole CREATE instead")
+    } else {
+        let changes_it = |other: &&Step| match sql::kind(&other.sql.tested) {
+            StatementKind::Drop | StatementKind::Alter => {
+                mentions(&other.sql, table.name())
+                    && has(other, &["DROP", "RENAME", "EXCHANGE", "MODIFY"])
+            }
+            _ => false,
+        };
+        let later = after.iter().filter(|other| !own.contains(other)).find(changes_it)?;
+        (&later.origin, "is changed here after a candidate defines it; move this into its CREATE")
+    };
+    Some(Problem { origin: origin.clone(), message: format!("`{}` {why}", table.name()) })
+}
+
+fn altered(step: &Step) -> Option<Object> {
+    sql::code(&step.sql.tested).next().filter(|verb| verb.is("ALTER"))?;
+    match sql::named_effects(&step.sql.tested).into_iter().next()? {
+        Effect::Change(object) => Some(object),
+        _ => None,
+    }
 }
 
 /// A CREATE takes the place of the shared one of the same name, with the statements that lead up to
@@ -40,8 +77,8 @@ fn combine(shared: &[Step], own: &[Step]) -> Vec<Step> {
                 is_unqualified && other.name() == object.name()
             })
         };
-        let exact = made.iter().position(|other| other.as_ref() == Some(&object));
-        exact.or_else(|| made.iter().position(has_its_name))
+        let exact = made.iter().rposition(|other| other.as_ref() == Some(&object));
+        exact.or_else(|| made.iter().rposition(has_its_name))
     };
     let mut places = shared.iter().map(|step| vec![step]).collect_vec();
     let (mut waiting, mut last_replaced) = (Vec::new(), None);
@@ -58,7 +95,8 @@ fn combine(shared: &[Step], own: &[Step]) -> Vec<Step> {
         sql::kind(&sql.tested) == StatementKind::Insert
             || new.iter().any(|object| mentions(sql, object.name()))
     };
-    let at = (last_replaced.map_or(0, |at| at + 1)..shared.len()).find(needs_them);
+    let altered_at = waiting.iter().filter_map(|step| altered(step).and_then(replaced)).max();
+    let at = (last_replaced.max(altered_at).map_or(0, |at| at + 1)..shared.len()).find(needs_them);
     places.insert(at.unwrap_or(shared.len()), waiting);
     places.into_iter().flatten().cloned().collect()
 }

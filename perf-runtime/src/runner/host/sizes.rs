@@ -31,6 +31,8 @@ pub enum NotMerged {
     NotOurs,
     #[error("{0} is replicated, or on a disk of its own")]
     NotLocal(String),
+    #[error("OPTIMIZE did not merge {0}")]
+    NoEffect(String),
     #[error("merging {0} failed: {1}")]
     Failed(String, HostError),
 }
@@ -165,7 +167,8 @@ impl Host {
         }
         let merged = self.merge_a_copy(table, size, config, limit).await;
         let dropped = self.drop_copy().await;
-        dropped.and(merged).map_err(failed)
+        let merged = dropped.and(merged).map_err(failed)?;
+        if merged.is_merged() { Ok(merged) } else { Err(NotMerged::NoEffect(merged.name)) }
     }
 
     /// Removes the copy that [`Host::merged_size`] has made, if it is still there.
@@ -185,6 +188,7 @@ impl Host {
         config: SessionConfig,
         limit: Duration,
     ) -> Result<TableSize, HostError> {
+        self.drop_copy().await?;
         let name = format!("chperf_copy_{:016x}", rand::random::<u64>());
         let copy = self.copy.insert(Object::table(&self.database, &name)).clone();
         self.journal.unfinished.insert(copy.clone());

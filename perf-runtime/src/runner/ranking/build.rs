@@ -62,6 +62,9 @@ async fn fill(
         let fix = "--prewarm-max-query-seconds is the limit for each";
         error(host.role(), format!("cannot merge its tables ({fix}): {why}"))
     })?;
+    if !sizes.values().all(|size| size.is_merged()) {
+        warnings.push("its tables are not merged, so its size and times may be too high".into());
+    }
     let cpu = cpu_after.zip(cpu_before).map(|(after, before)| after.saturating_sub(before));
     Ok(Built { version: host.side.info().version, wall, cpu, sizes })
 }

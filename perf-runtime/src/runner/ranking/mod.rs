@@ -136,10 +136,12 @@ fn sides(plan: &Plan, config: &RunConfig) -> Result<Vec<SideConfig>, Failure> {
         Some(version) => SideSpec::of_candidate(version).map_err(|why| refused(None, why)),
     };
     let specs: Vec<SideSpec> = plan.candidates.iter().map(spec).try_collect()?;
-    let lasts = config.tested.spec.database().is_some() || config.permissions.write_outside;
+    let lasts = config.tested.spec.database().is_some()
+        || config.permissions.write_outside
+        || config.permissions.server_wide;
     let obstacle = if lasts && !specs.iter().all(SideSpec::is_ours) {
         "on a server each candidate needs a scratch database; name no database in the URL, and \
-         leave out --allow-write-outside"
+         leave out --allow-write-outside and --allow-server-wide"
     } else if config.use_existing_tables {
         "a ranking builds its own tables; leave out --use-existing-tables"
     } else if config.concurrency.is_some_and(|clients| clients > 0)
@@ -199,7 +201,8 @@ fn config_for_pairs(config: &RunConfig, plan: &Plan, selected: &[usize]) -> RunC
 fn pair(plan: &Plan, candidate: &Candidate) -> Plan {
     let candidates = Sides { reference: &plan.candidates[0], tested: candidate };
     let for_session = candidates.map(|candidate| {
-        let statements = candidate.setup.iter().map(|step| step.sql.tested.clone());
+        let steps = candidate.setup.iter().filter(|step| !candidate.init.contains(step));
+        let statements = steps.map(|step| step.sql.tested.clone());
         statements.filter(|sql| sql::kind(sql).is_set_or_use())
     });
     let step = |texts: EitherOrBoth<String>| {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::Entry;
 use super::build::Built;
-use crate::outcome::{RankedCandidate, Ranking, RankingRow, Score, Subject, Verdict};
+use crate::outcome::{QueryOutcome, RankedCandidate, Ranking, RankingRow, Score, Subject, Verdict};
 use crate::plan::{Plan, Role};
 use crate::runner::host::sizes;
 use crate::sql;
@@ -47,6 +47,9 @@ pub fn of(plan: &Plan, entries: &[Entry], threshold: f64) -> Ranking {
         let seconds = median(&times.collect_vec()).map(|time| time.as_secs_f64());
         let weight = plan.queries[index].share.weight();
         total_seconds = total_seconds.zip(seconds).map(|(sum, it)| sum + it * f64::from(weight));
+        // The time of a wrong answer must not win.
+        let is_right = |query: &&QueryOutcome| !query.has_changed_its_result();
+        let compared = compared.into_iter().map(|query| query.filter(is_right)).collect_vec();
         let intervals = comparable_intervals(&compared);
         let mut ratios = Vec::new();
         for ((query, interval), terms) in compared.into_iter().zip(intervals).zip(&mut terms) {

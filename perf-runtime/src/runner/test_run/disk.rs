@@ -105,7 +105,8 @@ async fn read(test: &TestRun<'_>, side: &mut SideState<'_>) -> Result<Sizes, Que
     let tables = preflight.before.objects.keys().filter(|object| object.database().is_some());
     let named: BTreeSet<_> = tables.filter(|table| names.contains(table.name())).collect();
     let creates = preflight.work.created().next().is_some();
-    if named.is_empty() && !creates {
+    let is_required = test.config.disk == DiskCheck::FailOnGrowth;
+    if named.is_empty() && !creates && !is_required {
         return Ok(Sizes::new());
     }
     let is_ours = |table: &Object| match preflight.ownership {
@@ -118,7 +119,12 @@ async fn read(test: &TestRun<'_>, side: &mut SideState<'_>) -> Result<Sizes, Que
         true if creates || !is_ours(table) => named.contains(table),
         true => named.iter().any(|other| other.database() == table.database()),
     };
-    side.host.sizes(&preflight.scope, is_wanted).await
+    let sizes = side.host.sizes(&preflight.scope, is_wanted).await?;
+    // The queries may reach their tables through a view or a string, and a gate must not miss them.
+    if sizes.is_empty() && is_required {
+        return side.host.sizes(&preflight.scope, is_ours).await;
+    }
+    Ok(sizes)
 }
 
 /// Replaces each size with that of the merged table, where that may matter. Returns why some are
@@ -144,8 +150,10 @@ async fn finish_merges(
     let merges = sides.iter_mut().zip(sizes).map(async |(side, sizes)| {
         let mut merged = Ok::<_, NotMerged>(());
         for (table, size) in sizes.iter_mut().filter(|(_, size)| !size.is_merged()) {
-            let config =
-                SessionConfig { settings: test.plan.settings.clone(), ..SessionConfig::default() };
+            let config = SessionConfig {
+                settings: test.plan.settings_on(side.host.role()).clone(),
+                ..SessionConfig::default()
+            };
             let limit = test.config.rules.prewarm_limit;
             let after = side.host.merged_size(table, size, config, limit).await;
             merged = merged.and(after.map(|after| *size = after));
