@@ -79,6 +79,6 @@ pub async fn fill(
             (stand_in.sql, Vec::new(), stand_in.notes)
         }
     };
-    let warnings = [analysis.notes, warnings].concat();
+    let warnings = [warnings, analysis.notes].concat();
     Ok(Filled { sql, notes: [notes, warnings.clone()].concat(), warnings })
 }

@@ -25,6 +25,10 @@ pub enum CaptureError {
         "{server} has logged no SELECT in the last {days} days, other than chperf's own and those of system tables; raise --days, or turn on `log_queries`"
     )]
     EmptyLog { server: String, days: u16 },
+    #[error(
+        "the sample has no row; mend the cause, or leave out --sample for stand-in data:\n  {0}"
+    )]
+    EmptySample(String),
     #[error("cannot write {}: {cause}", path.display())]
     Write { path: PathBuf, cause: io::Error },
     #[error("the capture was {0}, and wrote nothing")]
@@ -52,6 +56,8 @@ pub enum Reason {
     Secret,
     #[error("it is not one whole SELECT")]
     NotASelect,
+    #[error("the log has cut it short; raise log_queries_cut_to_length")]
+    Cut,
     #[error("it has bytes that are not UTF-8")]
     NotText,
     #[error("the parameter `{0}` has no value; pass --param {0}=VALUE")]

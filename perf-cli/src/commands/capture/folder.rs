@@ -18,16 +18,14 @@ pub struct Draft {
 impl Draft {
     pub fn new(out: &Path) -> Result<Draft, CaptureError> {
         let unwritable = CaptureError::writing(out);
-        let is_empty = fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none());
-        if out.symlink_metadata().is_ok() && !is_empty {
+        if out.symlink_metadata().is_ok() {
             let why = format!(
                 "{} exists, and is never replaced; name a new folder with --out",
                 out.display()
             );
             return Err(BadInput::new(why).into());
         }
-        let destination =
-            out.canonicalize().or_else(|_| path::absolute(out)).map_err(&unwritable)?;
+        let destination = path::absolute(out).map_err(&unwritable)?;
         let parent = destination.parent().unwrap_or(&destination);
         fs::create_dir_all(parent).map_err(&unwritable)?;
         let mut hidden = tempfile::Builder::new();

@@ -97,7 +97,10 @@ pub fn with_clock_stopped(text: &str, time: &str) -> Option<String> {
     let now = format!("toDateTime({})", sql::literal(time));
     let constant = |(at, function): (usize, &Token)| -> Option<Edit> {
         let is_call = is_at(&tokens, at + 1, "(");
-        let is_keyword = function.is_any(&["CURRENT_TIMESTAMP", "CURRENT_DATE", "LOCALTIMESTAMP"]);
+        let is_keyword = function.is_any(&["CURRENT_TIMESTAMP", "CURRENT_DATE", "LOCALTIMESTAMP"])
+            && !tokens.windows(2).any(|it| {
+                it[1].names(function.text) && (it[0].is("AS") || it[1].text.starts_with('`'))
+            });
         if !is_call && !is_keyword || is_defined_here(&tokens, at) {
             return None;
         }
@@ -186,6 +189,7 @@ mod tests {
             stopped.unwrap(),
             "SELECT now, 'now()', toDateTime('T'), toDateTime64(toDateTime('T'), 6), toDate(toDateTime('T'))"
         );
+        assert_eq!(with_clock_stopped("SELECT d AS current_date GROUP BY current_date", "T"), None);
         assert_eq!(with_clock_stopped("SELECT t.current_date, today FROM t", "T"), None);
     }
 }

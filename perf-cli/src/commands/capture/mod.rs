@@ -46,7 +46,7 @@ pub struct Args {
     /// The server to read
     #[arg(value_name = "URL", value_parser = server::url, required_unless_present = "schema")]
     server: Option<SideSpec>,
-    /// The folder to write, which must be new or empty
+    /// The folder to write, which must not exist yet
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// In place of a server: a file of CREATE statements, or a folder of migrations; may be repeated

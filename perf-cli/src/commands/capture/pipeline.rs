@@ -38,22 +38,19 @@ pub async fn capture(args: &Args) -> Result<Outcome, CaptureError> {
     };
 
     let database = args.database.as_deref().or(args.server.as_ref().and_then(|url| url.database()));
+    // Migrations seldom name their database, and some logs do not.
+    let logged =
+        log.queries.iter().map(|it| (&*it.text, it.database.as_deref().unwrap_or_default()));
+    let database = database.map(str::to_owned).or_else(|| schema::most_read_database(logged));
+    let database = database.as_deref().unwrap_or("default");
     let now = &clock(&log);
-    let context = Context {
-        known: &known,
-        database: database.unwrap_or("default"),
-        parameters: &args.param,
-        now,
-    };
+    let context = Context { known: &known, database, parameters: &args.param, now };
     let prepared = log.queries.iter().map(|it| (it, queries::prepare(it, &context))).collect_vec();
     let texts = || prepared.iter().flat_map(|(_, query)| query).map(text_and_database);
     let steps = match &mut server {
         Some(server) => schema::fetch::definitions(server, texts()).await?,
         None => dump,
     };
-    // Migrations seldom name their database.
-    let database = database.map(str::to_owned).or_else(|| schema::most_read_database(texts()));
-    let database = database.as_deref().unwrap_or("default");
     let mut catalog = schema::replay::run(&mut reader, &known, &steps, database).await?;
     reader.stop().await;
     let data = if args.sample.is_some() { CapturedData::Sample } else { CapturedData::StandIn };
@@ -106,7 +103,7 @@ pub async fn capture(args: &Args) -> Result<Outcome, CaptureError> {
     draft.publish()?;
     Ok(Outcome {
         summary: contents.summary(),
-        warnings: [contents.omissions(), filled.warnings].concat(),
+        warnings: [filled.warnings, contents.omissions()].concat(),
     })
 }
 

@@ -55,6 +55,12 @@ pub struct Limits {
 }
 
 pub fn prepare(logged: &LoggedQuery, context: &Context<'_>) -> Result<Query, Reason> {
+    if logged.is_cut() {
+        return Err(Reason::Cut);
+    }
+    if logged.reads_temporary_table() {
+        return Err(Reason::Unsupported("a temporary or external table"));
+    }
     let text = syntax::without_comments(&logged.text);
     if text.contains(char::REPLACEMENT_CHARACTER) {
         return Err(Reason::NotText);

@@ -35,8 +35,7 @@ impl Contents<'_> {
             let original = one_line(&syntax::qualified(&object.original));
             format!("\n-- From {original}\n{}{};\n", rewrites.format(""), object.sql)
         });
-        let head =
-            "-- Each side creates these in its own database, and drops them after the run.\n";
+        let head = "-- Each side creates these in its own database, from which chperf removes them after the run.\n";
         format!("{head}{}", switches.chain(objects).format(""))
     }
 

@@ -43,10 +43,11 @@ impl Server {
         let unreadable = |cause| unreadable("system.settings", spec, cause);
         let mut session = side.session(SessionConfig::default()).await.map_err(unreadable)?;
         for (name, limit) in LIMITS {
-            // A profile's own limit is never raised.
+            // A profile's own limit is never raised. A greater priority is a lower one.
+            let looser = if name == "priority" { '<' } else { '>' };
             let is_looser = format!(
                 "SELECT 1 FROM system.settings WHERE name = '{name}' \
-                 AND (toUInt64OrZero(value) = 0 OR toUInt64OrZero(value) > {limit})"
+                 AND (toUInt64OrZero(value) = 0 OR toUInt64OrZero(value) {looser} {limit})"
             );
             if !session.rows(&is_looser).await.map_err(unreadable)?.is_empty() {
                 _ = session.execute(&format!("SET {name} = {limit}")).await;

@@ -47,7 +47,6 @@ pub fn convert(folder: &Path) -> Result<Converted, BadInput> {
         files.push((file, within));
     }
     body.extend(plan.queries.iter().map(query));
-    body.push('\n');
     body.extend(plan.teardown.iter().map(|step| call("drop", &step.sql.tested)));
     let folder = match files.is_empty() {
         true => "",

@@ -15,7 +15,9 @@ pub async fn costliest(
     days: u16,
 ) -> Result<Vec<LoggedQuery>, CaptureError> {
     let mut queries = log::of_server(&mut Server::connect(server).await?, top, days).await?.queries;
-    queries.retain(|query| can_be_rerun(&query.text));
+    queries.retain(|query| {
+        !query.is_cut() && !query.reads_temporary_table() && can_be_rerun(&query.text)
+    });
     queries.truncate(top.into());
     match queries.is_empty() {
         true => Err(CaptureError::EmptyLog { server: server.to_string(), days }),

@@ -72,13 +72,23 @@ fn a_sample_keeps_joins_matching_and_filters_finding_rows(server: Server) {
         "(SELECT count() = uniqExact(id) AND max(id) - min(id) > 50000 FROM sales)",
         "(SELECT count() FROM buyers) <= 1000",
         "(SELECT avg(buyer IN (SELECT buyer FROM buyers)) FROM sales) > 0.95",
-        "(SELECT groupUniqArray(note) FROM sales WHERE id != 77777) = ['private\\t\\xff']",
+        "(SELECT groupUniqArray(hex(note)) FROM sales WHERE id != 77777) = ['7072697661746509FF']",
         &format!("({}) = 1", QUERIES[1]),
         &format!("({}) > 0", QUERIES[2]),
     ];
     // The sample is also sent to a server, which may be the one that it came from.
     let reference = if server.version == Version::Modern { server.url() } else { "none".into() };
     assert_holds(&sandbox, "shop", &conditions, &["--reference", &reference]);
+    let original = format!("--tested={}/shop", server.url());
+    let ran = sandbox.chperf(&[
+        "run",
+        "shop",
+        "--reference=none",
+        &original,
+        "--allow-change-existing",
+        "--history=off",
+    ]);
+    assert!(ran.code != Some(0) && ran.says("exist"), "{ran}");
     assert_eq!(contents(&server), before);
 }
 

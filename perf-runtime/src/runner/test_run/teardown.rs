@@ -171,7 +171,11 @@ async fn remove_objects(
     }
     retry(test, session, &mut failed).await;
     if test.config.safety == Safety::Checked {
-        notes.add(cleanup::after_drops(side.host, &side.preflight).await);
+        let cleaned = cleanup::after_drops(side.host, &side.preflight).await;
+        // A captured workload has no drop queries, so that it can never drop its original.
+        notes.add(
+            cleaned.map(|warning| warning.filter(|_| test.plan.attributes.captured.is_none())),
+        );
         // One of the leftovers may have been in the way.
         retry(test, session, &mut failed).await;
     }

@@ -5,9 +5,9 @@ use std::path::{self, Component, Path};
 use itertools::Itertools;
 
 use super::{Located, add_setup, directive, read as read_queries, script};
-use crate::plan::{Plan, Problem, Problems, Sides, Step};
+use crate::plan::{Plan, Problem, Problems, Step};
 use crate::source::{text, validate};
-use crate::sql::{self, Effect, Object, StatementKind};
+use crate::sql;
 
 pub const SCHEMA: &str = "schema.sql";
 pub const DATA: &str = "data.sql";
@@ -16,10 +16,11 @@ pub const QUERIES: &str = "queries.sql";
 /// Any other folder holds a test in each of its files.
 pub fn is_captured(folder: &Path) -> bool {
     let says_so = |text: String| sql::tokens(&text).any(|it| directive::is_captured(it.text));
-    folder.join(SCHEMA).exists() && text::read(&folder.join(QUERIES)).is_ok_and(says_so)
+    text::read(&folder.join(QUERIES)).is_ok_and(says_so)
 }
 
-/// The schema and the data are the setup, and teardown drops what they create.
+/// The schema and the data are the setup. The runner removes what they create. A DROP would also
+/// run before setup, where its name could be that of the production table.
 pub fn read(folder: &Path) -> Result<Plan, Problems> {
     let absolute = folder.canonicalize().map_err(|why| Problem::at(folder.display(), why))?;
     let mut plan = read_queries(&folder.join(QUERIES))?;
@@ -35,8 +36,6 @@ pub fn read(folder: &Path) -> Result<Plan, Problems> {
                 .map_err(|mistake| mistake.in_file(&file))?;
         }
     }
-    let drops: Vec<_> = plan.setup.iter().rev().filter_map(drop_of).collect();
-    plan.teardown.extend(drops);
     plan.setup.extend(own_setup);
     validate(&plan).map_err(|problems| problems.or_at(folder.display()))?;
     Ok(plan)
@@ -78,27 +77,12 @@ fn with_absolute_file(statement: &str, folder: &Path) -> Result<String, FileErro
         return Err(FileError::Outside(name));
     }
     let file = folder.join(&name);
-    let file = file.metadata().and_then(|_| path::absolute(&file));
-    let file = file.map_err(|why| FileError::Unreadable(name, why))?;
+    let unreadable = |why| FileError::Unreadable(name.clone(), why);
+    let target = file.canonicalize().map_err(unreadable)?;
+    if !target.starts_with(folder.canonicalize().map_err(unreadable)?) {
+        return Err(FileError::Outside(name));
+    }
+    let file = path::absolute(&file).map_err(unreadable)?;
     let (before, after) = (&statement[..token.offset], &statement[token.end()..]);
     Ok(format!("{before}{}{after}", sql::literal(&file.to_string_lossy())))
-}
-
-/// Nothing in another database is dropped by name: teardown also runs before setup.
-fn drop_of(step: &Step) -> Option<Step> {
-    let create = Some(&step.sql.tested).filter(|it| sql::kind(it) == StatementKind::Create)?;
-    let object = sql::named_effects(create).into_iter().find_map(|effect| match effect {
-        Effect::Create(object) => Some(object),
-        _ => None,
-    })?;
-    let sql = match &object {
-        Object::Table { database, name } if database.is_empty() => {
-            let is_dictionary = sql::code(create).take(4).any(|word| word.is("DICTIONARY"));
-            let kind = if is_dictionary { "DICTIONARY" } else { "TABLE" };
-            format!("DROP {kind} IF EXISTS {}", sql::identifier(name))
-        }
-        Object::Global(..) => object.drop_statement(""),
-        _ => return None,
-    };
-    Some(Step { sql: Sides::both(sql), ..step.clone() })
 }

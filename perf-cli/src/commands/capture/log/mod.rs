@@ -38,6 +38,17 @@ pub struct LoggedQuery {
     pub tables: Vec<String>,
 }
 
+impl LoggedQuery {
+    /// Whether the text is as long as the default of `log_queries_cut_to_length`.
+    pub fn is_cut(&self) -> bool {
+        self.text.len() >= 99_990
+    }
+
+    pub fn reads_temporary_table(&self) -> bool {
+        self.tables.iter().any(|name| name.starts_with("_temporary_and_external_tables."))
+    }
+}
+
 /// Reads somewhat more than `top` queries, since the caller will find that some are of no use.
 fn candidates(top: u16) -> u16 {
     2 * top + 20

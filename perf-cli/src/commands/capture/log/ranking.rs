@@ -10,9 +10,6 @@ use perf_runtime::internal::sql::{self, TokenKind};
 use super::{Log, LoggedQuery};
 use crate::commands::capture::syntax;
 
-/// The default of `log_queries_cut_to_length`.
-const CUT_LENGTH: u32 = 100_000;
-
 /// A table or a table function with some of the columns of `system.query_log`.
 pub struct Table<'a> {
     pub name: &'a str,
@@ -70,8 +67,7 @@ impl Table<'_> {
         let our_ids = sql::literal(r"^chperf-|\.query\d+\.");
         let reads_users_data = match self.text_of("databases").filter(|_| !self.is_export) {
             Some(_) => {
-                "arrayExists(name -> lower(name) NOT IN ('system', 'information_schema'), databases) \
-                 AND NOT has(databases, '_temporary_and_external_tables')"
+                "arrayExists(name -> lower(name) NOT IN ('system', 'information_schema'), databases)"
                     .to_owned()
             }
             None => {
@@ -84,11 +80,7 @@ impl Table<'_> {
             self.text_of("is_initial_query").map(|it| format!("lower({it}) NOT IN ('0', 'false')")),
             self.text_of("query_id").map(|it| format!("NOT match({it}, {our_ids})")),
         ];
-        let of_text = [
-            format!("length({query}) < {CUT_LENGTH}"),
-            format!("match(lower({query}), {reads})"),
-            reads_users_data,
-        ];
+        let of_text = [format!("match(lower({query}), {reads})"), reads_users_data];
         where_logged.into_iter().flatten().chain(of_text).collect()
     }
 }

@@ -101,14 +101,24 @@ pub async fn take(
     local.execute(SMALL_BLOCKS).await?;
     let (scans, done, partial) = (scans::of(analysis), BTreeSet::new(), BTreeSet::new());
     let mut sampler = Sampler { server, local, folder, tables, scans, most_rows, done, partial };
-    let mut inserts = Vec::new();
+    let (mut inserts, mut all_rows) = (Vec::new(), 0);
     for (size, at) in sized.into_iter().sorted().rev() {
         let (table, name) = (&tables[at], file_name(tables, at));
         let Progress { rows, columns, failure, .. } = sampler.table(table, size, &name).await?;
         let failure = failure.map(|why| brief(&why.to_string()));
         warnings.extend(failure.map(|why| format!("{} may lack rows: {why}", table.name)));
+        if rows < size.min(most_rows) / 10 {
+            warnings.push(format!(
+                "{} has only {rows} of {size} rows, so a query of it alone says little",
+                table.name
+            ));
+        }
+        all_rows += rows;
         notes.push(format!("{} has {rows} of {size} rows", table.name));
         inserts.push((at, insert(table, &columns, &name, "TSVWithNames") + ";\n"));
+    }
+    if all_rows == 0 && !warnings.is_empty() {
+        return Err(CaptureError::EmptySample(warnings.join("\n  ")));
     }
     // A default may look a value up in a table that comes earlier.
     let inserts: String = inserts.into_iter().sorted().map(|(_, insert)| insert).collect();
@@ -237,8 +247,13 @@ impl<'a> Sampler<'a> {
                 .div_ceil((scans.len() - at) as u64)
                 .min(MOST_EXTRA_ROWS);
             let before = progress.rows;
+            if most == 0 {
+                break;
+            }
             for condition in
-                [self.with_joins(scan).await?, scan.condition.clone()].into_iter().dedup()
+                [self.with_joins(scan, progress.started).await?, scan.condition.clone()]
+                    .into_iter()
+                    .dedup()
             {
                 let any = format!(
                     "SELECT 1 FROM {} WHERE {condition} LIMIT 1",
@@ -254,7 +269,7 @@ impl<'a> Sampler<'a> {
     }
 
     /// The scan's condition, and that each of its keys is among some that the other table offers.
-    async fn with_joins(&mut self, scan: &Scan) -> Result<String, CaptureError> {
+    async fn with_joins(&mut self, scan: &Scan, started: Instant) -> Result<String, CaptureError> {
         let mut conditions = vec![scan.condition.clone()];
         for join in &scan.joins {
             let keys = |table: &str| {
@@ -267,9 +282,11 @@ impl<'a> Sampler<'a> {
             else {
                 continue;
             };
+            let limit = TIME_LIMIT.saturating_sub(started.elapsed());
             let found = match self.done.contains(&*other.name) {
                 true => self.local.tsv(&keys(&syntax::quoted(&other.name)), None).await,
-                false => self.server.session.tsv(&keys(&other.source), Some(TIME_LIMIT)).await,
+                false if limit.is_zero() => continue,
+                false => self.server.session.tsv(&keys(&other.source), Some(limit)).await,
             };
             let found = found.or_else(|why| tolerated(self.server, why).map(|_| Vec::new()))?;
             let mut room = LIST_BYTES / scan.joins.len();

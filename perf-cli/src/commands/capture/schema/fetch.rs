@@ -6,11 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
+use perf_runtime::internal::harness::warn;
 use perf_runtime::internal::plan::{Sides, Step};
+use perf_runtime::internal::side::QueryError;
 use perf_runtime::internal::sql::{self, GlobalKind, Object};
 
 use super::clauses::Create;
-use super::references::matches;
+use super::references::{self, matches};
 use crate::commands::capture::error::CaptureError;
 use crate::commands::capture::server::Server;
 use crate::commands::capture::syntax;
@@ -20,9 +22,11 @@ pub async fn definitions(
     server: &mut Server,
     queries: impl Iterator<Item = (&str, &str)>,
 ) -> Result<Vec<Step>, CaptureError> {
-    let mut unread =
-        server.read("system.databases", "SELECT name FROM system.databases").await?.concat();
-    unread.retain(|name| !sql::is_system(name));
+    let databases =
+        server.read("system.databases", "SELECT name, engine FROM system.databases").await?;
+    let mut unread: Vec<(String, String)> = databases.into_iter().flatten().tuples().collect();
+    unread.retain(|(name, _)| !sql::is_system(name));
+    let mut named = BTreeSet::new();
     // Old servers have no SQL functions.
     let functions = server.rows(super::FUNCTIONS).await.unwrap_or_default().into_iter().flatten();
     let function = |(name, sql)| (Object::Global(GlobalKind::Function, name), sql);
@@ -34,13 +38,28 @@ pub async fn definitions(
         for (text, database) in texts.drain(..) {
             words.extend(words_of(&text));
             patterns.extend(sql::references(&text, &database).patterns);
+            let references = references::find(&text, &database, &BTreeSet::new());
+            let tables = references.into_iter().flat_map(|reference| reference.objects);
+            named.extend(tables.filter_map(|table| table.database().map(str::to_owned)));
             words.insert(database);
         }
-        let may_hold = |name: &mut String| {
+        let may_hold = |(name, engine): &mut (String, String)| {
+            // To list the tables of any other database, the server asks another system.
+            let is_local = sql::LOCAL_DATABASE_ENGINES.contains(&engine.as_str())
+                || ["Replicated", "Shared"].contains(&engine.as_str());
+            if !is_local {
+                return named.contains(name);
+            }
             words.contains(name) || patterns.iter().any(|it| matches(&it.database, name))
         };
-        for database in unread.extract_if(.., may_hold).collect_vec() {
-            unused.extend(tables(server, &database).await?);
+        for (database, _) in unread.extract_if(.., may_hold).collect_vec() {
+            match tables(server, &database).await {
+                Err(lost @ CaptureError::Server { cause: QueryError::Connection(_), .. }) => {
+                    return Err(lost);
+                }
+                Err(why) => warn(format_args!("the database {database} is left out: {why}")),
+                Ok(found) => unused.extend(found),
+            }
         }
         let is_wanted = |object: &Object, definition: &str| {
             let is_covered = |database| {

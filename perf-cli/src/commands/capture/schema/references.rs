@@ -186,7 +186,7 @@ pub fn most_read_database<'a>(queries: impl Iterator<Item = (&'a str, &'a str)>)
     let references = queries.flat_map(|(text, database)| find(text, database, &BTreeSet::new()));
     let databases =
         references.flat_map(|it| it.objects).filter_map(|it| it.database().map(str::to_owned));
-    let counts = databases.filter(|name| !sql::is_system(name)).counts();
+    let counts = databases.filter(|name| !name.is_empty() && !sql::is_system(name)).counts();
     counts.into_iter().max_by_key(|(name, count)| (*count, name.clone())).map(|(name, _)| name)
 }
 
