@@ -1,5 +1,5 @@
-# Copy to .github/workflows/. It expects a test crate named perf-tests, and the repository variable
-# CHPERF_GIT: the URL that chperf is installed from.
+# Copy to .github/workflows/. It expects a test crate named perf-tests, and the repository variables
+# CHPERF_GIT and CHPERF_REV: the URL and the commit of chperf that your Cargo.lock names.
 name: Performance
 
 on: pull_request
@@ -31,6 +31,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 2
+          # The pull request's code runs next.
+          persist-credentials: false
       - uses: actions/cache@v5
         with:
           path: ~/.cache/chperf
@@ -56,7 +58,8 @@ jobs:
       - name: Install chperf
         env:
           CHPERF_GIT: ${{ vars.CHPERF_GIT }}
-        run: cargo install --git "$CHPERF_GIT" perf-cli --locked --debug
+          CHPERF_REV: ${{ vars.CHPERF_REV }}
+        run: cargo install --git "$CHPERF_GIT" --rev "${CHPERF_REV:?}" perf-cli --locked --debug
       - uses: actions/download-artifact@v6
         with:
           pattern: perf-job-*

@@ -21,8 +21,7 @@ struct Files(BTreeMap<String, PathBuf>, &'static str);
 /// Reads the tests at these paths, also from `--reference-rev`, and runs them.
 pub fn run_paths(paths: &[PathBuf], mut options: Options) -> Result<ExitCode, BadInput> {
     let tests = inputs::load(paths)?;
-    let names = Vec::from_iter(tests.iter().map(|(_, plan)| plan.name.as_str()));
-    let mut base = BaseTests::of_files(&mut options, paths, &names, inputs::load_any)?;
+    let mut base = BaseTests::of_files(&mut options, paths, &tests, inputs::load_any)?;
     let pair = |(path, plan)| (path, BaseTests::pair(&mut base, plan));
     run_files(tests.into_iter().map(pair).collect(), inputs::extent(paths), &options)
 }

@@ -71,7 +71,8 @@ impl Suite<'_> {
     ) -> Option<String> {
         let mut progress = Progress::new(self.scheduled, &config);
         let init_differences = report::differences::in_steps(&config.init);
-        let has_reference = config.reference.is_some();
+        let (has_reference, strict) = (config.reference.is_some(), config.strict);
+        let plans: Vec<_> = self.scheduled.iter().map(|entry| &entry.test).collect();
         let mut runner = Runner::new(config);
         let mut halted = writer.halted();
         for (at, entry) in self.scheduled.iter().enumerate() {
@@ -94,7 +95,9 @@ impl Suite<'_> {
                     report::differences::in_steps(settings.iter().chain(&plan.setup));
                 test.differences.extend_from_slice(&init_differences);
             }
-            revision::note_removed_queries(plan, &mut test);
+            if let Some((base, _)) = &self.options.revision {
+                revision::gaps::note(base, &plans, plan, strict, &mut test);
+            }
             test.run.clone_from(&writer.report.runs[0].id);
             rerun::annotate(&mut test, reporter.select(&plan.name), plan.long, &self.options.given);
             reporter.show(&test);

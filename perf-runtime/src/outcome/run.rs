@@ -52,8 +52,12 @@ pub struct Revision {
     /// As the user named it.
     pub name: String,
     pub commit: String,
-    /// The tests that only the revision has.
+    /// The names of tests that only the revision has. A renamed test is among them.
     pub removed_tests: Vec<String>,
+    /// The tests and init files that git does not track, so that both sides ran today's version.
+    pub shared_files: Vec<String>,
+    /// The init files that the revision lacks.
+    pub missing_init: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -35,6 +35,9 @@ pub struct TestOutcome {
     /// Under `--reference-rev`: the name or the text of each query that only the revision has.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub removed: Vec<String>,
+    /// Under `--reference-rev`: the test's name in the revision, if that is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renamed_from: Option<String>,
     /// The time from before setup until after teardown.
     #[serde(default, with = "seconds")]
     pub elapsed: Duration,

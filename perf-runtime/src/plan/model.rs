@@ -49,6 +49,8 @@ pub struct Plan {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Base {
+    /// The test's name in the revision.
+    pub name: String,
     /// The reference has these in place of the plan's own.
     pub settings: BTreeMap<String, String>,
     pub parameters: BTreeMap<String, String>,

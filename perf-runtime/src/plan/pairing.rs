@@ -32,9 +32,19 @@ pub fn plans(base: Option<Plan>, mut head: Plan) -> Plan {
     Plan {
         setup: steps(&base.setup, &head.setup),
         teardown: steps(&base.teardown, &head.teardown),
-        base: Some(Base { settings: base.settings, parameters, removed }),
+        base: Some(Base { name: base.name, settings: base.settings, parameters, removed }),
         ..head
     }
+}
+
+/// The removed test that shares the most queries with `head`, if they are most of either's.
+pub fn renamed<'a>(removed: &'a [Plan], head: &Plan) -> Option<&'a Plan> {
+    let score = |base: &'a Plan| {
+        let unmatched = pair_queries(base.queries.clone(), &mut head.queries.clone()).len();
+        let shared = base.queries.len() - unmatched;
+        (2 * shared > base.queries.len().min(head.queries.len())).then_some((shared, base))
+    };
+    removed.iter().filter_map(score).max_by_key(|(shared, _)| *shared).map(|(_, base)| base)
 }
 
 /// Gives each side all of its own statements, in their order. Equal ones stand side by side.
@@ -77,7 +87,7 @@ fn pair_queries(base: Vec<Query>, head: &mut [Query]) -> Vec<String> {
     let label = |query: Query| match &query.name {
         Some(name) if query.values.is_empty() => name.clone(),
         Some(name) => format!("{name} ({})", query.values.values().join(", ")),
-        None => query.text(Role::Tested),
+        None => sql::without_secrets(&query.text(Role::Tested)),
     };
     base.into_iter().flatten().map(label).collect()
 }
@@ -149,7 +159,12 @@ fn take_reference(head: &mut Query, base: Query) {
 pub fn differing_settings(plan: &Plan) -> Vec<Step> {
     let of = |prefix: &str, pairs: Sides<&BTreeMap<String, String>>| {
         let step = |name: &String| {
-            let set = |value| format!("SET {prefix}{name} = {value}");
+            let set = |value: &String| {
+                // A secret is hidden later only if it stands in quotes.
+                let quoted = format!("SET {prefix}{name} = {}", sql::literal(value));
+                let is_secret = sql::without_secrets(&quoted) != quoted;
+                if is_secret { quoted } else { format!("SET {prefix}{name} = {value}") }
+            };
             let sql = pairs.map(|pairs| pairs.get(name).map_or(NO_STATEMENT.to_owned(), set));
             Step { sql, ..Step::default() }
         };

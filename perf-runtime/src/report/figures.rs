@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{text, units};
 use crate::outcome::{
-    Evidence, Measure, MeasureKind, MeasureVerdict, Metric, QueryOutcome, Verdict,
+    Evidence, Measure, MeasureKind, MeasureVerdict, Metric, QueryOutcome, Report, Verdict,
 };
 use crate::plan::Sides;
 use crate::stats::{self, Round, Rounds};
@@ -64,7 +64,7 @@ impl Figures {
             "us" => seconds(value / 1e6),
             _ => format!("{} {unit}", units::number(value)),
         };
-        // The stored change is in time per operation, but the row's must agree with its values.
+        // The stored change is in time per operation, but the row's is in the metric's unit.
         let (mut change, mut interval) = (metric.change, metric.interval);
         if is_a_rate(metric) {
             let inverse = |change: f64| (1.0 + change).recip() - 1.0;
@@ -72,8 +72,7 @@ impl Figures {
             interval = interval.map(|[low, high]| [inverse(high), inverse(low)]);
         }
         Figures {
-            values: agreeing(metric.values, change)
-                .map(|value| value.map(with_unit).unwrap_or_default()),
+            values: metric.values.map(|value| value.map(with_unit).unwrap_or_default()),
             change: change.map(units::change).unwrap_or_default(),
             interval: interval.map(units::interval).unwrap_or_default(),
             verdict: metric.verdict.to_string(),
@@ -96,22 +95,48 @@ impl Figures {
 /// Each side's time for one run, in seconds, as its row shows it. A write's merges are part of it,
 /// and waiting for a core that other programs held is not.
 pub fn times(query: &QueryOutcome) -> Sides<Option<f64>> {
+    agreeing(medians(query), fitted_change(query))
+}
+
+/// The change that the row's times are fitted to. A workload's figures are shown as measured.
+fn fitted_change(query: &QueryOutcome) -> Option<f64> {
+    query.change.filter(|_| !query.is_censored() && query.metrics.is_empty())
+}
+
+/// Says once that the rows' times are estimates, if any are.
+pub fn legend(report: &Report) -> Option<&'static str> {
+    let mut queries = report.tests.iter().flat_map(|test| &test.queries);
+    let is_needed = queries.any(|query| fitted_change(query).is_some());
+    is_needed.then_some("A query's two times are estimates, fitted to its change.")
+}
+
+/// Gives the measured times, if the row's are noticeably far from them.
+pub fn measured_note(query: &QueryOutcome) -> Option<String> {
+    const NOTICEABLE: f64 = 0.03;
+    let measured = medians(query);
+    let (reference, tested) = measured.reference.zip(measured.tested)?;
+    // Fitting moves both times by the same factor.
+    let fitted = agreeing(measured, fitted_change(query)).tested?;
+    ((fitted / tested - 1.0).abs() > NOTICEABLE)
+        .then(|| format!("the measured medians are {} and {}", seconds(reference), seconds(tested)))
+}
+
+fn medians(query: &QueryOutcome) -> Sides<Option<f64>> {
     let pairs = Rounds::of_each_pair(&query.sides);
     let alone = pairs.iter().map(|pair| stats::clamp_runqueue_delay(&pair.alone)).concat();
-    let times = Sides::from_fn(|role| {
+    Sides::from_fn(|role| {
         let side = &query.sides[role];
         let answer = |round: &Round| round[role].unqueued_wall().saturating_sub(round[role].merges);
         // A workload's samples are not those of one operation.
         let unqueued = stats::median(&alone.iter().map(answer).collect_vec());
         let time = side.time.and(unqueued.filter(|_| query.metrics.is_empty())).or(side.time)?;
         Some(time.saturating_add(side.merges.unwrap_or_default()).as_secs_f64())
-    });
-    agreeing(times, query.change.filter(|_| !query.is_censored()))
+    })
 }
 
 /// Returns the two values that have this change, and the geometric mean of the given ones. A change
 /// is estimated round by round, so it is far less noisy than the ratio of two medians.
-pub fn agreeing(values: Sides<Option<f64>>, change: Option<f64>) -> Sides<Option<f64>> {
+fn agreeing(values: Sides<Option<f64>>, change: Option<f64>) -> Sides<Option<f64>> {
     match (values.reference, values.tested, change) {
         (Some(reference), Some(tested), Some(change)) if change > -1.0 => {
             let (mean, factor) = ((reference * tested).sqrt(), (1.0 + change).sqrt());

@@ -33,6 +33,7 @@ pub fn render(report: &Report, summary: &Summary) -> String {
             section == Section::Same && entries.iter().all(|it| it.query.warnings.is_empty());
         out += &headed(section.title(), count, &body, is_dull);
     }
+    out.extend(figures::legend(report).map(|legend| format!("\n{legend}\n")));
     let sizes = disk::remarks(report);
     out += &headed("Size on disk", sizes.len(), &list(&sizes, remark), false);
     let (skips, warnings) = (sections::skips(report), sections::warnings(report));
@@ -115,7 +116,13 @@ fn rows(entry: &Entry<'_>) -> String {
     let rerun = entry.rerun().filter(|_| !query.failures.is_empty()).and_then(command);
     let first =
         [title].into_iter().chain(notes.map(|note| message(&note.text))).chain(rerun).join("<br>");
-    let mut out = row([first].into_iter().chain(Figures::of_query(query).cells()));
+    let mut figures = Figures::of_query(query);
+    if !query.metrics.is_empty() {
+        // These may hold a metric's unit and its name, which for a load is a query's.
+        figures.values = figures.values.map(|value| code(&value));
+        figures.verdict = code(&figures.verdict);
+    }
+    let mut out = row([first].into_iter().chain(figures.cells()));
     for line in figures::lines(query).into_iter().take(MOST_METRICS) {
         let mut figures = line.figures;
         // They end in the metric's unit, which is the report's text and not ours.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{cause, differences, reproducer, setting, units};
+use super::{cause, differences, figures, reproducer, setting, units};
 use crate::outcome::{Confirmation, Failure, FailureKind, QueryOutcome, Verdict};
 use crate::stats::DEFAULT_THRESHOLD;
 
@@ -32,6 +32,7 @@ pub fn of(query: &QueryOutcome) -> Vec<Note> {
         .chain(notes(Tone::Caution, Vec::from_iter(caveat(query))))
         .chain(notes(Tone::Plain, explanations(query)))
         .chain(notes(Tone::Caution, warnings(&query.warnings)))
+        .chain(notes(Tone::Plain, Vec::from_iter(figures::measured_note(query))))
         .collect()
 }
 

@@ -171,7 +171,9 @@ pub fn removed(report: &Report) -> Vec<Remark<'_>> {
 
 pub fn removed_tests(report: &Report) -> impl Iterator<Item = &String> {
     let revisions = report.runs.iter().filter_map(|run| run.reference_revision.as_ref());
-    revisions.flat_map(|revision| &revision.removed_tests).unique()
+    let renamed: HashSet<_> = report.tests.iter().flat_map(|test| &test.renamed_from).collect();
+    let names = revisions.flat_map(|revision| &revision.removed_tests).unique();
+    names.filter(move |name| !renamed.contains(name))
 }
 
 pub fn removed_queries(test: &TestOutcome) -> Vec<String> {
@@ -229,7 +231,8 @@ pub fn why_not_run(query: &NotRun) -> &'static str {
     }
 }
 
-/// The tests' own warnings. Those of a query are in its row.
+/// The run's warnings and the tests' own. Those of a query are in its row.
 pub fn warnings(report: &Report) -> Vec<Remark<'_>> {
-    report.tests.iter().flat_map(|test| remarks(&test.name, test.warnings.clone(), None)).collect()
+    let tests = report.tests.iter().flat_map(|it| remarks(&it.name, it.warnings.clone(), None));
+    remarks("the run", summary::run_warnings(report), None).into_iter().chain(tests).collect()
 }

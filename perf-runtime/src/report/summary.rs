@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::units;
 use crate::outcome::{
-    Confirmation, Failure, FailureKind, MeasureVerdict, QueryOutcome, Report, Results, Status,
-    Teardown, TestOutcome, Verdict,
+    Confirmation, Failure, FailureKind, MeasureVerdict, QueryOutcome, Report, Results, Revision,
+    Status, Teardown, TestOutcome, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -56,6 +56,7 @@ impl Summary {
     pub fn of(report: &Report) -> Summary {
         let mut counts = Counts::default();
         report.tests.iter().for_each(|test| counts.add_test(test));
+        counts.warnings += run_warnings(report).len();
         let worst = (report.all_failures().map(|failure| failure.kind))
             .chain(report.tests.iter().filter_map(implied_failure).map(|failure| failure.kind))
             .max();
@@ -102,7 +103,27 @@ fn headlines(report: &Report, counts: &Counts) -> Vec<String> {
     let facts = facts.into_iter().filter(|(count, ..)| *count > 0);
     let facts =
         facts.map(|(count, one, many)| format!("{count} {}", if count == 1 { one } else { many }));
-    facts.chain(Summary::measured_nothing(report).then(|| "nothing was measured".into())).collect()
+    let compared_nothing = report.runs.iter().any(|run| run.reference_revision.is_some())
+        && counts.new + counts.partial > 0
+        && queries().all(|query| matches!(query.verdict, Verdict::Partial | Verdict::Error));
+    facts
+        .chain(Summary::measured_nothing(report).then(|| "nothing was measured".into()))
+        .chain(compared_nothing.then(|| "nothing was compared".into()))
+        .collect()
+}
+
+/// The files of which the reference did not run the revision's version.
+pub(super) fn run_warnings(report: &Report) -> Vec<String> {
+    let mut all = Vec::new();
+    for revision in report.runs.iter().flat_map(|run| &run.reference_revision) {
+        let Revision { name, shared_files, missing_init, .. } = revision;
+        all.extend(shared_files.iter().map(|file| {
+            format!("git has no version of {file} in {name}, so both sides run it as it is now")
+        }));
+        let missing = |file| format!("{name} has no {file}, so the reference does not run it");
+        all.extend(missing_init.iter().map(missing));
+    }
+    all.into_iter().unique().collect()
 }
 
 impl Counts {

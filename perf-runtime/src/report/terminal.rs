@@ -65,6 +65,10 @@ pub fn terminal_summary(report: &Report, page: &Path) -> String {
     for (name, note) in conditions::sides_and_caches(report) {
         out += &paragraph(DIM, &format!("{name:9}  {note}"));
     }
+    out.extend(figures::legend(report).map(|legend| paragraph(DIM, legend)));
+    for warning in notes::warnings(&summary::run_warnings(report)) {
+        out += &paragraph(YELLOW, &warning);
+    }
     let removed = sections::removed_tests(report).join(", ");
     if !removed.is_empty() {
         out += &paragraph(YELLOW, &format!("removed tests: {removed}"));

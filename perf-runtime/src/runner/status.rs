@@ -3,8 +3,8 @@
 use super::RunConfig;
 use super::abort::{Abort, error};
 use crate::outcome::{
-    Confirmation, Failure, FailureKind, NotRun, NotRunReason, QueryOutcome, Status, Teardown,
-    TestOutcome, Verdict,
+    Confirmation, Failure, FailureKind, Measured, NotRun, NotRunReason, QueryOutcome, Status,
+    Teardown, TestOutcome, Verdict,
 };
 use crate::plan::{Plan, Role};
 use crate::stats;
@@ -46,6 +46,9 @@ pub(super) fn conclude(
         outcome.not_run.push(NotRun { index, text: query.text(Role::Tested), reason });
     }
     for query in &mut outcome.queries {
+        if query.is_new && !matches!(query.verdict, Verdict::Slower | Verdict::Error) {
+            drop_the_comparison(query);
+        }
         if query.verdict.is_change() {
             query.confirmation.get_or_insert(Confirmation::Skipped);
         }
@@ -69,6 +72,17 @@ pub(super) fn conclude(
         Some(_) => Status::Skipped,
         None => Status::Green,
     };
+}
+
+/// The reference runs today's text of a new write, so `same` would say nothing about the revision.
+fn drop_the_comparison(query: &mut QueryOutcome) {
+    if query.verdict != Verdict::Partial {
+        query.verdict = Verdict::Partial;
+        (query.change, query.interval, query.wall_interval) = (None, None, None);
+        (query.evidence, query.unsure_reason) = (None, None);
+        query.confirmation.take_if(|_| query.failures.is_empty());
+        query.sides.reference = Measured::default();
+    }
 }
 
 fn verdict_failure(query: &QueryOutcome, config: &RunConfig) -> Option<Failure> {

@@ -22,7 +22,7 @@ fn timed(milliseconds: [f64; 2], change: f64, verdict: &str) -> Value {
 }
 
 #[test]
-fn the_figures_in_a_row_agree() {
+fn the_times_in_a_row_agree_with_its_change_and_are_called_estimates() {
     let queries = [
         timed([68.5, 62.3], -0.0001, "same"),
         timed([24.4, 23.9], 0.068, "slower"),
@@ -34,13 +34,15 @@ fn the_figures_in_a_row_agree() {
         [
             "# query reference tested change verdict",
             "0 SELECT 0 65.3 ms 65.3 ms 0.0% same",
+            "the measured medians are 68.5 ms and 62.3 ms",
             "1 SELECT 1 23.4 ms 25.0 ms +6.8% slower",
-            "2 SELECT 2 49.2 ops/s 45.3 ops/s -7.8% slower (throughput)",
-            "· throughput (higher is better) 49.2 ops/s 45.3 ops/s -7.8% slower",
-            "· READ p99 63.3 ms 63.3 ms 0.0% same",
+            "the measured medians are 24.4 ms and 23.9 ms",
+            "2 SELECT 2 45.1 ops/s 49.4 ops/s -7.8% slower (throughput)",
         ]
     );
     assert!(run.markdown.contains("| 23.4 ms | 25.0 ms | +6.8% | slower |"), "{}", run.markdown);
+    assert!(run.markdown.contains("| `slower (throughput)` |"), "{}", run.markdown);
+    assert!(run.markdown.contains("are estimates") && run.terminal.contains("are estimates"));
     assert!(!run.html.contains("63263") && !run.html.contains(" us<"));
 }
 

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::{CREATE, FILL, GOOD_KEY, QUERY, Repository};
 use crate::support::{Server, statuses};
 
-const QUICKLY: &str = "--reference-rev main --max-runs 2";
+pub const QUICKLY: &str = "--reference-rev main --max-runs 2";
 
 /// Each side throws unless it runs its own revision's statements.
-fn expects(value: &str, expression: &str) -> String {
+pub fn expects(value: &str, expression: &str) -> String {
     format!("-- chperf: name check\nSELECT throwIf({expression} != {value});")
 }
 
@@ -61,7 +61,7 @@ fn each_side_has_its_own_setup_settings_and_parameters_and_the_rest_is_listed() 
     assert!(app.0.read("out/report.md").contains("Removed (2)"));
     app.chperf(&format!("run perf/b.sql {QUICKLY} --strict"))
         .expect_code(0)
-        .expect_text("main has none of these tests");
+        .expect_text("green: nothing was compared");
 }
 
 #[test]
@@ -73,6 +73,7 @@ fn a_new_query_that_fails_is_red_and_one_that_writes_runs_on_both_sides() {
     app.write("t.sql", format!("{create}-- chperf: query\nINSERT INTO t VALUES (1);\nSELECT count() FROM t; SELECT no_such_function();"));
     app.chperf(&format!("run t.sql {QUICKLY} --compare-results")).expect_code(3);
     let queries = app.0.report()["tests"][0]["queries"].take();
+    assert_eq!(app.new_queries(), [true, false, false]);
     assert_eq!([&queries[1]["results"], &queries[2]["verdict"]], ["same", "error"]);
 }
 
@@ -94,8 +95,9 @@ fn init_files_come_from_the_revision_and_from_its_perf_toml() {
     assert!(app.0.queries()[0].change.is_some(), "{ran}");
     ran.expect_text("only the tested side runs `INSERT INTO t VALUES (10)`");
 
-    let ran = app.chperf(&format!("run q.sql {QUICKLY} --init new --strict"));
-    ran.expect_text("main has no new, so the reference does not run it");
+    let ran = app.chperf(&format!("run q.sql {QUICKLY} --init new --init local")).expect_code(0);
+    assert!(app.0.queries()[0].change.is_some(), "{ran}");
+    assert!(app.0.read("out/report.md").contains("git has no version of local/rows.sql in main"));
 }
 
 #[test]
@@ -136,6 +138,7 @@ fn an_xml_test_and_a_captured_folder_take_their_other_files_from_the_revision() 
         "{ran}"
     );
     assert!(!ran.says("chperf-revision-"), "{ran}");
+    ran.expect_text("`a file of 2 B` → `another file of 2 B`");
 
     let plan: Value =
         serde_json::from_str(&app.chperf("plan perf --reference-rev main").stdout).unwrap();

@@ -1,6 +1,7 @@
 //! Base against head: `--reference-rev`, `--reference-init` and `--tested-init`.
 
 mod files;
+mod gaps;
 mod repository;
 mod test_crate;
 mod workflow;

@@ -51,4 +51,10 @@ fn a_broken_sorting_key_is_red_and_a_new_query_is_green() {
     assert!(!ran.says("the sides differ"), "{ran}");
     assert_eq!(app.new_queries(), [false, true]);
     assert_eq!(app.git(&["status", "--porcelain"]), "");
+
+    app.write("perf/src/lib.rs", "");
+    app.commit();
+    app.write("perf/src/lib.rs", source("id", ""));
+    app.commit();
+    test(&["--print-plan"]).expect_code(0).expect_text(r#""new":true"#);
 }

@@ -69,13 +69,17 @@ pub struct Target {
 impl Target {
     /// Names the target, because cargo hands the options to every test binary that it runs.
     fn selection(&self) -> Vec<&'static str> {
+        let mut words =
+            Vec::from_iter(self.package.into_iter().flat_map(|package| ["-p", package]));
+        words.extend(self.integration_test().map_or(vec!["--lib"], |name| vec!["--test", name]));
+        words
+    }
+
+    fn integration_test(&self) -> Option<&'static str> {
         let file = Path::new(self.file);
         let named = if file.ends_with("main.rs") { file.parent().unwrap_or(file) } else { file };
         let stem = named.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
-        let mut words =
-            Vec::from_iter(self.package.into_iter().flat_map(|package| ["-p", package]));
-        words.extend(if self.is_integration_test { vec!["--test", stem] } else { vec!["--lib"] });
-        words
+        self.is_integration_test.then_some(stem)
     }
 
     fn command(&self, test: &str) -> Vec<String> {
@@ -109,7 +113,7 @@ fn run(target: Target, args: &Args) -> Result<ExitCode, BadInput> {
         // There is nothing to build the revision for.
         options.sides.reference_rev = None;
     }
-    let base = BaseTests::of_crate(&mut options, &target.selection(), &names)?;
+    let base = BaseTests::of_crate(&mut options, target.integration_test(), &names)?;
     let scheduled = with_plans(scheduled, base, &options)?;
     if let Some(listing) = options.output.listing() {
         return Ok(listing.print(scheduled.iter().map(|entry| &entry.test)));

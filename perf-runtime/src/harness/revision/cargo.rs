@@ -5,6 +5,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::{env, fs, io};
 
 use itertools::Itertools;
+use serde::Deserialize;
 
 use super::checkout::{self, Checkout};
 use crate::harness::messages::BadInput;
@@ -59,12 +60,18 @@ impl Build {
         self.target_folder.join("perf-reference")
     }
 
-    /// There are none if the revision lacks the crate.
-    pub fn plans(&self, checkout: &Checkout, target: &[&str]) -> Result<Vec<Plan>, Error> {
-        let Some(manifest) = checkout.find(Path::new("Cargo.toml"))? else { return Ok(Vec::new()) };
+    /// There are none if the revision lacks the crate or the target. `test` names an integration
+    /// test; without it, the target is the library.
+    pub fn plans(&self, checkout: &Checkout, test: Option<&str>) -> Result<Vec<Plan>, Error> {
+        let Some(manifest) = checkout.follow(Path::new("Cargo.toml"))? else {
+            return Ok(Vec::new());
+        };
         lend_lock_file(checkout)?;
+        let Some(package) = package_with_tests(&manifest, test)? else { return Ok(Vec::new()) };
+        let target = test.map_or(vec!["--lib"], |name| vec!["--test", name]);
         let mut test = cargo("test", &manifest);
-        test.args(target).args(["--profile", &self.profile, "--target-dir"]);
+        test.args(["-p", &package]).args(target);
+        test.args(["--profile", &self.profile, "--target-dir"]);
         if has_only_members(checkout, &manifest)? {
             // Cargo keeps the members that go through a wrapper apart from those that do not. The
             // two revisions thus share their dependencies, and neither replaces the other's code.
@@ -77,6 +84,38 @@ impl Build {
         let plans = printed.lines().filter(|line| line.starts_with(r#"{"name":"#));
         Ok(plans.map(Plan::from_json).try_collect()?)
     }
+}
+
+/// The name of the manifest's package, if it has this target and the target calls `main!`.
+fn package_with_tests(manifest: &Path, test: Option<&str>) -> Result<Option<String>, Error> {
+    #[derive(Deserialize)]
+    struct Metadata {
+        packages: Vec<Package>,
+    }
+    #[derive(Deserialize)]
+    struct Package {
+        name: String,
+        manifest_path: PathBuf,
+        targets: Vec<Target>,
+    }
+    #[derive(Deserialize)]
+    struct Target {
+        name: String,
+        kind: Vec<String>,
+        src_path: PathBuf,
+    }
+
+    let printed = output(cargo("metadata", manifest).args(["--no-deps", "--format-version=1"]))?;
+    let Metadata { packages } = serde_json::from_str(&printed)?;
+    let Some(package) = packages.into_iter().find(|it| it.manifest_path == manifest) else {
+        return Ok(None);
+    };
+    let target = package.targets.iter().find(|target| match test {
+        Some(name) => target.kind == ["test"] && target.name == name,
+        None => target.kind.iter().any(|kind| kind.ends_with("lib")),
+    });
+    let source = target.map(|target| fs::read_to_string(&target.src_path)).transpose()?;
+    Ok(source.is_some_and(|source| source.contains("main!")).then_some(package.name))
 }
 
 /// A revision without a lock file gets today's, and so the dependencies that are already built.

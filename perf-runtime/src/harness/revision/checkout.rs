@@ -9,6 +9,8 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
+use itertools::Itertools;
+
 use crate::harness::messages::BadInput;
 
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +32,13 @@ pub enum Error {
     Shallow(String),
     #[error("the repository has no commit `{0}`; check the name, or fetch it")]
     NoSuchCommit(String),
+    #[error(
+        "{} belongs to the repository {}, but the revision is one of {}. Keep the tests and the \
+         init files in one repository, or use --reference-init and --tested-init. To run the file \
+         as it is on both sides, copy it to a place that git ignores",
+        .file.display(), .other.display(), .ours.display()
+    )]
+    OtherRepository { file: PathBuf, other: PathBuf, ours: PathBuf },
     #[error("cannot write the revision's files: {0}")]
     Disk(#[from] io::Error),
 }
@@ -46,6 +55,8 @@ pub struct Checkout {
     pub commit: Commit,
     /// This stands for the top of the working tree.
     pub root: PathBuf,
+    /// The old and the new path of each renamed file, from the top of the working tree.
+    renames: Vec<(PathBuf, PathBuf)>,
 }
 
 /// The top of the working tree that holds this folder.
@@ -103,7 +114,11 @@ impl Checkout {
             with_own_index(&[checkout, all, prefix, root.join("").as_os_str()])?;
             fs::write(&stamp, wanted)?;
         }
-        Ok(Checkout { commit, root: fs::canonicalize(root)? })
+        // Unlike `git diff`, this never refreshes the index.
+        let mut diff = git(&commit.repository);
+        diff.args(["diff-index", "-z", "-M", "--name-status", "--diff-filter=R", &commit.id, "--"]);
+        let renames = fields(&mut diff)?.into_iter().tuples().map(|(_, old, new)| (old, new));
+        Ok(Checkout { commit, root: fs::canonicalize(root)?, renames: renames.collect() })
     }
 
     /// Finds the revision's version of a file or folder of the working tree. What git ignores, and
@@ -113,13 +128,63 @@ impl Checkout {
         let Ok(relative) = resolved.strip_prefix(&self.commit.repository) else {
             return Ok(Some(path.to_owned()));
         };
-        let mut list = git(&self.commit.repository);
-        list.args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"]);
-        let ignored = output(list.arg(Path::new(".").join(relative)))?;
-        for file in ignored.split(|&byte| byte == 0).filter(|file| !file.is_empty()) {
-            self.link(Path::new(OsStr::from_bytes(file)))?;
+        for file in self.ignored(relative)? {
+            self.link(&file)?;
         }
         Ok(Some(self.root.join(relative)).filter(|earlier| earlier.exists()))
+    }
+
+    /// As [`Checkout::find`], but this follows a file or a whole folder that git sees as renamed.
+    pub fn follow(&self, path: &Path) -> Result<Option<PathBuf>, Error> {
+        if let Some(earlier) = self.find(path)? {
+            return Ok(Some(earlier));
+        }
+        let (resolved, top) = (resolve(path)?, &self.commit.repository);
+        let source = self.renames.iter().find_map(|(old, new)| {
+            let (old, new) = (top.join(old), top.join(new));
+            let inside = new.strip_prefix(&resolved).ok()?;
+            let source = old.ancestors().nth(inside.components().count())?;
+            // A folder that is still there has only lost some of its files.
+            (old.ends_with(inside) && !source.is_dir()).then(|| source.to_owned())
+        });
+        source.map_or(Ok(None), |source| self.find(&source))
+    }
+
+    /// Whether git sees this file, or one in this folder, as renamed. This starts no process.
+    pub fn was_moved(&self, path: &Path) -> Result<bool, Error> {
+        let (resolved, top) = (resolve(path)?, &self.commit.repository);
+        let relative = resolved.strip_prefix(top);
+        Ok(relative.is_ok_and(|path| self.renames.iter().any(|(_, new)| new.starts_with(path))))
+    }
+
+    /// The tests or init files at this path that both sides read from the working tree.
+    pub fn shared_files(&self, path: &Path) -> Result<Vec<PathBuf>, Error> {
+        let (resolved, ours) = (resolve(path)?, &self.commit.repository);
+        let folder = resolved.ancestors().find(|it| it.is_dir());
+        if let Some(other) = folder.and_then(|it| repository(it).ok()).filter(|it| it != ours)
+            && !output(git(&other).args(["ls-files", "--"]).arg(&resolved))?.is_empty()
+        {
+            let (file, ours) = (path.to_owned(), ours.clone());
+            return Err(Error::OtherRepository { file, other, ours });
+        }
+        let is_shared =
+            |file: &Path| fs::canonicalize(file).is_ok_and(|it| !it.starts_with(&self.root));
+        let is_there_once = self.find(path)?.is_some_and(|earlier| is_shared(&earlier));
+        let Some(relative) = resolved.strip_prefix(ours).ok().filter(|_| !is_there_once) else {
+            return Ok(vec![path.to_owned()]);
+        };
+        let mut files = self.ignored(relative)?;
+        files.retain(|file| {
+            file.extension().is_some_and(|it| it == "sql" || it == "xml")
+                && is_shared(&self.root.join(file))
+        });
+        Ok(files)
+    }
+
+    fn ignored(&self, relative: &Path) -> Result<Vec<PathBuf>, Error> {
+        let mut list = git(&self.commit.repository);
+        list.args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"]);
+        fields(list.arg(Path::new(".").join(relative)))
     }
 
     fn link(&self, file: &Path) -> io::Result<()> {
@@ -164,6 +229,13 @@ fn git(folder: &Path) -> Command {
     // Inside a hook these are set, and may be relative to another folder.
     git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
     git
+}
+
+/// What a command prints under `-z`.
+fn fields(git: &mut Command) -> Result<Vec<PathBuf>, Error> {
+    let printed = output(git)?;
+    let fields = printed.split(|&byte| byte == 0).filter(|field| !field.is_empty());
+    Ok(fields.map(|field| OsStr::from_bytes(field).into()).collect())
 }
 
 fn output(git: &mut Command) -> Result<Vec<u8>, Error> {

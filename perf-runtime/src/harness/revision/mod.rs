@@ -2,51 +2,63 @@
 
 mod cargo;
 mod checkout;
+pub(super) mod gaps;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs};
 
 use itertools::Itertools;
 use tempfile::TempDir;
 
 use self::checkout::{Checkout, Commit};
-use super::messages::{BadInput, warn};
+use super::messages::BadInput;
 use super::options::{Options, read_init};
 use crate::lock_file;
-use crate::outcome::{Revision, TestOutcome};
+use crate::outcome::Revision;
 use crate::plan::{Plan, Step, pairing};
 
 /// The tests as the revision has them.
 pub struct BaseTests {
     plans: BTreeMap<String, Plan>,
+    /// The tests whose names are gone from the working tree.
+    removed: Vec<Plan>,
     /// A test may read the files beside it while it runs.
     _folder: Option<TempDir>,
 }
 
 impl BaseTests {
     /// Has `load` read the revision's version of `paths`, and gives the options its init statements.
-    /// `names` are those of today's tests. Returns `None` without `--reference-rev`.
+    /// `tests` are today's, each with its file. Returns `None` without `--reference-rev`.
     pub fn of_files(
         options: &mut Options,
         paths: &[PathBuf],
-        names: &[&str],
-        load: impl FnOnce(&[PathBuf]) -> Result<Vec<Plan>, BadInput>,
+        tests: &[(PathBuf, Plan)],
+        load: impl Fn(&[PathBuf]) -> Result<Vec<Plan>, BadInput>,
     ) -> Result<Option<BaseTests>, BadInput> {
         let Some(commit) = find_commit(options, paths)? else { return Ok(None) };
         let folder = TempDir::with_prefix("chperf-revision-").map_err(checkout::Error::from)?;
         let checkout = Checkout::write(commit, folder.path())?;
         let earlier: Vec<_> =
             paths.iter().map(|path| checkout.find(path)).flatten_ok().try_collect()?;
-        let plans = load(&earlier).map_err(|why| checkout.explain(why))?;
-        let plans = adopt(options, &checkout, plans, names)?;
-        Ok(Some(BaseTests { plans, _folder: Some(folder) }))
+        let mut moved = Vec::new();
+        for (path, _) in tests {
+            if checkout.was_moved(path)? {
+                moved.extend(checkout.follow(path)?);
+            }
+        }
+        let plans =
+            [moved, earlier].map(|paths| load(&paths)).into_iter().flatten_ok().try_collect();
+        let plans = plans.map_err(|why: BadInput| checkout.explain(why))?;
+        let names = tests.iter().map(|(_, plan)| plan.name.as_str()).collect_vec();
+        let base = adopt(options, &checkout, paths, plans, &names)?;
+        Ok(Some(BaseTests { _folder: Some(folder), ..base }))
     }
 
-    /// The same for the running test crate. `target` is the words that select it for `cargo test`.
+    /// The same for the running test crate. `test` is its name, if it is an integration test.
     pub(super) fn of_crate(
         options: &mut Options,
-        target: &[&str],
+        test: Option<&str>,
         names: &[&str],
     ) -> Result<Option<BaseTests>, BadInput> {
         let Some(commit) = find_commit(options, &[])? else { return Ok(None) };
@@ -55,17 +67,15 @@ impl BaseTests {
         let lock = lock_file::open(&build.folder().join("lock")).map_err(checkout::Error::from)?;
         lock.lock().map_err(checkout::Error::from)?;
         let checkout = Checkout::write(commit, &build.folder().join("checkout"))?;
-        let plans = build.plans(&checkout, target).map_err(|why| checkout.explain(why))?;
-        let plans = adopt(options, &checkout, plans, names)?;
-        Ok(Some(BaseTests { plans, _folder: None }))
+        let plans = build.plans(&checkout, test).map_err(|why| checkout.explain(why))?;
+        adopt(options, &checkout, &[], plans, names).map(Some)
     }
 
     /// Returns the plan in which the reference runs the revision's version of this test.
     pub fn pair(base: &mut Option<BaseTests>, head: Plan) -> Plan {
-        match base {
-            Some(base) => pairing::plans(base.plans.remove(&head.name), head),
-            None => head,
-        }
+        let Some(base) = base else { return head };
+        let earlier = base.plans.remove(&head.name);
+        pairing::plans(earlier.or_else(|| pairing::renamed(&base.removed, &head).cloned()), head)
     }
 }
 
@@ -85,23 +95,25 @@ fn find_commit(options: &Options, paths: &[PathBuf]) -> Result<Option<Commit>, B
     Ok(Some(Commit::find(repository, name)?))
 }
 
-/// Notes the revision and its init statements in the options, and returns its plans by name.
+/// Notes the revision and its init statements in the options, and sorts its plans.
 fn adopt(
     options: &mut Options,
     checkout: &Checkout,
+    test_paths: &[PathBuf],
     mut plans: Vec<Plan>,
     names: &[&str],
-) -> Result<BTreeMap<String, Plan>, BadInput> {
+) -> Result<BaseTests, BadInput> {
     let Commit { name, id, .. } = &checkout.commit;
-    let find = |path: &Path| Ok(checkout.find(path)?);
-    let mut files = Vec::new();
-    for path in options.reference_init_files(find)? {
-        match find(&path)? {
+    let init_paths = options.reference_init_files(|path| Ok(checkout.follow(path)?))?;
+    let mut shared_files = Vec::new();
+    for path in test_paths.iter().chain(&init_paths) {
+        shared_files.extend(checkout.shared_files(path)?.iter().map(|it| it.display().to_string()));
+    }
+    let (mut files, mut missing_init) = (Vec::new(), Vec::new());
+    for path in &init_paths {
+        match checkout.follow(path)? {
             Some(earlier) => files.push(earlier),
-            None => warn(format_args!(
-                "{name} has no {}, so the reference does not run it",
-                path.display()
-            )),
+            None => missing_init.push(path.display().to_string()),
         }
     }
     let mut init = read_init(&files).map_err(|why| checkout.explain(why))?;
@@ -110,26 +122,15 @@ fn adopt(
         *origin = origin.as_deref().map(|origin| checkout.relabel(origin));
     }
 
-    let plans: BTreeMap<_, _> = plans.into_iter().map(|plan| (plan.name.clone(), plan)).collect();
+    let mut plans: BTreeMap<_, _> = plans.into_iter().map(|it| (it.name.clone(), it)).collect();
     let names: BTreeSet<_> = names.iter().copied().collect();
     let removed_tests =
         plans.keys().filter(|name| !names.contains(name.as_str())).cloned().collect_vec();
-    if removed_tests.len() == plans.len() {
-        warn(format_args!("{name} has none of these tests, so nothing is compared"));
-    }
+    let removed = removed_tests.iter().filter_map(|name| plans.remove(name)).collect();
+    let (name, commit) = (name.clone(), id.clone());
     options.revision =
-        Some((Revision { name: name.clone(), commit: id.clone(), removed_tests }, init));
-    Ok(plans)
-}
-
-pub fn note_removed_queries(plan: &Plan, test: &mut TestOutcome) {
-    let Some(base) = &plan.base else { return };
-    test.removed.clone_from(&base.removed);
-    if !base.removed.is_empty() && test.queries.iter().any(|query| query.is_new) {
-        test.warnings.push(
-            "some queries are new and some are removed; an edited query is compared with its old text only if it has the same name in both revisions".into(),
-        );
-    }
+        Some((Revision { name, commit, removed_tests, shared_files, missing_init }, init));
+    Ok(BaseTests { plans, removed, _folder: None })
 }
 
 impl From<checkout::Error> for BadInput {

@@ -45,6 +45,9 @@ pub fn conclude(
     match load.metrics.iter().find(|metric| metric.name == median_name(&tag)) {
         Some(median) => take_times(&mut member, median),
         None if load.runs == 0 && member.partial_reason.is_none() => {}
+        None if member.is_new && member.partial_reason.is_some() => {
+            member.warnings.push("it is new, so it is left out of the load".to_owned());
+        }
         None => {
             let message = match &member.partial_reason {
                 Some(why) => format!("it is left out of the load, because on the reference {why}"),
@@ -52,6 +55,9 @@ pub fn conclude(
             };
             member.undecided.push(Failure::new(FailureKind::Strict, None, message));
         }
+    }
+    if member.is_new && member.partial_reason.is_none() {
+        member.warnings.push("it is new, and since it writes, the reference ran it too".to_owned());
     }
     if load.partial_reason.is_some() {
         member.verdict = Verdict::Partial;
