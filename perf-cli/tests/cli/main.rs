@@ -1,6 +1,5 @@
 //! End-to-end tests of the real `chperf` binary, a module a topic.
 
-mod architecture;
 mod batches;
 mod bisect;
 mod builds;
@@ -15,6 +14,7 @@ mod history;
 mod init;
 mod load;
 mod manners;
+mod manual;
 mod measures;
 mod native;
 mod options;
