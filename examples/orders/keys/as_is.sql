@@ -1,0 +1,1 @@
+-- A candidate with no statement is the schema as it stands.
