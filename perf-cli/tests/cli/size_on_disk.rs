@@ -54,6 +54,9 @@ fn the_size_is_taken_before_a_query_that_writes_and_leaves_the_parts_as_they_are
 
     sandbox.write("q.sql", "CREATE VIEW v AS SELECT * FROM t; SELECT count() FROM v");
     run(&sandbox, &["--init=init.sql", "--fail-on=disk"]).expect_code(1);
+
+    sandbox.write("q.sql", "SELECT 1");
+    run(&sandbox, &["--fail-on=disk"]).expect_code(0).expect_text("checked nothing");
 }
 
 #[test]

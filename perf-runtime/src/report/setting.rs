@@ -73,7 +73,11 @@ fn outcome(search: &SettingSearch, proof: &Proof) -> String {
     let times = proof.times.map(|time| time.map(figures::seconds));
     let time = times.tested.zip(times.reference).map(|(tested, reference)| {
         let change = proof.change.map(units::change).unwrap_or_default();
-        format!("{tested} against the reference's {reference} ({change}, {})", proof.verdict)
+        let verdict = match proof.verdict {
+            Verdict::Unsure => "no clear difference".to_owned(),
+            verdict => verdict.to_string(),
+        };
+        format!("{tested} against the reference's {reference} ({change}, {verdict})")
     });
     let first = match (search.symptom, proof.measure) {
         (Symptom::Result, _) => Some("the same result".to_owned()),
