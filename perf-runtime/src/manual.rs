@@ -21,6 +21,7 @@ pages! {
     architecture "architecture.md",
     datasets "datasets.md",
     from_xml "from-xml.md",
+    guide_tests "guide-tests.md",
     load "load.md",
     rank "rank.md",
     workloads "workloads.md",

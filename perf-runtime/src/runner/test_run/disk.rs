@@ -52,7 +52,8 @@ pub async fn measure(
     };
     if sizes.iter().all(Sizes::is_empty) {
         if test.config.disk == DiskCheck::FailOnGrowth {
-            let warning = "--fail-on disk checked nothing: this test has no MergeTree table with rows";
+            let warning =
+                "--fail-on disk checked nothing: this test has no MergeTree table with rows";
             outcome.warnings.push(warning.to_owned());
         }
         return;
