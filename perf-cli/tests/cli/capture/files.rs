@@ -45,7 +45,14 @@ fn a_dump_and_a_log_give_a_folder_that_runs() {
     }
     let plan = plan(&sandbox, "shop");
     assert_eq!(plan["settings"], json!({"max_threads": "4", "session_timezone": "UTC"}));
-    assert!(!plan.to_string().contains("analytics") && !plan.to_string().contains("now()"));
+    // A query's name quotes its text as it was logged.
+    let queries = plan["queries"].as_array().unwrap().iter().map(|query| &query["sql"]);
+    for sql in queries.chain([&plan["setup"]]).map(Value::to_string) {
+        assert!(
+            sql.contains("SELECT") && !sql.contains("analytics") && !sql.contains("now()"),
+            "{sql}"
+        );
+    }
 
     let filled = ["(SELECT count() FROM events) = 20000", "(SELECT sum(n) FROM daily) = 20000"];
     assert_holds(&sandbox, "shop", &filled, &["--reference=none"]);

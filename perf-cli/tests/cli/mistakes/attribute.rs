@@ -274,7 +274,7 @@ mod unknown_option {
 mod unknown_option_with_nothing_near {
     use super::*;
     #[perf_test(warm)]
-//              ^^^^ unknown option `warm`; expected one of `name`, `long`, `tags`, `settings`, `settings_file`, `requires`, `max_ignored_relative_change`, `max_query_seconds`, `concurrency`, `rate`, `captured`, `run_all_queries`, `profile_all_queries`, `keep_merges_running`, `without_iceberg`, `no_diagnose`
+//              ^^^^ unknown option `warm`; expected one of `name`, `long`, `tags`, `settings`, `settings_file`, `requires`, `dataset`, `max_ignored_relative_change`, `max_query_seconds`, `concurrency`, `rate`, `captured`, `run_all_queries`, `profile_all_queries`, `keep_merges_running`, `without_iceberg`, `no_diagnose`
     fn scan(t: &mut Test) {
         t.query(sql!("SELECT 1"));
     }

@@ -137,15 +137,20 @@ impl Trial {
             assert_eq!(test["teardown"], "complete", "{test:#}");
         }
         if self.fault != KILL {
-            assert_eq!(names_in(sandbox, "out"), FILES, "{ran}");
+            assert_eq!(files_in_out(sandbox), FILES, "{ran}");
         }
     }
+}
+
+/// Only a run that got as far as a regression has reproducers, so these are left out.
+fn files_in_out(sandbox: &Sandbox) -> Vec<String> {
+    names_in(sandbox, "out").into_iter().filter(|name| name != "reproducers").collect()
 }
 
 /// Checks the folders once the run, and any later one that was needed to tidy up, has ended.
 #[track_caller]
 pub fn expect_tidy(Place { sandbox, .. }: &Place, ran: &Ran) {
     assert_eq!(temporary_files(sandbox), [""; 0], "{ran}");
-    assert_eq!(names_in(sandbox, "out"), FILES, "{ran}");
+    assert_eq!(files_in_out(sandbox), FILES, "{ran}");
     assert_eq!(sandbox.read("out/mine.md"), "mine");
 }
