@@ -52,13 +52,12 @@ pub fn a_worse_schema_is_slower_in_every_report() {
     for report in files.iter().chain([&ran.stdout]) {
         for metric in query["metrics"].as_array().unwrap() {
             let (_, after) = report.split_once(metric["name"].as_str().unwrap()).expect(report);
-            let end = |at: usize| metric["interval"][at].as_f64().expect("an interval");
+            let change = metric["change"].as_f64().expect("a change");
             // Throughput is stored as time per operation, and shown as operations per second.
-            let high = if metric["unit"] == "ops/s" { 1.0 / (1.0 + end(0)) - 1.0 } else { end(1) };
-            let (percent, factor) = (high * 100.0, high + 1.0);
-            let shown =
-                [format!("{percent:.1}%]"), format!("×{factor:.2}]"), format!("×{factor:.1}]")];
-            assert!(shown.iter().any(|high| after.contains(high)), "no {shown:?} in {report}");
+            let change =
+                if metric["unit"] == "ops/s" { 1.0 / (1.0 + change) - 1.0 } else { change };
+            let shown = perf_runtime::internal::report::units::change(change);
+            assert!(after.contains(&shown), "no {shown} in {report}");
         }
     }
 }

@@ -72,7 +72,8 @@ impl Figures {
             interval = interval.map(|[low, high]| [inverse(high), inverse(low)]);
         }
         Figures {
-            values: metric.values.map(|value| value.map(with_unit).unwrap_or_default()),
+            values: agreeing(metric.values, change)
+                .map(|value| value.map(with_unit).unwrap_or_default()),
             change: change.map(units::change).unwrap_or_default(),
             interval: interval.map(units::interval).unwrap_or_default(),
             verdict: metric.verdict.to_string(),
@@ -98,26 +99,26 @@ pub fn times(query: &QueryOutcome) -> Sides<Option<f64>> {
     agreeing(medians(query), fitted_change(query))
 }
 
-/// The change that the row's times are fitted to. A workload's figures are shown as measured.
+/// The change that the row's times are fitted to.
 fn fitted_change(query: &QueryOutcome) -> Option<f64> {
-    query.change.filter(|_| !query.is_censored() && query.metrics.is_empty())
+    query.change.filter(|_| !query.is_censored())
 }
 
 /// Says once that the rows' times are estimates, if any are.
 pub fn legend(report: &Report) -> Option<&'static str> {
     let mut queries = report.tests.iter().flat_map(|test| &test.queries);
     let is_needed = queries.any(|query| fitted_change(query).is_some());
-    is_needed.then_some("A query's two times are estimates, fitted to its change.")
+    is_needed.then_some("A row's two times are estimates, fitted to its change.")
 }
 
 /// Gives the measured times, if the row's are noticeably far from them.
 pub fn measured_note(query: &QueryOutcome) -> Option<String> {
-    const NOTICEABLE: f64 = 0.03;
+    const NOTICEABLE: f64 = 0.15;
     let measured = medians(query);
     let (reference, tested) = measured.reference.zip(measured.tested)?;
     // Fitting moves both times by the same factor.
     let fitted = agreeing(measured, fitted_change(query)).tested?;
-    ((fitted / tested - 1.0).abs() > NOTICEABLE)
+    (query.metrics.is_empty() && (fitted / tested - 1.0).abs() > NOTICEABLE)
         .then(|| format!("the measured medians are {} and {}", seconds(reference), seconds(tested)))
 }
 
@@ -136,7 +137,7 @@ fn medians(query: &QueryOutcome) -> Sides<Option<f64>> {
 
 /// Returns the two values that have this change, and the geometric mean of the given ones. A change
 /// is estimated round by round, so it is far less noisy than the ratio of two medians.
-fn agreeing(values: Sides<Option<f64>>, change: Option<f64>) -> Sides<Option<f64>> {
+pub fn agreeing(values: Sides<Option<f64>>, change: Option<f64>) -> Sides<Option<f64>> {
     match (values.reference, values.tested, change) {
         (Some(reference), Some(tested), Some(change)) if change > -1.0 => {
             let (mean, factor) = ((reference * tested).sqrt(), (1.0 + change).sqrt());

@@ -70,7 +70,7 @@ fn to_paste(settings: &[Setting]) -> String {
 }
 
 fn outcome(search: &SettingSearch, proof: &Proof) -> String {
-    let times = proof.times.map(|time| time.map(figures::seconds));
+    let times = figures::agreeing(proof.times, proof.change).map(|time| time.map(figures::seconds));
     let time = times.tested.zip(times.reference).map(|(tested, reference)| {
         let change = proof.change.map(units::change).unwrap_or_default();
         let verdict = match proof.verdict {

@@ -56,6 +56,7 @@ pub fn several(count: usize, noun: &str) -> String {
 pub fn change(fraction: f64) -> String {
     match fraction {
         -0.0005..0.0005 => "0.0%".to_owned(),
+        999.0.. => format!("×{}", count((fraction + 1.0).round() as u64)),
         2.0.. => format!("×{}", number(fraction + 1.0)),
         _ => format!("{:+.1}%", fraction * 100.0),
     }

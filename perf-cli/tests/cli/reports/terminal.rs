@@ -26,18 +26,21 @@ fn the_times_in_a_row_agree_with_its_change_and_are_called_estimates() {
     let queries = [
         timed([68.5, 62.3], -0.0001, "same"),
         timed([24.4, 23.9], 0.068, "slower"),
+        timed([40.0, 10.0], 0.0, "same"),
         slower_workload(),
     ];
     let run = render(&report_of("t", queries));
     assert_eq!(
-        lines(&run)[1..7],
+        lines(&run)[1..9],
         [
             "# query reference tested change verdict",
             "0 SELECT 0 65.3 ms 65.3 ms 0.0% same",
-            "the measured medians are 68.5 ms and 62.3 ms",
             "1 SELECT 1 23.4 ms 25.0 ms +6.8% slower",
-            "the measured medians are 24.4 ms and 23.9 ms",
-            "2 SELECT 2 45.1 ops/s 49.4 ops/s -7.8% slower (throughput)",
+            "2 SELECT 2 20.0 ms 20.0 ms 0.0% same",
+            "the measured medians are 40.0 ms and 10.0 ms",
+            "3 SELECT 3 49.2 ops/s 45.3 ops/s -7.8% slower (throughput)",
+            "· throughput (higher is better) 49.2 ops/s 45.3 ops/s -7.8% slower",
+            "· READ p99 63.3 ms 63.3 ms 0.0% same",
         ]
     );
     assert!(run.markdown.contains("| 23.4 ms | 25.0 ms | +6.8% | slower |"), "{}", run.markdown);
