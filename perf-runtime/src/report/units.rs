@@ -88,7 +88,7 @@ mod tests {
         assert_eq!([bytes(0), bytes(1536), bytes(5 << 30)], ["0 B", "1.50 KiB", "5.00 GiB"]);
         assert_eq!(count(1_002_030), "1,002,030");
         assert_eq!(interval([-0.0941, 11.0]), "[-9.4%, ×12.0]");
-        assert_eq!(change(-0.0001), "0.0%");
+        assert_eq!([change(-0.0001), change(1e6)], ["0.0%", "×1,000,001"]);
         assert_eq!(percent(0.07), "7%");
     }
 }

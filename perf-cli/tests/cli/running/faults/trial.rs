@@ -13,7 +13,7 @@ use super::{Fault, KILL, Place};
 use crate::running::checkpoint::{Arrival, Checkpoint, Decision};
 use crate::running::live::{names_in, temporary_files};
 use crate::running::{GREEN_REPORT, list};
-use crate::support::Ran;
+use crate::support::{Ran, Sandbox};
 
 /// The test's statements hold these words, so that a checkpoint can tell them apart.
 pub const INIT: &str = "at_init";
